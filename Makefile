@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: setup demo test lint peers
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[mpich,dev]"
+	touch $@
+
+demo: setup
+	$(BIN)/mpirun -n 3 $(BIN)/pce run experiments/demo.toml --out results/demo
+
+test: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The packages that the benchmarks in experiments/ run beside.
+peers: setup
+	$(BIN)/pip install --quiet --editable ".[peers]"
