@@ -1,0 +1,24 @@
+"""The names that a study file may use. Each module is imported only when a study names it."""
+
+from pkgutil import resolve_name
+
+from problems.benchmarks import BENCHMARKS
+from problems.model import ModelSettings
+from problems.problem import BuiltIn
+
+BUILT_IN = {**BENCHMARKS}
+
+MODEL_KINDS = {
+    "python": "problems.python_model:PythonSettings",
+}
+"""By the key of the `model` table that selects the kind."""
+
+
+def built_in(name: str) -> type[BuiltIn]:
+    kind: type[BuiltIn] = resolve_name(BUILT_IN[name])
+    return kind
+
+
+def model_kind(key: str) -> type[ModelSettings]:
+    kind: type[ModelSettings] = resolve_name(MODEL_KINDS[key])
+    return kind

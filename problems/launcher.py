@@ -1,0 +1,14 @@
+"""What `mpirun` and `srun` leave in the environment."""
+
+import os
+
+_PREFIXES = (
+    "PMI_", "PMIX_", "OMPI_", "PRTE_", "ORTE_", "OPAL_", "HYDRA_", "HYDI_", "MPI_LOCAL", "MPIR_CVAR_CH3",
+)  # fmt: skip
+# The user's own word to Open MPI, which a child's mpirun needs as much as ours did.
+_KEPT = ("OMPI_ALLOW_RUN_AS_ROOT",)
+
+
+def launcher_variables() -> list[str]:
+    """The variables that make a child's own `MPI_Init` or `mpirun` fail or hang."""
+    return [name for name in os.environ if name.startswith(_PREFIXES) and not name.startswith(_KEPT)]
