@@ -1,0 +1,38 @@
+"""What a sampling solver may ask for, and what it is told. Points are in standard coordinates."""
+
+from dataclasses import dataclass, field
+
+from solvers.arrays import Array, Mask
+from solvers.moments import Moments
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The first `count` successful points of the solver's stream, those already given included."""
+
+    count: int
+    moments_only: bool = False
+    """Whether `Samples.moments` is enough, so that the points need not be kept."""
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Points that the solver chose. One that fails is not replaced."""
+
+    points: Array
+
+
+Request = Draw | Evaluate
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The successful runs of a request, in order."""
+
+    points: Array
+    values: dict[str, Array]
+    """By output name."""
+    failed: Mask | None = None
+    """For `Evaluate`: which of the points asked for are missing here."""
+    moments: dict[str, Moments] = field(default_factory=dict)
+    """By output name, in place of points and values, for a draw of `moments_only`."""

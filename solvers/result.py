@@ -1,0 +1,133 @@
+"""The one result type of all solvers."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from solvers.arrays import Array
+from solvers.cross_validation import relative_error
+from solvers.expansion import Expansion
+from solvers.moments import Moments
+from solvers.space import InputSpace
+
+GOOD_ERROR, FAIR_ERROR = 0.01, 0.1
+
+
+def verdict(cv_error: float) -> str | None:
+    """A plain word for an error: the fit misses under 1% of the variance, under 10%, or more."""
+    if math.isnan(cv_error):
+        return None
+    return "good" if cv_error < GOOD_ERROR else "fair" if cv_error < FAIR_ERROR else "poor"
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """The statistics of one output. Errors are mean squared error over variance; NaN means undefined."""
+
+    space: InputSpace
+    runs: int
+    """Model runs that it cost, failed ones included."""
+    expansion: Expansion | None = None
+    moments: Moments | None = None
+    """Monte Carlo has these in place of an expansion."""
+    loo_error: float = math.nan
+    """Eq. 2.26. It takes the selected terms as given, so it is far too small; judge by `cv_error`."""
+    candidates: int | None = None
+    cross_validate: Callable[[], tuple[Array, Array]] | None = None
+    failed_runs: int = 0
+    true_error: float = math.nan
+    """On validation runs."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know before trusting it."""
+
+    def _expansion(self, purpose: str) -> Expansion:
+        if self.expansion is None:
+            raise ValueError(f"Monte Carlo builds no expansion, so it cannot {purpose}. Use another solver")
+        return self.expansion
+
+    def _by_name(self, indices: Array | None) -> dict[str, float]:
+        values = [math.nan] * self.space.dimension if indices is None else indices[:, 0].tolist()
+        return dict(zip(self.space.names, values, strict=True))
+
+    @property
+    def mean(self) -> float:
+        return self.moments.mean if self.moments else float(self._expansion("give a mean").mean[0])
+
+    @property
+    def std(self) -> float:
+        return self.moments.std if self.moments else float(self._expansion("give a std").std[0])
+
+    @property
+    def mean_se(self) -> float:
+        """Monte Carlo's standard error of the mean."""
+        return self.moments.mean_se if self.moments else math.nan
+
+    @property
+    def std_se(self) -> float:
+        return self.moments.std_se if self.moments else math.nan
+
+    @cached_property
+    def sobol_first(self) -> dict[str, float]:
+        return self._by_name(self.expansion.sobol_first if self.expansion else None)
+
+    @cached_property
+    def sobol_total(self) -> dict[str, float]:
+        return self._by_name(self.expansion.sobol_total if self.expansion else None)
+
+    def sobol(self, *names: str, kind: str = "closed") -> float:
+        """A group's share of the variance.
+
+        `closed` counts the terms in no other input, `total` all terms that involve any of the group,
+        and `interaction` those in all of the group and no other input.
+        """
+        if unknown := [name for name in names if name not in self.space.names]:
+            raise ValueError(f"{unknown[0]!r} is not one of the inputs: {', '.join(self.space.names)}")
+        group = map(self.space.names.index, names)
+        return float(self._expansion("give Sobol indices").sobol(group, kind)[0])
+
+    @property
+    def terms(self) -> int | None:
+        return len(self.expansion.basis) if self.expansion else None
+
+    @property
+    def compression_ratio(self) -> float:
+        """Eq. 1.3."""
+        return self.terms / self.candidates if self.terms and self.candidates else math.nan
+
+    @cached_property
+    def held_out(self) -> tuple[Array, Array]:
+        """The values, and their predictions by fits that did not see them. It costs ten fits."""
+        return self.cross_validate() if self.cross_validate else (np.empty(0), np.empty(0))
+
+    @property
+    def cv_error(self) -> float:
+        """Ten-fold cross-validation that repeats the selection of terms in each fold."""
+        return relative_error(*self.held_out) if len(self.held_out[0]) else math.nan
+
+    @property
+    def verdict(self) -> str | None:
+        return verdict(self.cv_error)
+
+    def predict(self, x: ArrayLike) -> Array:
+        """The surrogate at N × D physical points, or at a single point of D values."""
+        expansion = self._expansion("predict")
+        points = self.space.points(x)
+        values = expansion.evaluate(self.space, points, physical=True)[:, 0]
+        return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
+
+    def __repr__(self) -> str:
+        return f"Result(mean={self.mean:.6g}, std={self.std:.6g}, terms={self.terms}, runs={self.runs})"
+
+    def __str__(self) -> str:
+        lines = [f"mean {self.mean:.6g}, std {self.std:.6g}, from {self.runs} runs"]
+        if self.moments:
+            lines.append(f"standard errors {self.mean_se:.2g} and {self.std_se:.2g}")
+        elif self.std == 0 and self.verdict is None:
+            lines.append("the output is constant")
+        elif self.verdict:
+            lines.append(f"{self.terms} terms, cv_error {self.cv_error:.2g}: the fit is {self.verdict}")
+        return "\n".join([*lines, *self.notes])

@@ -1,0 +1,208 @@
+"""The interface of solvers, and the parts that regression solvers share."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from solvers.arrays import Array
+from solvers.cross_validation import held_out_predictions
+from solvers.expansion import Expansion
+from solvers.index_sets import IndexSet, count_terms, truncation
+from solvers.moments import ROUNDING, standardise
+from solvers.polynomials import MAX_DEGREE
+from solvers.requests import Draw, Request, Samples
+from solvers.result import Result
+from solvers.space import InputSpace
+
+Solving = Generator[Request, Samples, dict[str, Result]]
+"""A solver at work: it yields requests, is sent samples, and returns a result per output."""
+
+Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
+
+MIN_SAMPLES = 3
+MAX_SAMPLES = 1_000_000
+MAX_CANDIDATES = 25_000_000
+MAX_MATRIX_VALUES = 500_000_000
+
+
+class SolverError(ValueError):
+    """These settings cannot work on these inputs or runs. The message names the setting to change."""
+
+
+class Solver(BaseModel):
+    """A frozen set of settings. The first line of a solver's docstring is its summary in `pce list`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    version: ClassVar[int] = 1
+    """Raise it when the results change, so that stored fits are made again."""
+
+    @abstractmethod
+    def most_runs(self, space: InputSpace) -> int:
+        """A bound on the successful runs that `solve` asks for."""
+
+    def check(self, space: InputSpace) -> None:
+        """Raise `SolverError` if `solve` cannot work, before any run is paid for."""
+
+    @abstractmethod
+    def solve(self, space: InputSpace) -> Solving: ...
+
+    @abstractmethod
+    def fit(self, space: InputSpace, z: Array, y: Array) -> Result:
+        """The result for one output on given runs: N × D standard coordinates and N values."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a regression finds. The basis starts with the constant."""
+
+    basis: IndexSet
+    coefficients: Array
+    loo_error: float
+
+    def without_noise(self, noise: float) -> "Fit":
+        """Drop the terms that only fit rounding, as those picked on the way to an exact fit do."""
+        keep = np.abs(self.coefficients) > noise
+        keep[0] = True
+        return self if keep.all() else Fit(self.basis[keep], self.coefficients[keep], self.loo_error)
+
+
+def noise_level(mean: float, spread: float) -> float:
+    """The size of rounding errors in values that `standardise` gave this mean and spread."""
+    return 1e-12 + ROUNDING * abs(mean) / spread
+
+
+class RegressionSolver(Solver):
+    """A solver that is a pure function of given runs underneath. It need only define `regress`."""
+
+    @abstractmethod
+    def regress(self, space: InputSpace, z: Array, y: Array, noise: float) -> Fit:
+        """Fit values of mean 0 and variance 1, in which anything under `noise` is rounding.
+
+        Cross-validation calls this on nine tenths of the runs, so too few runs must not be an error.
+        """
+
+    @abstractmethod
+    def candidate_count(self, space: InputSpace) -> int:
+        """P_total, the size of the basis that the terms are chosen from."""
+
+    def check_size(self, space: InputSpace, samples: int) -> None:
+        """Raise `SolverError` if this many runs cannot be fitted."""
+        if not MIN_SAMPLES <= samples <= MAX_SAMPLES:
+            raise SolverError(f"a fit takes from {MIN_SAMPLES} to {MAX_SAMPLES:,} runs, not {samples:,}")
+
+    def check(self, space: InputSpace) -> None:
+        self.check_size(space, self.most_runs(space))
+
+    def solve(self, space: InputSpace) -> Solving:
+        samples = yield Draw(self.most_runs(space))
+        return {name: self.fit(space, samples.points, y) for name, y in samples.values.items()}
+
+    def expand(self, space: InputSpace, z: Array, y: Array) -> tuple[Expansion, float]:
+        """The expansion of physical values, and its LOO error."""
+        mean, spread, standard = standardise(y)
+        if spread == 0:
+            return Expansion(truncation(space.dimension, 0), np.array([[mean]])), math.nan
+        fit = self.regress(space, z, standard, noise_level(mean, spread))
+        return rescaled(fit, mean, spread), fit.loo_error
+
+    def fit(self, space: InputSpace, z: Array, y: Array) -> Result:
+        self.check_size(space, len(y))
+        return self.result(space, z, y, *self.expand(space, z, y))
+
+    def result(self, space: InputSpace, z: Array, y: Array, expansion: Expansion, loo_error: float) -> Result:
+        return Result(
+            space,
+            runs=len(y),
+            expansion=expansion,
+            loo_error=loo_error,
+            candidates=self.candidate_count(space),
+            cross_validate=_CrossValidation(self, space, z, y),
+        )
+
+
+@dataclass(frozen=True)
+class _CrossValidation:
+    """A class and not a closure, because results travel to the workers by pickle."""
+
+    solver: RegressionSolver
+    space: InputSpace
+    z: Array
+    y: Array
+
+    def __call__(self) -> tuple[Array, Array]:
+        def predict(z: Array, y: Array, z_held_out: Array) -> Array:
+            return self.solver.expand(self.space, z, y)[0].evaluate(self.space, z_held_out)[:, 0]
+
+        return self.y, held_out_predictions(predict, self.z, self.y)
+
+
+def rescaled(fit: Fit, mean: float, spread: float) -> Expansion:
+    coefficients = spread * fit.coefficients[:, None]
+    coefficients[0] += mean
+    return Expansion(fit.basis, coefficients)
+
+
+def ceiling(value: float) -> int:
+    """Round up, but not for the last digit of a product such as 1.1 × 50."""
+    return math.ceil(min(value, 1e30) * (1 - 1e-14))
+
+
+class TruncatedSolver(RegressionSolver):
+    """A regression on a basis that is fixed in advance."""
+
+    degree: Degree = 2
+    q_norm: float = Field(1.0, gt=0, le=1)
+    interaction: PositiveInt | None = None
+    samples: PositiveInt | None = None
+
+    multiplier: ClassVar[str]
+    """The setting that gives the number of runs unless `samples` does."""
+
+    @model_validator(mode="after")
+    def _one_way_to_size(self) -> Self:
+        if self.samples and getattr(self, self.multiplier):
+            raise ValueError(f"give either {self.multiplier} or samples, not both")
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _samples_replace_the_default(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        return {cls.multiplier: None, **settings} if settings.get("samples") else settings
+
+    def candidate_count(self, space: InputSpace) -> int:
+        return count_terms(space.dimension, self.degree, self.q_norm, self.interaction)
+
+    def candidates(self, space: InputSpace) -> IndexSet:
+        return truncation(space.dimension, self.degree, self.q_norm, self.interaction)
+
+    def check_size(self, space: InputSpace, samples: int) -> None:
+        count = self.candidate_count(space)
+        if count > MAX_CANDIDATES:
+            raise SolverError(
+                f"{space.dimension} inputs at degree {self.degree} give {count:,} terms, and the limit is "
+                f"{MAX_CANDIDATES:,}. Lower degree, q_norm or interaction"
+            )
+        super().check_size(space, samples)
+
+    def check_matrix(self, terms: int, samples: int) -> None:
+        if terms * samples > MAX_MATRIX_VALUES:
+            raise SolverError(
+                f"{terms:,} terms at {samples:,} points need {terms * samples * 8 / 1e9:,.0f} GB, and the "
+                f"limit is {MAX_MATRIX_VALUES * 8 / 1e9:.0f} GB. Lower degree, {self.multiplier} or samples"
+            )
+
+
+class SparseSolver(TruncatedSolver):
+    """A selection from a fixed pool of candidates, on N = b·D runs (Eq. 3.4)."""
+
+    multiplier = "b"
+    b: PositiveFloat | None = 5.0
+
+    def most_runs(self, space: InputSpace) -> int:
+        return self.samples or ceiling((self.b or 5) * space.dimension)

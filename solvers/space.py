@@ -1,0 +1,89 @@
+"""The input map: between physical values, standard coordinates and probabilities."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from solvers.arrays import Array, Integers
+from solvers.marginals import Marginal, marginal
+from solvers.polynomials import recurrence_table
+
+MAX_DIMENSION = 2000
+
+
+class InputSpace:
+    """Independent inputs. All points are N × D, with columns in the order of `names`."""
+
+    def __init__(self, inputs: Mapping[str, Any]) -> None:
+        if not isinstance(inputs, Mapping) or not inputs:
+            raise ValueError('inputs must map names to distributions, as in {"a": stats.norm(0, 1)}')
+        if len(inputs) > MAX_DIMENSION:
+            raise ValueError(f"there are {len(inputs):,} inputs, and the limit is {MAX_DIMENSION:,}")
+        self.names = tuple(inputs)
+        self.dimension = len(inputs)
+        self.marginals: list[Marginal] = []
+        built: dict[int, Marginal] = {}
+        for name, distribution in inputs.items():
+            try:
+                if id(distribution) not in built:
+                    built[id(distribution)] = marginal(distribution)
+            except ValueError as error:
+                raise ValueError(f"input {name!r}: {error}") from None
+            self.marginals.append(built[id(distribution)])
+        self._loc = np.array([m.loc for m in self.marginals])
+        self._scale = np.array([m.scale for m in self.marginals])
+        self._warps = [(d, m.warp) for d, m in enumerate(self.marginals) if m.warp]
+        self._a = np.array([m.family.a for m in self.marginals]).T[:, :, None]
+        self._b = np.array([m.family.b for m in self.marginals]).T[:, :, None]
+
+    def _columns_by(self, attribute: str) -> Iterator[tuple[Any, list[int] | slice]]:
+        columns: dict[Any, list[int]] = {}
+        for d, one in enumerate(self.marginals):
+            columns.setdefault(getattr(one, attribute), []).append(d)
+        for function, shared in columns.items():
+            yield function, shared if len(columns) > 1 else slice(None)
+
+    def points(self, x: Any) -> Array:
+        """A user's points as N × D. A table's columns are matched by name, and an array's by position."""
+        if hasattr(x, "keys"):
+            if missing := [name for name in self.names if name not in x]:
+                raise ValueError(f"x has no column {missing[0]!r}; its columns are {list(x.keys())}")
+            x = np.column_stack([x[name] for name in self.names])
+        points = np.asarray(x, dtype=float)
+        if points.ndim < 2 and (self.dimension == 1 or points.size == self.dimension):
+            points = points.reshape(-1, self.dimension)
+        if points.ndim != 2 or points.shape[1] != self.dimension:
+            raise ValueError(f"x must be N × {self.dimension}, a column per input, not {points.shape}")
+        return points
+
+    def to_standard(self, x: Array) -> Array:
+        z: Array = (x - self._loc) / self._scale
+        for d, warp in self._warps:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                z[:, d] = warp.forward(z[:, d])
+        return z
+
+    def to_physical(self, z: Array) -> Array:
+        t = z.copy() if self._warps else z
+        for d, warp in self._warps:
+            t[:, d] = warp.inverse(z[:, d])
+        x: Array = self._loc + self._scale * t
+        return x
+
+    def quantiles(self, probabilities: Array) -> Array:
+        """Standard coordinates of points of the unit cube."""
+        z = np.empty_like(probabilities)
+        for quantile, columns in self._columns_by("quantile"):
+            z[:, columns] = quantile(probabilities[:, columns])
+        return z
+
+    def probabilities(self, z: Array) -> Array:
+        unit = np.empty_like(z)
+        for cdf, columns in self._columns_by("cdf"):
+            unit[:, columns] = cdf(z[:, columns])
+        return unit
+
+    def table(self, z: Array, degree: int, inputs: Integers | slice = slice(None)) -> Array:
+        """The univariate polynomials of the chosen inputs, as (degree + 1) × inputs × N."""
+        return recurrence_table(self._a[:, inputs], self._b[:, inputs], z.T[inputs], degree)
