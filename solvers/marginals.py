@@ -149,8 +149,8 @@ def _from_parameters(name: str, shapes: tuple[float, ...], loc: float, scale: fl
 
 def marginal(distribution: Any) -> Marginal:
     """For a continuous `scipy.stats` distribution, or any object with the same methods."""
-    kind: Any = getattr(distribution, "dist", None)
-    if isinstance(kind, stats.rv_continuous):
+    if isinstance(getattr(distribution, "dist", None), stats.rv_continuous):
+        kind = distribution.dist
         shape_names = (kind.shapes or "").replace(",", " ").split()
         given = dict(zip([*shape_names, "loc", "scale"], distribution.args, strict=False)) | distribution.kwds
         if not all(isinstance(value, int | float) or np.ndim(value) == 0 for value in given.values()):

@@ -42,6 +42,9 @@ class Solver(BaseModel):
     version: ClassVar[int] = 1
     """Raise it when the results change, so that stored fits are made again."""
 
+    seeded: ClassVar[bool] = True
+    """False for a solver that draws nothing, which a study then runs for one seed and design only."""
+
     @abstractmethod
     def most_runs(self, space: InputSpace) -> int:
         """A bound on the successful runs that `solve` asks for."""
