@@ -2,12 +2,17 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    from problems.inputs import Input
 
 Array = NDArray[np.float64]
 
@@ -40,6 +45,9 @@ class Model(ABC):
 
     cores_per_run: int = 1
 
+    def set_inputs(self, inputs: Mapping[str, "Input"]) -> None:  # noqa: B027
+        """Learn the distributions of the inputs. `Problem` calls this."""
+
     @abstractmethod
     def fingerprint(self) -> dict[str, str]:
         """Everything that can change an output, by the name under which a change is reported."""
@@ -66,9 +74,25 @@ class Model(ABC):
 class ModelSettings(Settings):
     """The `model` table of a user's problem. Each kind of model has a subclass."""
 
+    def own_inputs(self) -> dict[str, "Input"]:
+        """The inputs that this table defines, which follow the study's own."""
+        return {}
+
     @abstractmethod
     def build(self, names: Sequence[str], folder: Path) -> Model:
         """Check all that can be checked without a run. Paths are relative to `folder`."""
+
+
+def nominal_point(inputs: Mapping[str, "Input"]) -> Array:
+    """The medians, which every distribution has."""
+    return np.array([float(one.frozen().ppf(0.5)) for one in inputs.values()])
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to end an error message with, or nothing."""
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.5)
+    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
 def file_digest(path: Path) -> str:

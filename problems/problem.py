@@ -30,6 +30,9 @@ class Problem:
     references: Mapping[str, Reference] = field(default_factory=dict)
     """By output name."""
 
+    def __post_init__(self) -> None:
+        self.model.set_inputs(self.inputs)
+
 
 class BuiltIn(Settings):
     """A built-in problem. Its fields are its parameters, and its docstring's first line is its summary."""
