@@ -165,7 +165,7 @@ def marginal(distribution: Any) -> Marginal:
     elif hasattr(distribution, "icdf") and math.isfinite(distribution.logpdf(distribution.median())):
         distribution = _RandomVariable(distribution)
     elif isinstance(distribution, stats.rv_continuous) and not isinstance(distribution, stats.rv_histogram):
-        raise ValueError(f"it needs its parameters, as in stats.{distribution.name}(...)")
+        raise ValueError("it needs its parameters, as in stats.norm(0, 1)")
     if not hasattr(distribution, "logpdf") or not hasattr(distribution, "ppf"):
         raise ValueError("it must be a continuous scipy.stats distribution, such as stats.norm(0, 1)")
     return _general(distribution)
