@@ -1,0 +1,44 @@
+"""Running it: study files, scheduling, executors, storage, and the command line.
+
+`study` reads study files, `execution` runs their cells, `storage` keeps the runs and results, and
+`commands` has one file per `pce` command. The functions below are the Python interface.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import BadInput, StudyFailed
+
+if TYPE_CHECKING:
+    from harness.fitting import fit
+    from harness.propagation import propagate
+    from harness.runner import run
+    from harness.table import load
+
+__all__ = ["BadInput", "StudyFailed", "fit", "load", "propagate", "run"]
+
+# Imported on first use, so that `pce --help` loads no numerical library.
+_MODULES = {"fit": "fitting", "propagate": "propagation", "run": "runner", "load": "table"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"harness.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def _refuse_shadows() -> None:
+    for name in ("problems", "solvers"):
+        spec = find_spec(name)
+        if (
+            spec
+            and spec.origin
+            and Path(spec.origin).resolve().parents[1] != Path(__file__).resolve().parents[1]
+        ):
+            raise ImportError(f"{spec.origin} hides the {name!r} package of pce-harness. Rename it")
+
+
+_refuse_shadows()

@@ -1,0 +1,66 @@
+import json
+import re
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from harness.commands import AsJson, OutFolder, StudyFile
+from harness.errors import BadInput, StudyFailed
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)):
+        raise BadInput(f"--shard must look like 0/4, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def command(
+    study: StudyFile,
+    out: OutFolder = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", help="Run on N local processes.")] = None,
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Run only share I of N. I counts from 0.")
+    ] = "0/1",
+    as_json: AsJson = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run the failed runs again.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the cells and a bound on the runs.")
+    ] = False,
+) -> None:
+    """Run or resume a study. Under mpirun or srun, the ranks share the work."""
+    from harness import terminal
+    from harness.execution.mpi import open_workers
+
+    part = _parse_shard(shard)
+    with terminal.reserved_stdout() as stdout, open_workers(workers) as pool:
+        if pool is None:
+            return
+        from harness.dry_run import dry_run_rows, print_dry_run
+        from harness.execution.resume import Resumption
+        from harness.runner import default_folder, run_study
+        from harness.storage.store import Store
+        from harness.study.reader import read_study
+        from harness.summary import print_summary
+        from harness.table import result_rows
+        from harness.unfinished import counted
+
+        checked, folder, console = read_study(study), out or default_folder(study), terminal.console(stdout)
+        if dry_run:
+            resumption = Resumption(checked, Store(folder), part, retry_failed)
+            print(json.dumps(dry_run_rows(resumption)), file=stdout) if as_json else print_dry_run(
+                console, resumption
+            )
+            return
+        with closing(terminal.Progress()) as progress:
+            outcome = run_study(checked, Store(folder), pool, progress, part, retry_failed)
+        if as_json:
+            print(json.dumps(result_rows(outcome.records, outcome.cells), allow_nan=False), file=stdout)
+        elif not (outcome.signal and outcome.error):
+            print_summary(console, outcome.records, outcome.cells)
+            place = f"in {folder / 'results.h5'}" if part[1] == 1 else f"in {folder}, for `pce merge` to join"
+            console.print(
+                f"{counted(outcome.new_runs, 'new model run')}. Results are {place}", soft_wrap=True
+            )
+        if outcome.error:
+            raise StudyFailed(outcome.error)

@@ -1,0 +1,16 @@
+import json
+
+from harness.commands import AsJson, ResultsFolder
+
+
+def command(folder: ResultsFolder, as_json: AsJson = False) -> None:
+    """Show a study's progress and failures, also while it runs."""
+    from harness import terminal
+    from harness.status import print_status, read_status, status_rows
+    from harness.storage.store import Store
+
+    records, under_way = read_status(Store(folder))
+    if as_json:
+        print(json.dumps(status_rows(records, under_way)))
+    else:
+        print_status(terminal.console(), records, under_way)

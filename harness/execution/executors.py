@@ -1,0 +1,132 @@
+"""Executors on one machine, and what every worker process needs."""
+
+import os
+import re
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from harness.execution import signals
+from problems.launcher import launcher_variables
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+class SerialExecutor(Executor):
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except (Exception, signals.Interrupted) as error:
+            future.set_exception(error)
+        return future
+
+
+@dataclass
+class Workers:
+    executor: Executor
+    count: int = 1
+    busy: int = 0
+    """Tasks that were sent and have not come back."""
+
+    @property
+    def in_process(self) -> bool:
+        return isinstance(self.executor, SerialExecutor)
+
+
+@contextmanager
+def thread_share(processes: int) -> Iterator[dict[str, str]]:
+    """Limit BLAS to one process's share of the cores, unless the user has set a limit."""
+    from threadpoolctl import threadpool_limits
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = max(1, min(cores // processes, int(os.environ.get("SLURM_CPUS_PER_TASK", cores))))
+    if share == cores or any(name in os.environ for name in _THREAD_VARIABLES):
+        yield {}
+        return
+    # The variables reach libraries that are not loaded yet, and child processes.
+    variables = dict.fromkeys(_THREAD_VARIABLES, str(share))
+    os.environ.update(variables)
+    try:
+        with threadpool_limits(share):
+            yield variables
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+
+
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.05)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _start_worker(parent: int) -> None:
+    signals.install(worker=True)
+    for name in launcher_variables():
+        del os.environ[name]
+    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
+    import_module("harness.execution.scheduler")
+
+
+def exit_status(error: BrokenExecutor) -> tuple[int, str]:
+    """How a worker process died: its exit code, which is negative for a signal, and that in words."""
+    match = re.search(r"\{(\w+)\((-?\d+)\)", str(error))
+    code = int(match[2]) if match else 0
+    return code, match[1] if match and code < 0 else f"exit status {code}"
+
+
+class WorkerProcess:
+    """One process, started again whenever it has died."""
+
+    def __init__(self) -> None:
+        self._executor: Any = None
+
+    def submit(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Future[Any]:
+        from loky import ProcessPoolExecutor
+
+        future: Future[Any] | None = None
+        if self._executor:
+            with suppress(BrokenExecutor):
+                future = self._executor.submit(function, *args, **kwargs)
+        if future is None:
+            self._executor = ProcessPoolExecutor(1, initializer=_start_worker, initargs=[os.getpid()])
+            return self.submit(function, *args, **kwargs)
+        return future
+
+    def stop(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+
+class ProcessPool(Executor):
+    """Takes one task per worker at a time. Unlike in a shared pool, a crash loses only its own task."""
+
+    def __init__(self, count: int) -> None:
+        self._processes = [WorkerProcess() for _ in range(count)]
+        self._idle = self._processes.copy()
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        process = self._idle.pop()
+        future = process.submit(function, *args, **kwargs)
+        future.add_done_callback(lambda _: self._idle.append(process))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for process in self._processes:
+            process.stop()
+
+
+@contextmanager
+def local_workers(count: int | None) -> Iterator[Workers]:
+    """`count` processes beside the master, or the master alone."""
+    pooled = count is not None and count > 1
+    with thread_share(count or 1), ProcessPool(count or 1) if pooled else SerialExecutor() as executor:
+        yield Workers(executor, count or 1)

@@ -1,0 +1,153 @@
+"""The streams that the cells of a group share, and the answers to their solvers' requests."""
+
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from harness.execution import signals
+from harness.execution.dispatcher import Dispatcher, Waits
+from harness.execution.stream import FAILURE_LEAD, MostlyFailing, Stream
+from harness.execution.tally import MAX_STORED_DRAW, Tally, block_size
+from harness.storage.records import Block, Records, StreamId
+from harness.storage.runs import CRASHED
+from harness.study.problem_table import Subject
+from solvers.arrays import Array, Integers
+from solvers.designs import Design, design
+from solvers.moments import Moments
+from solvers.requests import Draw, Samples
+
+
+@dataclass
+class Known:
+    """What earlier commands left of one group's streams."""
+
+    records: Records = field(default_factory=Records)
+    suspects: dict[StreamId, list[range]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Answer:
+    samples: Samples
+    runs: int
+    failed_runs: int
+    seconds: float
+
+
+class Group:
+    def __init__(
+        self, dispatcher: Dispatcher, subject: Subject, design: str, seed: int, known: Known
+    ) -> None:
+        self.dispatcher, self.subject, self.known = dispatcher, subject, known
+        self.design, self.seed = design, seed
+        self.streams: dict[str, Stream] = {}
+        self._blocks: dict[tuple[StreamId, int, int], Future[Block]] = {}
+
+    def _stream(self, name: str, points: Callable[[int, int], Array], size: int | None = None) -> Stream:
+        if name not in self.streams:
+            id = StreamId(self.subject.key, name)
+            stream = self.streams[name] = Stream(id, self.subject.space.dimension, points, size)
+            stream.suspects = self.known.suspects.get(id, [])
+            if stored := self.known.records.runs_of(id):
+                stream.add(stored)
+        return self.streams[name]
+
+    def _answer(self, stream: Stream, rows: Integers, runs: int, chosen: bool = False) -> Answer:
+        # From the stored points, which are what the model saw, whichever machine computed them.
+        points = self.subject.space.to_standard(stream.x[rows])
+        values = {name: column[rows] for name, column in stream.values.items()}
+        failed = ~np.isin(np.arange(runs), rows) if chosen else None
+        return Answer(
+            Samples(points, values, failed), runs, runs - len(rows), float(stream.seconds[:runs].sum())
+        )
+
+    def draw(self, request: Draw, first_count: int, depth: int, name: str | None = None) -> Waits[Answer]:
+        """A Latin hypercube is not nested, so the size of a cell's first draw is part of its name."""
+        space = self.subject.space
+        size = first_count if self.design == "lhs" else 0
+        name = name or f"{self.design}-{self.seed}" + (f"-{size}" if size else "")
+        arguments = self.design, space.dimension, self.seed, size
+        if request.moments_only and self.subject.model.vectorised and request.count > MAX_STORED_DRAW:
+            return (yield from self._tally(StreamId(self.subject.key, name), arguments, request.count))
+        unit: Callable[[], Design] = cache(partial(design, *arguments))
+        stream = self._stream(
+            name, lambda start, stop: space.to_physical(space.quantiles(unit().points(start, stop)))
+        )
+        yield self.dispatcher.draw(self.subject, stream, request.count, depth)
+        rows = stream.first_successes(request.count)
+        answer = self._answer(stream, rows, int(rows[-1]) + 1)
+        if request.moments_only:
+            answer.samples.moments.update({name: Moments.of(y) for name, y in answer.samples.values.items()})
+        return answer
+
+    def evaluate(self, points: Array, batch: str, depth: int) -> Waits[Answer]:
+        """The batch is saved before any of it runs. A replay uses the saved one, whatever it computes."""
+        id = StreamId(self.subject.key, f"{self.design}-{self.seed}-chosen-{batch}")
+        batches, sink = self.known.records.batches, self.dispatcher.sink
+        if id not in batches:
+            batches[id] = sink.unsaved.batches[id] = self.subject.space.to_physical(points)
+            sink.save()
+        x = batches[id]
+        stream = self._stream(id.name, lambda start, stop: x[start:stop], len(x))
+        yield self.dispatcher.draw(self.subject, stream, len(x), depth)
+        return self._answer(stream, stream.first_successes(len(x)), len(x), chosen=True)
+
+    def _tally(self, id: StreamId, arguments: tuple[str, int, int, int], count: int) -> Waits[Answer]:
+        size = block_size(self.subject.space.dimension)
+        moments: dict[str, Moments] = {}
+        runs, failed, seconds, first_failure = 0, 0, 0.0, ""
+        while runs < (end := count + failed):
+            edges = [runs, *range((runs // size + 1) * size, end, size), end]
+            ranges = list(pairwise(edges))
+            for number in range(len(ranges)):
+                # The first block goes alone, in case the model always fails.
+                ahead = ranges[number : number + (4 * self.dispatcher.workers.count if runs else 1)]
+                started = [self._block(id, arguments, *one) for one in ahead]
+                block: Block = yield started[0]
+                moments = {
+                    name: moments.get(name, Moments()) + block.moments.get(name, Moments())
+                    for name in moments | block.moments
+                }
+                runs, failed, seconds = block.stop, failed + block.failed, seconds + block.seconds
+                first_failure = first_failure or block.first_failure
+                if 2 * failed - runs >= FAILURE_LEAD:
+                    raise MostlyFailing(failed, runs, first_failure)
+        return Answer(Samples(np.empty((0, 0)), {}, moments=moments), runs, failed, seconds)
+
+    def _block(
+        self, id: StreamId, arguments: tuple[str, int, int, int], start: int, stop: int
+    ) -> Future[Block]:
+        if (id, start, stop) not in self._blocks:
+            future = self._blocks[id, start, stop] = Future()
+            if stored := self.known.records.blocks.get(id, {}).get((start, stop)):
+                future.set_result(stored)
+            else:
+                self.dispatcher.start(self._run_block(future, id, arguments, range(start, stop)))
+        return self._blocks[id, start, stop]
+
+    def _run_block(
+        self, outcome: Future[Block], id: StreamId, arguments: tuple[str, int, int, int], indices: range
+    ) -> Waits[None]:
+        dispatcher, subject = self.dispatcher, self.subject
+        log: Path | None = dispatcher.sink.new_log() if subject.model.runs_user_code else None
+
+        def task(suspect: bool) -> Tally:
+            model = dispatcher.model_for(subject, suspect)
+            return Tally(model, subject.space, arguments, id, indices.start, indices.stop, log)
+
+        try:
+            block: Block = yield dispatcher.task(partial(task, id in self.known.suspects), priority=0)
+        except BrokenExecutor:
+            block = yield dispatcher.task(partial(task, True), priority=0)
+        dispatcher.sink.retire(log)
+        if not (block.failed and signals.received()):
+            dispatcher.new_runs += len(indices)
+            dispatcher.new_failures += block.failed
+            if block.first_failure.startswith(CRASHED):
+                dispatcher.crashing.add(subject.key)
+            dispatcher.sink.unsaved.add_block(id, block)
+            outcome.set_result(block)

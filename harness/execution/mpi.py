@@ -1,0 +1,108 @@
+"""MPI ranks as workers. This is the only module that imports mpi4py, and only under a launcher."""
+
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, cast
+
+from harness.errors import BadInput, StudyFailed
+from harness.execution import signals
+from harness.execution.executors import Workers, local_workers, thread_share
+
+# In this order: mpirun inside a SLURM job also inherits the variables of the step that started it.
+_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_RANKS = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "SLURM_PROCID")
+
+
+def _first_set(names: tuple[str, ...], default: int) -> int:
+    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), default)
+
+
+def launched_size() -> int:
+    return _first_set(_SIZES, 1)
+
+
+def speaks() -> bool:
+    """Whether this process is the one that talks to the user."""
+    return launched_size() == 1 or _first_set(_RANKS, 0) == 0
+
+
+def _world() -> Any:
+    size = launched_size()
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise BadInput(
+            f"started as {size} MPI ranks, but no MPI library can be loaded ({str(error).splitlines()[0]}). "
+            "Load your site's MPI module, or `pip install mpich` and use its mpirun; or use --workers"
+        ) from None
+    if MPI.COMM_WORLD.size != size:
+        vendor = MPI.get_vendor()[0]
+        plugin = "pmix" if vendor == "Open MPI" else "pmi2"
+        raise BadInput(
+            f"the launcher started {size} ranks, but the MPI library ({vendor}) sees {MPI.COMM_WORLD.size}, "
+            f"so they do not match. Use the mpirun that comes with {vendor}, or `srun --mpi={plugin}`"
+        )
+    return MPI
+
+
+@contextmanager
+def _ranks(mpi: Any) -> Iterator[Workers | None]:
+    from mpi4py.futures import MPICommExecutor
+
+    world = mpi.COMM_WORLD
+    node = world.Split_type(mpi.COMM_TYPE_SHARED)
+    neighbours = node.size
+    node.Free()
+    with thread_share(neighbours), signals.handled(worker=world.rank > 0):
+        workers = None
+        try:
+            import_module("harness.execution.scheduler")
+            with MPICommExecutor(world, root=0) as executor:
+                workers = None if executor is None else Workers(cast(Executor, executor), world.size - 1)
+                try:
+                    yield workers
+                finally:
+                    if workers and workers.busy:
+                        # Ranks cannot be called back from a run, and a clean shutdown would wait for it.
+                        _abort(world, sys.exception())
+        except Exception as error:
+            if workers is None:
+                _abort(world, error)
+            raise
+
+
+def _abort(world: Any, error: BaseException | None) -> None:
+    if isinstance(error, BadInput | StudyFailed):
+        print(f"error: {error}", file=sys.stderr)
+    elif isinstance(error, Exception):
+        traceback.print_exception(error)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    world.Abort(1)
+
+
+@contextmanager
+def open_workers(count: int | None) -> Iterator[Workers | None]:
+    """MPI ranks under a launcher, else local processes. A worker rank serves, then gets None."""
+    if count is not None and count < 1:
+        raise BadInput(f"workers must be at least 1, not {count}")
+    if launched_size() > 1:
+        mpi = _world()
+        if count is not None and count > 1:
+            raise BadInput("under mpirun or srun the ranks are the workers. Leave out --workers")
+    with _ranks(mpi) if launched_size() > 1 else _local(count) as workers:
+        try:
+            yield workers
+        finally:
+            import_module("harness.execution.isolation").release()
+
+
+@contextmanager
+def _local(count: int | None) -> Iterator[Workers]:
+    with signals.handled(), local_workers(count) as workers:
+        yield workers

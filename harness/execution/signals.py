@@ -1,0 +1,84 @@
+"""Stopping cleanly. SIGINT and SIGTERM stop at once; SIGUSR1 lets the runs under way finish."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FrameType
+
+STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+KILLS = (*STOPPING, signal.SIGKILL, signal.SIGUSR1)
+KILL_GRACE = 2.0
+"""Seconds to wait after a child dies of one of `KILLS`, in case the whole job is being ended."""
+
+
+class Interrupted(BaseException):
+    """Not an `Exception`, so that a model's own `except Exception` lets it through."""
+
+
+@dataclass
+class _State:
+    received: signal.Signals | None = None
+    interruptible: bool = False
+
+
+_state = _State()
+
+
+def received() -> signal.Signals | None:
+    return _state.received
+
+
+def urgent() -> bool:
+    return _state.received in STOPPING
+
+
+def note(number: int) -> None:
+    if not urgent():
+        _state.received = signal.Signals(number)
+
+
+def _handle(number: int, frame: FrameType | None) -> None:
+    note(number)
+    if urgent() and _state.interruptible:
+        _state.interruptible = False
+        raise Interrupted
+
+
+class interruptible:
+    """Code that a stop may abandon. Anywhere else a signal is only noted, so no bookkeeping is torn."""
+
+    def __enter__(self) -> None:
+        if threading.current_thread() is threading.main_thread():
+            if urgent():
+                raise Interrupted
+            _state.interruptible = True
+
+    def __exit__(self, *error: object) -> None:
+        if threading.current_thread() is threading.main_thread():
+            _state.interruptible = False
+
+
+def install(worker: bool) -> dict[signal.Signals, object]:
+    """Returns the handlers that were there. A signal that is ignored, as under nohup, stays so."""
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    before: dict[signal.Signals, object] = {}
+    for number in (*STOPPING, signal.SIGUSR1):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            # The master does the draining. A worker ignores that signal, and so its children do too.
+            ignore = worker and number == signal.SIGUSR1
+            before[number] = signal.signal(number, signal.SIG_IGN if ignore else _handle)
+    return before
+
+
+@contextmanager
+def handled(worker: bool = False) -> Iterator[None]:
+    before = install(worker)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)  # type: ignore[arg-type]
+        _state.received = None

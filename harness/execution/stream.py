@@ -1,0 +1,149 @@
+"""One stream of points: which of its runs are done, under way or still to start."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from itertools import count
+
+import numpy as np
+
+from harness.storage.records import StreamId
+from harness.storage.runs import Runs, missing_output
+from solvers.arrays import Array, Integers, Mask
+
+ABSENT, CLAIMED, SUCCEEDED, FAILED = range(4)
+
+FAILURE_LEAD = 10
+"""A stream gives up when its failures lead its successes by this many. If one run in four fails, the
+chance of that is 2 in 100,000."""
+
+
+class MostlyFailing(Exception):
+    def __init__(self, failed: int, runs: int, first_failure: str) -> None:
+        super().__init__(f"{failed:,} of the first {runs:,} runs failed. The first failure:\n{first_failure}")
+        self.failed, self.runs = failed, runs
+
+
+def _grown(column: Array, size: int) -> Array:
+    return np.concatenate([column, np.full((size - len(column), *column.shape[1:]), np.nan)])
+
+
+def _ranges(chosen: Mask, offset: int) -> list[range]:
+    edges = offset + np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
+class Stream:
+    """All that it answers follows from the runs in index order, never from the order of their arrival."""
+
+    def __init__(
+        self, id: StreamId, dimension: int, points: Callable[[int, int], Array], size: int | None
+    ) -> None:
+        """`points` gives physical points by index. A stream with a `size` is a chosen batch."""
+        self.id, self.size, self._points = id, size, points
+        self.x, self.seconds = np.empty((0, dimension)), np.empty(0)
+        self.values: dict[str, Array] = {}
+        self.failures: dict[int, str] = {}
+        self.queued: deque[range] = deque()
+        """Claimed, and not yet sent to a worker."""
+        self.suspects: list[range] = []
+        """Under way when a process died."""
+        self.settled = self.settled_successes = 0
+        """The runs before the first that has not ended, and the successes among them."""
+        self.gave_up: MostlyFailing | None = None
+        self._state = bytearray()
+        self._wanted = self._frontier = self._failed_within_frontier = 0
+        self._waiting: list[tuple[int, int, Future[None]]] = []
+        self._order = count()
+
+    def _states(self, size: int = 0) -> Integers:
+        if size > len(self._state):
+            size = max(size, len(self._state) * 3 // 2)
+            self._state = self._state + bytes(size - len(self._state))
+            self.x, self.seconds = _grown(self.x, size), _grown(self.seconds, size)
+            self.values = {name: _grown(column, size) for name, column in self.values.items()}
+        return np.frombuffer(self._state, np.uint8)
+
+    def add(self, runs: Runs) -> None:
+        if not len(runs):
+            return
+        states = self._states(int(runs.index.max()) + 1)
+        runs = runs.with_outputs(list(self.values | runs.values))
+        recount = False
+        for name in [name for name in runs.values if name not in self.values]:
+            self.values[name] = np.full(len(states), np.nan)
+            for earlier in np.flatnonzero(states == SUCCEEDED).tolist():
+                states[earlier], self.failures[earlier], recount = FAILED, missing_output(name), True
+        self.x[runs.index], self.seconds[runs.index] = runs.x, runs.seconds
+        for name, column in runs.values.items():
+            self.values[name][runs.index] = column
+        states[runs.index] = np.where(runs.failed, FAILED, SUCCEEDED)
+        self.failures.update(runs.failures)
+        self._failed_within_frontier += sum(index < self._frontier for index in runs.failures)
+        if recount:
+            self.settled = self.settled_successes = 0
+            self._failed_within_frontier = self._state.count(FAILED, 0, self._frontier)
+        self._advance()
+
+    def request(self, successes: int) -> Future[None]:
+        """Done when the first so many successful runs are known; for a chosen batch, when all are."""
+        future: Future[None] = Future()
+        heapq.heappush(self._waiting, (successes, next(self._order), future))
+        self._wanted = max(self._wanted, successes)
+        self._advance()
+        return future
+
+    def _advance(self) -> None:
+        self._settle()
+        # Past twice the number wanted it is certain to give up, however long an early run takes.
+        while not self.gave_up and self._frontier < (
+            end := self.size
+            or min(self._wanted + self._failed_within_frontier, 2 * self._wanted + FAILURE_LEAD)
+        ):
+            self._claim(end)
+            self._settle()
+        reached = self.settled if self.size else self.settled_successes
+        while self._waiting and (self._waiting[0][0] <= reached or self.gave_up):
+            successes, _, future = heapq.heappop(self._waiting)
+            if successes <= reached:
+                future.set_result(None)
+            else:
+                future.set_exception(self.gave_up)
+
+    def _claim(self, end: int) -> None:
+        states = self._states(end)[self._frontier : end]
+        absent = states == ABSENT
+        for indices in _ranges(absent, self._frontier):
+            self.x[indices.start : indices.stop] = self._points(indices.start, indices.stop)
+            self.queued.append(indices)
+        states[absent] = CLAIMED
+        self._failed_within_frontier += self._state.count(FAILED, self._frontier, end)
+        self._frontier = end
+
+    def _settle(self) -> None:
+        claimed = self._state.find(CLAIMED, self.settled, self._frontier)
+        end = self._frontier if claimed < 0 else claimed
+        if self.gave_up or end <= self.settled:
+            return
+        if self.failures:
+            failed = self._states()[self.settled : end] == FAILED
+            lead = self.settled - 2 * self.settled_successes + np.cumsum(np.where(failed, 1, -1))
+            if lead.max() >= FAILURE_LEAD:
+                end = self.settled + int((lead >= FAILURE_LEAD).argmax()) + 1
+                failures = self._state.count(FAILED, 0, end)
+                self.gave_up = MostlyFailing(failures, end, self.failures[min(self.failures)])
+                self.queued.clear()
+        self.settled_successes += self._state.count(SUCCEEDED, self.settled, end)
+        self.settled = end
+
+    def hand_back(self, indices: range) -> None:
+        """Queue again those of a batch's runs that did not end."""
+        unfinished = self._states()[indices.start : indices.stop] == CLAIMED
+        self.queued.extendleft(reversed(_ranges(unfinished, indices.start)))
+
+    def first_successes(self, successes: int) -> Integers:
+        return np.flatnonzero(self._states()[: self.settled] == SUCCEEDED)[:successes]
+
+    def is_suspect(self, indices: range) -> bool:
+        return any(max(indices.start, s.start) < min(indices.stop, s.stop) for s in self.suspects)

@@ -1,0 +1,46 @@
+"""Monte Carlo on a vectorised model, where a worker makes its own points and returns only moments."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from harness.execution.evaluation import Batch
+from harness.storage.records import Block, StreamId
+from problems.model import Model
+from solvers.designs import design
+from solvers.moments import Moments
+from solvers.space import InputSpace
+
+MAX_STORED_DRAW = 100_000
+"""A larger Monte Carlo on a vectorised model keeps no points: such a model must be cheap."""
+
+# A Sobol engine reaches a point by stepping, so a worker keeps its place between blocks.
+_design = lru_cache(maxsize=4)(design)
+
+
+def block_size(dimension: int) -> int:
+    return int(2 ** min(16, 21 - dimension.bit_length()))
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A task: the moments of a range of a stream."""
+
+    model: Model
+    space: InputSpace
+    design: tuple[str, int, int, int]
+    """The arguments of `solvers.designs.design`."""
+    stream: StreamId
+    start: int
+    stop: int
+    log: Path | None
+
+    def __call__(self) -> Block:
+        x = self.space.to_physical(self.space.quantiles(_design(*self.design).points(self.start, self.stop)))
+        runs = Batch(self.model, self.stream, self.start, x, self.log)()
+        good = ~runs.failed
+        moments = {name: Moments.of(column[good]) for name, column in runs.values.items()}
+        first_failure = runs.failures[min(runs.failures)] if runs.failures else ""
+        return Block(
+            self.start, self.stop, moments, len(runs.failures), first_failure, float(runs.seconds.sum())
+        )

@@ -1,0 +1,180 @@
+"""Running a study file into a results folder."""
+
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+from uuid import uuid4
+
+from harness.errors import BadInput, StudyFailed
+from harness.execution import signals
+from harness.execution.dispatcher import Dispatcher
+from harness.execution.executors import Workers
+from harness.execution.mpi import open_workers
+from harness.execution.resume import Resumption
+from harness.execution.scheduler import Scheduler
+from harness.storage.records import VALIDATION, Records, StreamId
+from harness.storage.runs import CRASHED
+from harness.storage.store import Journal, Store, remove
+from harness.study.plan import Cell
+from harness.study.problem_table import Subject
+from harness.study.reader import Study, read_study
+from harness.table import data_frame, result_rows
+from harness.unfinished import unfinished_report
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Observer(Protocol):
+    def notice(self, message: str) -> None: ...
+
+    def progress(self, cells_done: int, cells: int, runs: int, failed_runs: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    records: Records
+    cells: list[Cell]
+    """Those of this shard."""
+    new_runs: int
+    signal: signal.Signals | None
+    error: str | None
+    """Why the study is not complete."""
+
+
+class _FolderSink(Journal):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._prepared: set[str] = set()
+
+    def new_log(self) -> Path:
+        return self.store.logs / f"{uuid4().hex}.jsonl"
+
+    def retire(self, log: Path | None) -> None:
+        self.spent_logs += [log] if log else []
+
+    def prepare(self, subject: Subject) -> None:
+        if subject.key not in self._prepared:
+            with signals.interruptible():
+                subject.model.prepare(self.store.folder / "work" / subject.key)
+            self._prepared.add(subject.key)
+
+
+def default_folder(study: Path) -> Path:
+    return study.with_suffix(".results")
+
+
+@contextmanager
+def _quick_thread_switches() -> Iterator[None]:
+    """A fit in another thread would otherwise hold up each message to a worker by 5 ms."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(2e-4)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def run_study(
+    study: Study,
+    store: Store,
+    workers: Workers,
+    observer: Observer,
+    shard: tuple[int, int],
+    retry_failed: bool,
+) -> Outcome:
+    resumption = Resumption(study, store, shard, retry_failed)
+    jobs, refused = resumption.jobs()
+    for notice in resumption.notices:
+        observer.notice(notice)
+    for reason in dict.fromkeys(result.error for result in refused):
+        observer.notice(f"Some cells cannot be fitted, and are recorded as failed: {reason}")
+    sink = _FolderSink(store)
+    sink.unsaved = resumption.fresh
+    for result in refused:
+        sink.unsaved.add_result(result)
+    sink.save()
+    if jobs:
+        store.make_ready()
+
+    dispatcher = Dispatcher(workers, sink)
+    for stream, runs in resumption.stored.all_runs():
+        dispatcher.paces[stream.problem].add(len(runs), float(runs.seconds.sum()))
+        if any(reason.startswith(CRASHED) for reason in runs.failures.values()):
+            dispatcher.crashing.add(stream.problem)
+    scheduler = Scheduler(
+        dispatcher,
+        jobs,
+        study.plan.validation,
+        lambda problem: resumption.known_of(StreamId(problem, VALIDATION)),
+    )
+    total = sum(map(len, resumption.groups.values()))
+    before = total - sum(len(job.cells) for job in jobs)
+
+    def tick() -> None:
+        observer.progress(
+            before + len(scheduler.finished), total, dispatcher.new_runs, dispatcher.new_failures
+        )
+
+    try:
+        with _quick_thread_switches():
+            dispatcher.run(scheduler.feed, tick)
+    finally:
+        sink.save()
+    if not dispatcher.stopping:
+        remove(resumption.logs)
+    if shard[1] == 1:
+        records = store.merge()
+    else:
+        sink.fold()
+        records = store.read()
+
+    cells = [cell for cell in study.plan.cells() if cell.group in resumption.groups]
+    error = unfinished_report(records, cells)
+    if error and (received := signals.received()):
+        error = f"stopped by {received.name}. All finished runs are saved: run the same command to resume"
+    elif dispatcher.error:
+        error = str(dispatcher.error)
+    return Outcome(records, cells, dispatcher.new_runs, signals.received(), error)
+
+
+class _Warnings:
+    def notice(self, message: str) -> None:
+        warnings.warn(message, stacklevel=4)
+
+    def progress(self, cells_done: int, cells: int, runs: int, failed_runs: int) -> None: ...
+
+
+def run(
+    study: str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    workers: int | None = None,
+    shard: tuple[int, int] = (0, 1),
+    retry_failed: bool = False,
+) -> "pd.DataFrame":
+    """Run or resume a study file, as `pce run` does, and return a row per cell and output.
+
+    Cells that cannot be fitted give a warning, and a row with their `error`. If the study is stopped, or
+    no cell succeeds, `StudyFailed` is raised. Under `mpirun` every rank calls this and gets the table.
+    """
+    store = Store(default_folder(Path(study)) if out is None else Path(out))
+    with open_workers(workers) as pool:
+        outcome = pool and run_study(read_study(Path(study)), store, pool, _Warnings(), shard, retry_failed)
+        if outcome and outcome.error:
+            if outcome.signal == signal.SIGINT:
+                raise KeyboardInterrupt(outcome.error)
+            if outcome.signal or not any(outcome.records.is_done(cell.key) for cell in outcome.cells):
+                raise StudyFailed(outcome.error)
+            warnings.warn(outcome.error, stacklevel=2)
+    if outcome:
+        return data_frame(result_rows(outcome.records, outcome.cells))
+    with suppress(BadInput):  # The master says what went wrong.
+        return data_frame(result_rows(store.read_study()))
+    return data_frame([])

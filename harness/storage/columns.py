@@ -1,0 +1,51 @@
+"""Tables in HDF5, as one dataset per column."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+
+def write_text(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
+    # HDF5 strings end at a NUL, and must be valid UTF-8; a model's log need be neither.
+    clean = [text.replace("\0", "\\0").encode(errors="backslashreplace") for text in texts]
+    group.create_dataset(name, data=np.array(clean, object), dtype=h5py.string_dtype())
+
+
+def write_columns(group: h5py.Group, **columns: Any) -> None:
+    for name, column in columns.items():
+        if isinstance(column, list) and (not column or isinstance(column[0], str)):
+            write_text(group, name, column)
+        else:
+            group.create_dataset(name, data=column)
+
+
+def read_column(group: h5py.Group, name: str) -> list[Any]:
+    dataset = group[name]
+    column: list[Any] = (dataset.asstr() if dataset.dtype.kind == "O" else dataset)[()].tolist()
+    return column
+
+
+def read_rows(group: h5py.Group, *names: str) -> Iterator[tuple[Any, ...]]:
+    return zip(*(read_column(group, name) for name in names), strict=True)
+
+
+def write_ragged(group: h5py.Group, name: str, rows: Sequence[NDArray[Any]], dtype: DTypeLike) -> None:
+    group[name] = np.concatenate([row.ravel() for row in rows], dtype=dtype, casting="unsafe")
+    group[f"{name}_offsets"] = np.cumsum([0, *(row.size for row in rows)])
+
+
+def read_ragged(group: h5py.Group, name: str) -> list[NDArray[Any]]:
+    return np.split(group[name][()], group[f"{name}_offsets"][1:-1])
+
+
+def spans(keys: Sequence[Any]) -> Iterator[tuple[Any, slice]]:
+    """Each run of equal keys, with its rows."""
+    start = 0
+    for key, members in groupby(keys):
+        stop = start + len(list(members))
+        yield key, slice(start, stop)
+        start = stop

@@ -1,0 +1,239 @@
+"""The layout of results.h5 and of the journal's files, as docs/hdf5.md describes it."""
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import astuple, fields
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from harness.errors import BadInput
+from harness.storage.columns import read_column, read_ragged, read_rows, spans, write_columns, write_ragged
+from harness.storage.records import (
+    STATISTICS,
+    Block,
+    CellResult,
+    OutputResult,
+    Records,
+    StreamId,
+    StudyRecord,
+)
+from harness.storage.runs import Runs, output_names
+from harness.study.plan import GroupId
+from solvers.arrays import Array
+from solvers.expansion import Expansion
+from solvers.index_sets import IndexSet
+from solvers.moments import Moments
+
+FORMAT, FORMAT_VERSION = "pce-harness", 1
+
+_STUDY_COLUMNS = ("text", "plan", "versions", "path", "started", "revision", "shards")
+_CELL_COLUMNS = ("revision", "state", "error", "runs", "failed_runs", "fit_seconds", "model_seconds")
+_BLOCK_COLUMNS = ("start", "stop", "failed", "first_failure", "seconds")
+_NOTHING = np.empty(0)
+
+
+def _write_runs(group: h5py.Group, streams: dict[str, Runs]) -> None:
+    names = output_names(list(streams.values()))
+    parts = [runs.with_outputs(names) for runs in streams.values()]
+    starts = np.cumsum([0, *map(len, parts)])
+    failures = [
+        (start + row, part.failures[int(part.index[row])])
+        for start, part in zip(starts, parts, strict=False)
+        for row in np.flatnonzero(part.failed)
+    ]
+    write_columns(
+        group,
+        stream=list(streams),
+        stream_offsets=starts,
+        index=np.concatenate([part.index for part in parts]),
+        x=np.concatenate([part.x for part in parts]),
+        seconds=np.concatenate([part.seconds for part in parts]),
+        outputs=names,
+        failed_row=np.array([row for row, _ in failures], np.int64),
+        failure=[reason for _, reason in failures],
+    )
+    values = group.create_group("y")
+    for number, name in enumerate(names):
+        values[str(number)] = np.concatenate([part.values[name] for part in parts])
+
+
+def _read_runs(group: h5py.Group, problem: str, records: Records) -> None:
+    index, x, seconds, offsets = (group[name][()] for name in ("index", "x", "seconds", "stream_offsets"))
+    values = {name: group["y"][str(number)][()] for number, name in enumerate(read_column(group, "outputs"))}
+    failures: dict[int, dict[int, str]] = defaultdict(dict)
+    for row, reason in read_rows(group, "failed_row", "failure"):
+        failures[int(offsets.searchsorted(row, "right")) - 1][int(index[row])] = reason
+    for number, name in enumerate(read_column(group, "stream")):
+        rows = slice(offsets[number], offsets[number + 1])
+        own = {output: column[rows] for output, column in values.items()}
+        records.add_runs(
+            StreamId(problem, name), Runs(index[rows], x[rows], own, seconds[rows], failures[number])
+        )
+
+
+def _write_batches(group: h5py.Group, batches: dict[str, Array]) -> None:
+    offsets = np.cumsum([0, *map(len, batches.values())])
+    write_columns(
+        group, stream=list(batches), stream_offsets=offsets, x=np.concatenate(list(batches.values()))
+    )
+
+
+def _read_batches(group: h5py.Group, problem: str, records: Records) -> None:
+    points = np.split(group["x"][()], group["stream_offsets"][1:-1])
+    for name, x in zip(read_column(group, "stream"), points, strict=True):
+        records.batches[StreamId(problem, name)] = x
+
+
+def _write_blocks(group: h5py.Group, streams: dict[str, dict[tuple[int, int], Block]]) -> None:
+    rows = [
+        (stream, block, output, moments)
+        for stream, blocks in streams.items()
+        for block in blocks.values()
+        for output, moments in (block.moments or {"": Moments()}).items()
+    ]
+    write_columns(
+        group,
+        stream=[row[0] for row in rows],
+        output=[row[2] for row in rows],
+        **{name: [getattr(row[1], name) for row in rows] for name in _BLOCK_COLUMNS},
+        **{field.name: [getattr(row[3], field.name) for row in rows] for field in fields(Moments)},
+    )
+
+
+def _read_blocks(group: h5py.Group, problem: str, records: Records) -> None:
+    rows = list(read_rows(group, "output", *(field.name for field in fields(Moments))))
+    for (stream, start, stop, *rest), own in spans(list(read_rows(group, "stream", *_BLOCK_COLUMNS))):
+        moments = {output: Moments(*numbers) for output, *numbers in rows[own] if numbers[0]}
+        records.add_block(StreamId(problem, stream), Block(start, stop, moments, *rest))
+
+
+def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
+    dimension = max(
+        (len(output.sobol_first) for one in results.values() for output in one.outputs), default=0
+    )
+    unknown = np.full(dimension, math.nan)
+    blank = OutputResult(
+        "", dict.fromkeys(STATISTICS, math.nan), unknown, unknown, None, (_NOTHING, _NOTHING)
+    )
+    cells = [one for one in results.values() for _ in one.outputs or [blank]]
+    outputs = [output for one in results.values() for output in one.outputs or [blank]]
+    expansions = [output.expansion for output in outputs]
+    write_columns(
+        group,
+        cell=[one.cell for one in cells],
+        design=[one.group.design for one in cells],
+        seed=[one.group.seed for one in cells],
+        method=[one.method for one in cells],
+        settings=[one.settings_json for one in cells],
+        **{name: [getattr(one, name) for one in cells] for name in _CELL_COLUMNS},
+        output=[output.name for output in outputs],
+        **{name: [output.statistics[name] for output in outputs] for name in STATISTICS},
+        terms=[len(one.basis) if one else 0 for one in expansions],
+        sobol_first=np.array([output.sobol_first for output in outputs]),
+        sobol_total=np.array([output.sobol_total for output in outputs]),
+    )
+    write_ragged(group, "coefficients", [one.coefficients if one else _NOTHING for one in expansions], float)
+    write_ragged(
+        group, "term_inputs", [one.basis.inputs if one else _NOTHING for one in expansions], np.int16
+    )
+    write_ragged(group, "term_powers", [one.basis.powers if one else _NOTHING for one in expansions], np.int8)
+    write_ragged(group, "cv_actual", [output.held_out[0] for output in outputs], float)
+    write_ragged(group, "cv_predicted", [output.held_out[1] for output in outputs], float)
+
+
+def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
+    first, total = group["sobol_first"][()], group["sobol_total"][()]
+    ragged = ("coefficients", "term_inputs", "term_powers", "cv_actual", "cv_predicted")
+    coefficients, inputs, powers, actual, predicted = (read_ragged(group, name) for name in ragged)
+    outputs = []
+    for row, (name, terms, *numbers) in enumerate(read_rows(group, "output", "terms", *STATISTICS)):
+        expansion = None
+        if terms:
+            basis = IndexSet(first.shape[1], inputs[row].reshape(terms, -1), powers[row].reshape(terms, -1))
+            expansion = Expansion(basis, coefficients[row].reshape(terms, -1))
+        statistics = dict(zip(STATISTICS, numbers, strict=True))
+        outputs.append(
+            OutputResult(name, statistics, first[row], total[row], expansion, (actual[row], predicted[row]))
+        )
+    cells = list(read_rows(group, "cell", "design", "seed", "method", "settings", *_CELL_COLUMNS))
+    for (cell, design, seed, method, settings, *rest), rows in spans(cells):
+        own = tuple(output for output in outputs[rows] if output.name)
+        costs = dict(zip(_CELL_COLUMNS, rest, strict=True))
+        records.add_result(
+            CellResult(cell, GroupId(problem, design, seed), method, settings, outputs=own, **costs)
+        )
+
+
+_TABLES: dict[str, tuple[Any, Any]] = {
+    "runs": (_write_runs, _read_runs),
+    "batches": (_write_batches, _read_batches),
+    "blocks": (_write_blocks, _read_blocks),
+    "results": (_write_results, _read_results),
+}
+
+
+def _write_contents(file: h5py.File, records: Records) -> None:
+    """Names and labels for those who read the file by hand. They all follow from the stored plans."""
+    for entry in (entry for study in records.history for entry in study.plan.problems):
+        attributes = file["problems"].require_group(entry.key).attrs
+        attributes["label"], attributes["inputs"] = json.dumps(entry.title), json.dumps(entry.inputs)
+    cells = list(records.history[-1].plan.cells())
+    write_columns(
+        file.create_group("cells"),
+        cell=[cell.key for cell in cells],
+        problem_key=[cell.group.problem for cell in cells],
+        problem=[cell.problem.label for cell in cells],
+        solver=[cell.solver.label for cell in cells],
+    )
+
+
+def encode(records: Records, with_contents: bool = False) -> memoryview:
+    tables: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+    for table, items in (
+        ("runs", records.all_runs()),
+        ("batches", records.batches.items()),
+        ("blocks", records.blocks.items()),
+    ):
+        for stream, content in items:
+            tables[stream.problem, table][stream.name] = content
+    for result in records.results.values():
+        tables[result.group.problem, "results"][result.cell] = result
+    image = BytesIO()
+    with h5py.File(image, "w") as file:
+        file.attrs["format"], file.attrs["format_version"] = FORMAT, FORMAT_VERSION
+        problems = file.create_group("problems")
+        for (problem, table), contents in tables.items():
+            _TABLES[table][0](problems.create_group(f"{problem}/{table}"), contents)
+        if records.studies:
+            columns = map(list, zip(*map(astuple, records.history), strict=True))
+            write_columns(file.create_group("studies"), **dict(zip(_STUDY_COLUMNS, columns, strict=True)))
+            if with_contents:
+                _write_contents(file, records)
+    return image.getbuffer()
+
+
+def read_into(records: Records, path: Path) -> None:
+    # Through a Python file, because HDF5's own locks fail on some cluster file systems.
+    with path.open("rb") as stream:
+        try:
+            with h5py.File(stream, "r") as file:
+                if str(file.attrs.get("format")) != FORMAT:
+                    raise BadInput(f"{path} is an HDF5 file of some other program. Use another folder")
+                if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+                    raise BadInput(f"{path} has format version {version}. Upgrade pce-harness to read it")
+                for row in read_rows(file["studies"], *_STUDY_COLUMNS) if "studies" in file else ():
+                    records.add_study(StudyRecord(*row))
+                for problem, tables in file["problems"].items():
+                    for table, group in tables.items():
+                        _TABLES[table][1](group, problem, records)
+        except BadInput:
+            raise
+        except (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError) as error:
+            raise BadInput(
+                f"{path} is damaged or is not HDF5 ({error}). Restore it, or move it away to go on without it"
+            ) from None

@@ -1,0 +1,1 @@
+"""Study files: `reader` turns one into a `Study`, whose `plan` lists its cells."""

@@ -1,0 +1,126 @@
+"""What a study asks for, as plain data that is stored with its results."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def titled(label: str, settings: dict[str, Any]) -> str:
+    shown = (
+        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in settings.items()
+    )
+    return " ".join([label, *shown])
+
+
+@dataclass(frozen=True)
+class ProblemEntry:
+    label: str
+    parameters: dict[str, Any]
+    inputs: dict[str, dict[str, Any]]
+    fingerprint: dict[str, str]
+    references: dict[str, dict[str, Any]]
+
+    @cached_property
+    def key(self) -> str:
+        """Runs are shared by all that has this key, and by nothing else."""
+        return digest(self.fingerprint, list(self.inputs.items()))
+
+    @property
+    def title(self) -> str:
+        return titled(self.label, self.parameters)
+
+    def changes_since(self, old: "ProblemEntry") -> list[str]:
+        def parts(entry: ProblemEntry) -> dict[str, object]:
+            return {**entry.fingerprint, **{f"input {name}": table for name, table in entry.inputs.items()}}
+
+        before, after = parts(old), parts(self)
+        changes = [
+            f"{name} {'is new' if name not in before else 'is gone' if name not in after else 'changed'}"
+            for name in before | after
+            if before.get(name) != after.get(name)
+        ]
+        return changes or ["the order of the inputs changed"]
+
+
+@dataclass(frozen=True)
+class SolverEntry:
+    label: str
+    method: str
+    version: int
+    settings: dict[str, Any]
+    """All of them, defaults included."""
+    given: list[str]
+    """The settings that the study file names."""
+    seeded: bool
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.method, self.version, self.settings)
+
+    @property
+    def title(self) -> str:
+        return titled(self.label, {key: self.settings[key] for key in self.given})
+
+
+class GroupId(NamedTuple):
+    """The cells of a group share one stream of points."""
+
+    problem: str
+    design: str
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.design}-{self.seed}"
+
+
+class Cell(NamedTuple):
+    key: str
+    problem: ProblemEntry
+    solver: SolverEntry
+    group: GroupId
+
+    @property
+    def title(self) -> str:
+        return f"{self.problem.title}, {self.solver.title}, {self.group.design} seed {self.group.seed}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    problems: list[ProblemEntry]
+    solvers: list[SolverEntry]
+    designs: list[str]
+    seeds: list[int]
+    validation: int
+
+    def cells(self) -> Iterator[Cell]:
+        for problem, solver, design, seed in product(self.problems, self.solvers, self.designs, self.seeds):
+            if solver.seeded or (design, seed) == (self.designs[0], self.seeds[0]):
+                group = GroupId(problem.key, design, seed)
+                yield Cell(digest(*group, solver.key, self.validation), problem, solver, group)
+
+    def groups(self, shard: int = 0, shards: int = 1) -> dict[GroupId, list[Cell]]:
+        """One shard's groups. Dealing them in turn gives each shard its share of every problem."""
+        groups: dict[GroupId, dict[str, Cell]] = {}
+        for cell in self.cells():
+            groups.setdefault(cell.group, {}).setdefault(cell.key, cell)
+        return {group: list(cells.values()) for group, cells in list(groups.items())[shard::shards]}
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Plan":
+        data = json.loads(text)
+        data["problems"] = [ProblemEntry(**entry) for entry in data["problems"]]
+        data["solvers"] = [SolverEntry(**entry) for entry in data["solvers"]]
+        return cls(**data)

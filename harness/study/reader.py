@@ -1,0 +1,136 @@
+"""Reading a study file, and checking all of it before any model runs."""
+
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from harness.errors import BadInput
+from harness.execution.feasibility import obstacle
+from harness.study.plan import Plan, ProblemEntry, SolverEntry
+from harness.study.problem_table import Subject, read_problem
+from harness.study.settings import build, choose, sweep, table_at, take
+from harness.study.slurm_table import SlurmSettings
+from problems.model import Settings
+from solvers.catalog import DEFAULT_SOLVER, SOLVERS, solver_type
+from solvers.designs import DESIGNS
+from solvers.solver import MAX_SAMPLES, Solver
+
+MAX_FILE_BYTES = 5_000_000
+MAX_CELLS = 1_000_000
+
+
+class _StudyFile(Settings):
+    seeds: PositiveInt | list[NonNegativeInt] = 1
+    design: str | list[str] = "sobol"
+    validation: int = Field(0, ge=0, le=MAX_SAMPLES)
+    problem: Any = None
+    solver: Any = None
+    slurm: SlurmSettings = SlurmSettings()
+
+
+@dataclass(frozen=True)
+class Study:
+    path: Path
+    text: str
+    plan: Plan
+    subjects: dict[str, Subject]
+    solvers: dict[str, Solver]
+    """Both by their entry's key."""
+    obstacles: dict[tuple[str, str], str]
+    """Why a solver cannot work on a problem, by the keys of the problem and the solver."""
+    slurm: SlurmSettings
+
+
+def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Is it the right file?")
+        text = path.read_text(encoding="utf-8-sig")
+        return text, tomllib.loads(text)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        if isinstance(error, BadInput):
+            raise
+        raise BadInput(f"{path} is not valid TOML: {error}") from None
+
+
+def _tables(value: object, name: str, path: Path) -> Iterator[tuple[object, str]]:
+    tables = value if isinstance(value, list) else [value]
+    for number, table in enumerate(tables, 1):
+        yield table, f"{path}, [[{name}]]" + (f" {number}" if len(tables) > 1 else "")
+
+
+def _read_solver(table: object, place: str) -> Iterator[tuple[SolverEntry, Solver]]:
+    name, rest = take(table_at(table, place), "name")
+    label, rest = take(rest, "label")
+    for one in name if isinstance(name, list) and name else [DEFAULT_SOLVER if name is None else name]:
+        method = choose(one, SOLVERS, "solver", place)
+        for solver in sweep(solver_type(method), rest, f"{place} ({label or method})"):
+            settings = solver.model_dump(mode="json")
+            given = [
+                key for key, value in settings.items() if key in solver.model_fields_set and value is not None
+            ]
+            yield (
+                SolverEntry(str(label or method), method, solver.version, settings, given, solver.seeded),
+                solver,
+            )
+
+
+def _distinct_problems(found: list[tuple[ProblemEntry, Subject]], path: Path) -> list[ProblemEntry]:
+    by_title: dict[str, ProblemEntry] = {}
+    for entry, _ in found:
+        if by_title.setdefault(entry.title, entry).key != entry.key:
+            raise BadInput(f"{path}: two different problems are called {entry.title!r}. Give each a label")
+    return list(by_title.values())
+
+
+def read_study(path: Path) -> Study:
+    text, data = read_toml(path)
+    try:
+        top = build(_StudyFile, data, "")
+    except BadInput as error:
+        raise BadInput(f"{path}{', ' * str(error).startswith('.')}{str(error).removeprefix('.')}") from None
+    if not top.problem:
+        raise BadInput(f'{path} has no [[problem]] table. The least is [[problem]] and name = "ishigami"')
+    names = [top.design] if isinstance(top.design, str) else top.design
+    designs = list(dict.fromkeys(choose(name, DESIGNS, "design", f"{path}, design") for name in names))
+    seeds = range(min(top.seeds, 10**18)) if isinstance(top.seeds, int) else list(dict.fromkeys(top.seeds))
+    if not (designs and seeds):
+        raise BadInput(f"{path}, {'seeds' if designs else 'design'}: the list is empty")
+    if seeds[-1] >= 2**63 or (isinstance(seeds, list) and max(seeds) >= 2**63):
+        raise BadInput(f"{path}, seeds: a seed must be under 2⁶³")
+    if top.validation == 1:
+        raise BadInput(f"{path}, validation: it is a number of runs, and an error takes at least 2")
+
+    solver_tables = _tables(top.solver or {}, "solver", path)
+    solvers = [pair for table, place in solver_tables for pair in _read_solver(table, place)]
+    solver_entries = list({(entry.label, entry.key): entry for entry, _ in solvers}.values())
+    folder = path.resolve().parent
+    problem_tables = _tables(top.problem, "problem", path)
+    problems = [pair for table, place in problem_tables for pair in read_problem(table, folder, place)]
+    problem_entries = _distinct_problems(problems, path)
+    if (cells := len(problem_entries) * len(solver_entries) * len(designs) * len(seeds)) > MAX_CELLS:
+        raise BadInput(f"{path} has {cells:,} cells, and the limit is {MAX_CELLS:,}. Split the study")
+
+    subjects = {entry.key: subject for entry, subject in problems}
+    by_key = {entry.key: solver for entry, solver in solvers}
+    obstacles = {
+        (subject.key, key): reason
+        for subject in subjects.values()
+        for key, solver in by_key.items()
+        if (reason := obstacle(subject, solver))
+    }
+    if len(obstacles) == len(subjects) * len(by_key):
+        reason = obstacles[problem_entries[0].key, solver_entries[0].key]
+        raise BadInput(
+            f"{path}: {solver_entries[0].title} cannot run on {problem_entries[0].title}: {reason}"
+        )
+    plan = Plan(problem_entries, solver_entries, designs, list(seeds), top.validation)
+    return Study(path, text, plan, subjects, by_key, obstacles, top.slurm)

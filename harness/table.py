@@ -1,0 +1,71 @@
+"""Stored results as rows: one for each cell and output."""
+
+import math
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.storage.records import DONE, PENDING, STATISTICS, CellResult, OutputResult, Records
+from harness.storage.store import Store
+from harness.study.plan import Cell
+from solvers.result import verdict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = dict[str, Any]
+
+
+def _defined(number: float) -> float | None:
+    return number if math.isfinite(number) else None
+
+
+def _row(cell: Cell, result: CellResult, output: OutputResult | None) -> Row:
+    statistics = output.statistics if output else dict.fromkeys(STATISTICS, math.nan)
+    row: Row = {
+        "cell": cell.key,
+        "problem": cell.problem.label,
+        "solver": cell.solver.label,
+        "method": cell.solver.method,
+        "design": cell.group.design,
+        "seed": cell.group.seed,
+        **cell.problem.parameters,
+        "dimension": len(cell.problem.inputs),
+        **cell.solver.settings,
+        "output": output and output.name,
+        **{name: _defined(number) for name, number in statistics.items()},
+        "verdict": verdict(statistics["cv_error"]),
+        "terms": len(output.expansion.basis) if output and output.expansion else None,
+        "runs": result.runs,
+        "failed_runs": result.failed_runs,
+        "fit_seconds": result.fit_seconds,
+        "model_seconds": result.model_seconds,
+        "error": None if result.state == DONE else result.error,
+    }
+    for name in ("sobol_first", "sobol_total"):
+        indices = getattr(output, name).tolist() if output else [math.nan] * len(cell.problem.inputs)
+        row[name] = dict(zip(cell.problem.inputs, map(_defined, indices), strict=True))
+    return row
+
+
+def result_rows(records: Records, cells: Iterable[Cell] | None = None) -> list[Row]:
+    """For the cells that have ended, by default those of the folder's current study. None is undefined."""
+    return [
+        _row(cell, result, output)
+        for cell in (records.history[-1].plan.cells() if cells is None else cells)
+        if (result := records.results.get(cell.key)) and result.state != PENDING
+        for output in result.outputs or (None,)
+    ]
+
+
+def data_frame(rows: list[Row]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(rows)
+    return frame.astype(dict.fromkeys(STATISTICS, float)) if rows else frame
+
+
+def load(folder: str | PathLike[str]) -> "pd.DataFrame":
+    """The results in a folder, as `run` returns them. The study may still be running."""
+    return data_frame(result_rows(Store(Path(folder)).read_study()))

@@ -1,0 +1,87 @@
+"""Writing to the terminal: consoles, tables and progress."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def console(file: TextIO | None = None) -> Console:
+    """Users' names are never read as markup. A pipe, as under mpirun, has no width to wrap at."""
+    file = file or sys.stdout
+    width = None if file.isatty() else 250
+    return Console(file=file, width=width, markup=False, highlight=False, emoji=False)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], left: int = 1) -> Table:
+    """The first `left` columns are words, and the others numbers."""
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for number, heading in enumerate(headings):
+        drawn.add_column(Text(heading), justify="left" if number < left else "right", overflow="fold")
+    for row in rows:
+        drawn.add_row(*(Text(entry) if isinstance(entry, str) else entry for entry in row))
+    return drawn
+
+
+@contextmanager
+def reserved_stdout() -> Iterator[TextIO]:
+    """Standard output for our own use, while all that a model prints goes to standard error."""
+    sys.stdout.flush()
+    with os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace", buffering=1) as ours:
+        os.dup2(2, 1)
+        yield ours
+
+
+class Progress:
+    """A bar on a terminal; elsewhere a line now and then, ever more rarely, as suits a log."""
+
+    def __init__(self) -> None:
+        self._console = console(sys.stderr)
+        self._began = self._shown = time.monotonic()
+        self._last = ""
+        self._bar = None
+        if self._console.is_terminal:
+            from rich import progress
+
+            columns = (
+                progress.BarColumn(),
+                progress.TextColumn("{task.description}"),
+                progress.TimeElapsedColumn(),
+            )
+            self._bar = progress.Progress(
+                *columns, console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False
+            )
+            self._task = self._bar.add_task("starting", total=None)
+            self._bar.start()
+
+    def notice(self, message: str) -> None:
+        self._console.print(message, style="yellow", soft_wrap=True)
+
+    def progress(self, cells_done: int, cells: int, runs: int, failed_runs: int) -> None:
+        line = f"{cells_done:,}/{cells:,} cells, {runs:,} new runs" + f", {failed_runs:,} failed" * bool(
+            failed_runs
+        )
+        now = time.monotonic()
+        if line == self._last:
+            return
+        if self._bar:
+            # One cell's bar would stand at nothing until the end, so it pulses instead.
+            self._bar.update(
+                self._task, description=line, completed=cells_done, total=cells if cells > 1 else None
+            )
+        elif now - self._shown > max(5, (now - self._began) / 10):
+            self._console.print(f"{line} after {now - self._began:,.0f} s")
+        else:
+            return
+        self._last, self._shown = line, now
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
