@@ -43,6 +43,6 @@ class WingWeight(BuiltIn):
 
     def build(self) -> Problem:
         inputs = {name: Normal(mean=mean, std=std) for name, (mean, std) in MEAN_AND_STD.items()}
-        source = "8 × 2²⁰ scrambled Sobol points; Petrou's Table 3.11 prints 268.121 and 49.402"
-        reference = Reference(268.203, 48.958, source, mean_se=0.001, std_se=0.003)
+        source = "products of one-dimensional integrals; Petrou's Table 3.11 prints 268.121 and 49.402"
+        reference = Reference(268.20328, 48.96892, source)
         return Problem(inputs, self.formula(wing_weight), {"weight": reference})

@@ -1,0 +1,52 @@
+"""Genz's corner peak, with the three decays of coefficients in the slides of Jakeman et al."""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from scipy import special, stats
+
+from problems.benchmarks.references import from_variances, numbered
+from problems.inputs import Uniform
+from problems.model import Array
+from problems.problem import BuiltIn, Problem, Reference
+
+COEFFICIENT_SUM = 0.25
+
+
+def corner_peak(c: Array, x: Array) -> Array:
+    return (1 + x @ c) ** -(len(c) + 1)
+
+
+def _reference(c: Array) -> Reference:
+    """(1 + c·x)^−n is the mean of exp(−t c·x) over t ~ gamma(n), and that is a product over the inputs."""
+    gamma = stats.gamma(len(c) + 1)
+    t = np.geomspace(gamma.ppf(1e-18) / 2, gamma.isf(1e-18), 128)
+    weights = gamma.pdf(t) * t
+    weights /= weights.sum()
+    means = special.exprel(-c[:, None] * t)
+    mean = means.prod(axis=0) @ weights
+    # By input, the mean of a product of two such exponentials: at independent values, and at the same.
+    apart = means[:, :, None] * means[:, None, :]
+    shared = special.exprel(-c[:, None, None] * (t[:, None] + t))
+    all_apart, all_shared = apart.prod(axis=0), shared.prod(axis=0)
+    variance = weights @ (all_shared - all_apart) @ weights
+    first = (all_apart * (shared / apart - 1)) @ weights @ weights
+    total = (all_shared * (1 - apart / shared)) @ weights @ weights
+    return from_variances(mean, variance, first.clip(0), total.clip(0), "integrals in one and two variables")
+
+
+class CornerPeak(BuiltIn):
+    """(1 + c·x)^−(D+1) on the unit cube: smooth, with inputs of like or of very unlike weight."""
+
+    dimension: int = Field(10, ge=1, le=100)
+    decay: Literal["none", "quadratic", "exponential"] = "quadratic"
+    """The slides' c⁽¹⁾, c⁽²⁾ and c⁽³⁾."""
+
+    def build(self) -> Problem:
+        k = np.arange(1.0, self.dimension + 1)
+        c = {"none": k - 0.5, "quadratic": k**-2, "exponential": 1e-8 ** (k / self.dimension)}[self.decay]
+        c *= COEFFICIENT_SUM / c.sum()
+        inputs = numbered("x", self.dimension, Uniform(low=0, high=1))
+        return Problem(inputs, self.formula(partial(corner_peak, c)), {"y": _reference(c)})

@@ -1,0 +1,73 @@
+"""Eqs. 2 to 4 of the slides of Jakeman et al., which give no values: these are our own."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from problems.benchmarks.references import by_sampling, numbered
+from problems.inputs import Normal, Uniform
+from problems.karhunen_loeve import Modes, leading_modes
+from problems.model import Array
+from problems.problem import BuiltIn, Problem
+
+PROBE = 1 / 3
+LEAST_DIFFUSIVITY = 0.1
+"""Of the affine field, whose mean is 1, at the worst point and the worst corner of the inputs."""
+LOG_STD = 0.5
+
+# Three Gauss panels, of which the first ends at the probe.
+_PANEL_NODES, _PANEL_WEIGHTS = np.polynomial.legendre.leggauss(64)
+NODES = ((np.arange(3)[:, None] + (_PANEL_NODES + 1) / 2) / 3).ravel()
+WEIGHTS = np.tile(_PANEL_WEIGHTS, 3) / 6
+
+
+def solution_at_probe(diffusivity: Array) -> Array:
+    """−(a u′)′ = 1 integrates to a u′ = C − x, and u(1) = 0 fixes C. `diffusivity` is N × nodes."""
+    powers = WEIGHTS * np.array([np.ones_like(NODES), NODES])
+    whole, whole_x, part, part_x = np.vstack([powers, powers * (NODES < PROBE)]) @ (1 / diffusivity).T
+    y: Array = whole_x / whole * part - part_x
+    return y
+
+
+@lru_cache(maxsize=16)
+def _modes(correlation_length: float, count: int) -> Modes:
+    return leading_modes("gaussian", NODES[:, None] / correlation_length, WEIGHTS, count)
+
+
+@dataclass(frozen=True)
+class _Solution:
+    problem: "Diffusion"
+
+    def __call__(self, x: Array) -> Array:
+        return solution_at_probe(self.problem.diffusivity(x))
+
+
+class Diffusion(BuiltIn):
+    """u(1/3) where −(a u′)′ = 1 and u(0) = u(1) = 0, with a Karhunen-Loève field for a."""
+
+    dimension: int = Field(14, ge=1, le=100)
+    correlation_length: float = Field(0.1, ge=0.025)
+    field: Literal["affine", "lognormal"] = "affine"
+
+    @model_validator(mode="after")
+    def _has_the_modes(self) -> Self:
+        if (count := len(_modes(self.correlation_length, self.dimension).shares)) < self.dimension:
+            raise ValueError(
+                f"the field has only {count} modes above rounding. Lower dimension or correlation_length"
+            )
+        return self
+
+    def diffusivity(self, x: Array) -> Array:
+        modes = _modes(self.correlation_length, self.dimension)
+        if self.field == "lognormal":
+            return np.exp(modes.combine(LOG_STD * x))
+        reach = float((np.sqrt(modes.shares) @ np.abs(modes.shapes)).max())
+        return 1 + modes.combine((1 - LEAST_DIFFUSIVITY) / reach * x)
+
+    def build(self) -> Problem:
+        each = Normal(mean=0, std=1) if self.field == "lognormal" else Uniform(low=-1, high=1)
+        reference = by_sampling(_Solution(self), self.dimension, each)
+        return Problem(numbered("xi", self.dimension, each), self.formula(_Solution(self)), {"y": reference})

@@ -1,0 +1,34 @@
+"""The resistor network of the slides of Jakeman et al., which give no values: these are our own."""
+
+import numpy as np
+from pydantic import Field
+
+from problems.benchmarks.references import by_sampling, numbered
+from problems.inputs import Uniform
+from problems.model import Array
+from problems.problem import BuiltIn, Problem
+
+
+def far_end_voltage(x: Array) -> Array:
+    """From the source on, each stage is a resistor in series and then one to ground."""
+    # Work back from one volt at the far end to the source that it takes, then scale to a source of one.
+    voltage, current = np.ones(len(x)), np.zeros(len(x))
+    for series, to_ground in x.T.reshape(-1, 2, len(x))[::-1]:
+        current += voltage / to_ground
+        voltage += current * series
+    return 1 / voltage
+
+
+class ResistorNetwork(BuiltIn):
+    """Voltage at the far end of a ladder of resistors: many inputs of like weight."""
+
+    dimension: int = Field(40, ge=2, le=200, multiple_of=2)
+    tolerance: float = Field(0.1, gt=0, lt=1)
+    """The slides' ε."""
+
+    def build(self) -> Problem:
+        resistance = Uniform(low=1 - self.tolerance, high=1 + self.tolerance)
+        reference = by_sampling(far_end_voltage, self.dimension, resistance)
+        return Problem(
+            numbered("r", self.dimension, resistance), self.formula(far_end_voltage), {"y": reference}
+        )

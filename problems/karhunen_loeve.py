@@ -1,0 +1,81 @@
+"""The Karhunen-Loève modes of a stationary covariance kernel on a set of weighted points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial.distance import cdist
+
+from problems.model import Array
+
+Kernel = Literal["gaussian", "exponential", "matern32", "matern52"]
+
+KERNELS: dict[Kernel, Callable[[Array], Array]] = {
+    "gaussian": lambda r: np.exp(-(r**2)),
+    "exponential": lambda r: np.exp(-r),
+    "matern32": lambda r: (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r),
+    "matern52": lambda r: (1 + 5**0.5 * r + 5 / 3 * r**2) * np.exp(-(5**0.5) * r),
+}
+"""Correlation by distance in correlation lengths. The Gaussian is that of the slides, with no factor ½."""
+
+MAX_EXACT_POINTS = 2000
+# A mode with a smaller share than this of the first is rounding, and differs between machines.
+_RESOLVED = 1e-11
+_EQUAL = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    shares: Array
+    """The eigenvalues, falling, as shares of the variance of the whole field."""
+    shapes: Array
+    """Modes × points, each of weighted mean square 1."""
+
+    def __getitem__(self, first: slice) -> "Modes":
+        return Modes(self.shares[first], self.shapes[first])
+
+    def combine(self, coefficients: Array) -> Array:
+        """Σ √λ φ ξ, for coefficients along the last axis."""
+        return (coefficients * np.sqrt(self.shares)) @ self.shapes
+
+
+def _eigenpairs(matrix: Array) -> tuple[Array, Array]:
+    values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
+    resolved = values > _RESOLVED * values[-1]
+    return values[resolved][::-1], vectors[:, resolved][:, ::-1]
+
+
+def _from_landmarks(kernel: Kernel, points: Array, roots: Array, rank: int) -> tuple[Array, Array]:
+    """The eigenpairs of the part of the field that its values at a sample of the points determine."""
+    landmarks = points[np.random.default_rng(0).permutation(len(points))[:MAX_EXACT_POINTS]]
+    values, vectors = _eigenpairs(KERNELS[kernel](cdist(landmarks, landmarks)))
+    whitening = (vectors / np.sqrt(values))[:, :rank]
+    parts = np.array_split(points, len(points) // 256)
+    factor = np.concatenate([KERNELS[kernel](cdist(part, landmarks)) @ whitening for part in parts])
+    factor *= roots[:, None]
+    values, vectors = _eigenpairs(factor.T @ factor)
+    return values, factor @ (vectors / np.sqrt(values))
+
+
+def _oriented(values: Array, vectors: Array, count: int) -> Array:
+    """Fix each sign, and the rotation among modes of equal variance, so that all machines agree."""
+    edges = np.flatnonzero(values[1:] < (1 - _EQUAL) * values[:-1]) + 1
+    oriented = []
+    for equal in np.split(np.arange(len(values)), edges):
+        if equal[0] < count:
+            probes = np.random.default_rng(0).random((min(len(equal), count), len(vectors)))
+            rotation, triangle = np.linalg.qr((probes @ vectors[:, equal]).T)
+            oriented.append(vectors[:, equal] @ (rotation * np.sign(triangle.diagonal())))
+    return np.hstack(oriented)[:, :count]
+
+
+def leading_modes(kernel: Kernel, points: Array, weights: Array, count: int) -> Modes:
+    """At most `count` modes, by Nyström's method. `points` has a row each, in correlation lengths."""
+    roots = np.sqrt(weights / weights.sum())
+    if len(points) <= MAX_EXACT_POINTS:
+        values, vectors = _eigenpairs(KERNELS[kernel](cdist(points, points)) * np.outer(roots, roots))
+    else:
+        values, vectors = _from_landmarks(kernel, points, roots, 2 * count + 100)
+    return Modes(values[:count], np.ascontiguousarray(_oriented(values, vectors, count).T / roots))
