@@ -3,13 +3,16 @@
 from pkgutil import resolve_name
 
 from problems.benchmarks import BENCHMARKS
+from problems.flows import FLOWS
 from problems.model import ModelSettings
 from problems.problem import BuiltIn
 
-BUILT_IN = {**BENCHMARKS}
+BUILT_IN = {**BENCHMARKS, **FLOWS}
 
 MODEL_KINDS = {
     "python": "problems.python_model:PythonSettings",
+    "command": "problems.external.command_model:CommandSettings",
+    "openfoam": "problems.openfoam.settings:OpenFoamSettings",
 }
 """By the key of the `model` table that selects the kind."""
 

@@ -45,6 +45,9 @@ class Model(ABC):
 
     cores_per_run: int = 1
 
+    warm_starts: bool = False
+    """Whether runs start from the nominal solution, which makes the nominal run unlike the others."""
+
     def set_inputs(self, inputs: Mapping[str, "Input"]) -> None:  # noqa: B027
         """Learn the distributions of the inputs. `Problem` calls this."""
 

@@ -1,0 +1,33 @@
+"""Numbers as programs print them, Fortran's included."""
+
+import math
+import re
+
+# Fortran drops the letter from an exponent of three digits: 1.25-123.
+EXPONENT = r"(?:[eEdDqQ][-+]?\d+|[-+]\d{3}(?![\d.]))"
+NUMBER = rf"[-+]?(?:\d+\.\d*|\.\d+|\d+(?![-+])){EXPONENT}?"
+FAILED_NUMBER = r"(?i:\*+|[-+]?(?:nan\w*|inf|infinity)(?:\(\w*\))?)"
+
+
+class Unreadable(ValueError):
+    """An output is not where the study says that it is, or is no finite number."""
+
+
+def looks_numeric(word: str) -> bool:
+    """Whether a program meant `word` as a number, even if it could not print one."""
+    return bool(re.fullmatch(rf"{NUMBER}|{FAILED_NUMBER}", word.replace(",", ".")))
+
+
+def to_number(word: str, decimal: str = ".") -> float:
+    word = word.strip()
+    plain = word.replace(decimal, ".")
+    if not re.fullmatch(NUMBER, plain) or (decimal != "." and "." in word):
+        if word and not word.strip("*"):
+            raise Unreadable(f"found {word}, a number too wide for its field")
+        comma = decimal == "." and "," in word and looks_numeric(word)
+        hint = '. If the comma is a decimal mark, add decimal = ","' if comma else ""
+        raise Unreadable(f"expected a finite number, found {word[:60]!r}{hint}")
+    value = float(re.sub(r"[dDqQ]|(?<=[\d.])(?=[-+])", "e", plain))
+    if not math.isfinite(value):
+        raise Unreadable(f"{word} is too large for a float")
+    return value

@@ -1,0 +1,130 @@
+"""Where an output is, and reading it."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal, Self
+
+from pydantic import PositiveInt, model_validator
+
+from problems.external.numbers import EXPONENT, Unreadable, to_number
+from problems.external.tables import column_cells, component_of
+from problems.model import Settings, did_you_mean
+
+_REDUCTIONS: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max, "mean": fmean}
+# What follows a label, up to a unit or the next item. A comma between digits stays, to be refused.
+_NEXT_WORD = re.compile(r"[\s:=]*((?:[^\s,;)\]}]|,(?=\d))*)")
+
+
+def read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def by_number(path: Path) -> list[tuple[float, str]]:
+    """A sort key under which the time folder 100 follows 90, and 0.5 follows 1e-05."""
+    pieces = re.split(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)", str(path))
+    return [(float(piece), "") if odd % 2 else (math.inf, piece) for odd, piece in enumerate(pieces)]
+
+
+class Reading(Settings):
+    """How one number comes out of the cells of a column, or out of the matches of a pattern."""
+
+    take: Literal["last", "first", "min", "max", "mean"] = "last"
+    component: PositiveInt | None = None
+    scale: float = 1.0
+
+    def number(self, words: list[str], decimal: str = ".") -> float:
+        chosen = {"last": words[-1:], "first": words[:1]}.get(self.take, words)
+        values = [to_number(component_of(word, self.component), decimal) for word in chosen]
+        return self.scale * _REDUCTIONS.get(self.take, min)(values)
+
+
+class Output(Reading):
+    file: str | None = None
+    """Standard output, if not given. Of the files that match a glob, the highest numbered."""
+    column: PositiveInt | str | None = None
+    key: str | None = None
+    pattern: str | None = None
+    decimal: Literal[".", ","] = "."
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(way is not None for way in (self.column, self.key, self.pattern)) > 1:
+            raise ValueError("give only one of column, key and pattern")
+        if self.file is not None and (
+            not self.file or Path(self.file).anchor or ".." in Path(self.file).parts
+        ):
+            raise ValueError(f"file must lie in the run's own folder, or runs would share it: {self.file!r}")
+        if self.pattern is not None and compiled(self.pattern).groups > 1:
+            raise ValueError("pattern may have one group, around the number. Write the others as (?:...)")
+        return self
+
+    def files_in(self, folder: Path) -> list[Path]:
+        if not self.file:
+            return []
+        found = [folder / self.file] if (folder / self.file).exists() else folder.glob(self.file)
+        return sorted((path for path in found if path.is_file()), key=by_number)
+
+    def parse(self, text: str) -> float:
+        if self.column is not None:
+            words = column_cells(text, self.column, self.decimal)
+        elif self.key is not None:
+            words = _json_words(text, self.key)
+        elif self.pattern is not None:
+            words = [_matched_word(match) for match in compiled(self.pattern).finditer(text)]
+            if not words:
+                raise Unreadable(f"nothing matches the pattern '{self.pattern}'")
+        elif len(words := text.split()) != 1:
+            found = f"{len(words)} words. Add column, key or pattern" if words else "nothing"
+            raise Unreadable(f"expected one number, found {found}")
+        return self.number(words, self.decimal)
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, re.MULTILINE)
+    except re.error as error:
+        raise ValueError(f"'{pattern}' is not a valid regular expression: {error}") from None
+
+
+def _matched_word(match: re.Match[str]) -> str:
+    """The group, or else the word after the match."""
+    if not match.re.groups:
+        after = _NEXT_WORD.match(match.string, match.end())
+        return after[1] if after else ""
+    if match[1] is None:
+        return ""
+    # A group such as ([\d.]+) must not turn -1.5D+03 into 1.5.
+    before, rest = match.string[max(match.start(1) - 2, 0) : match.start(1)], match.string[match.end(1) :][:8]
+    sign = "-" if re.search(r"(?<![\w-])-$", before) else ""
+    exponent = re.match(rf"{EXPONENT}|(?<!.)[-+]\d+" if match[1][-1:] in "eEdD" else EXPONENT, rest)
+    return sign + match[1] + (exponent[0] if exponent else "")
+
+
+def _json_words(text: str, key: str) -> list[str]:
+    """`key` is a path such as results.stress.0. A list at its end counts as a column."""
+    try:
+        # Programs print progress before their JSON, so the document starts at a line of its own.
+        value: Any = _last_document(text)
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"it is not valid JSON: {error}") from None
+    for part in [key] if isinstance(value, dict) and key in value else key.split("."):
+        members = (
+            dict(enumerate(value)) if isinstance(value, list) else value if isinstance(value, dict) else {}
+        )
+        named = {str(name): member for name, member in members.items()}
+        if part not in named:
+            raise Unreadable(f"there is no key {part!r}.{did_you_mean(part, named)}".rstrip("."))
+        value = named[part]
+    return [str(item) for item in (value if isinstance(value, list) and value else [value])]
+
+
+def _last_document(text: str) -> Any:
+    document, position = None, 0
+    for start in re.finditer(r'^\{|^\[(?=\s*[{\["]|[-+.,\deE\s]*\]\s*$)', text, re.MULTILINE):
+        if start.start() >= position:
+            document, position = json.JSONDecoder().raw_decode(text, start.start())
+    return document if position else json.loads(text)

@@ -1,0 +1,125 @@
+"""From a command as a study file gives it to arguments that run in any run's folder."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from problems.external.placeholders import BRACES
+from problems.external.template import Template
+from problems.model import ModelError, file_digest
+
+Command = list[str | int | float] | str
+
+_OPERATOR = re.compile(r"\d?[|&;<>]+\d?")
+
+
+def _words(command: str, place: str, punctuation: bool = False) -> list[str]:
+    # The spaces inside a placeholder must not split it.
+    joined = BRACES.sub(lambda match: b"{{%s}}" % match[1].strip(), os.fsencode(command))
+    lexer = shlex.shlex(os.fsdecode(joined), posix=True, punctuation_chars=punctuation)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise ModelError(f"{place}: {str(error).lower()} in {command!r}") from None
+
+
+def _check_runnable(path: Path, place: str) -> None:
+    if not os.access(path, os.X_OK):
+        raise ModelError(f"{place}: {path} is not executable. Run: chmod +x {shlex.quote(str(path))}")
+    with path.open("rb") as file:
+        first_line = file.readline(4096)
+    if first_line.startswith(b"#!") and first_line.endswith(b"\r\n"):
+        raise ModelError(f"{place}: {path} has Windows line endings, so it cannot start. Save it with LF")
+    if b"\0" not in first_line and not first_line.startswith(b"#!"):
+        raise ModelError(f"{place}: {path} must start with a line such as #!/bin/sh")
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
+
+
+@dataclass
+class Programs:
+    """Finds what a model's commands name, and keeps track of the files outside the template."""
+
+    study_folder: Path
+    template: Template
+    search_path: str
+    outside: dict[Path, tuple[str, tuple[int, int] | None]] = field(default_factory=dict)
+    """Each file's digest, and its size and time."""
+
+    def arguments(self, command: Command, place: str, shell: bool = False) -> list[str]:
+        if shell:
+            return self._through_shell(command, place)
+        words = _words(command, place) if isinstance(command, str) else list(map(str, command))
+        if not words or not words[0]:
+            raise ModelError(f"{place}: the command is empty")
+        for word in words:
+            if _OPERATOR.fullmatch(word) or (isinstance(command, str) and word.startswith((">", "2>"))):
+                raise ModelError(
+                    f"{place}: {word} needs a shell. Use a script, or model.shell in a command model"
+                )
+        return [self._program(words[0], place), *map(self.file_argument, words[1:])]
+
+    def _through_shell(self, command: Command, place: str) -> list[str]:
+        if not isinstance(command, str):
+            raise ModelError(f"{place}: with model.shell, write the command as one string")
+        previous = ";"
+        for word in _words(command.replace("\n", " ; "), place, punctuation=True):
+            starts_a_command = previous in (";", "|", "&&", "||", "(")
+            if starts_a_command and "/" not in word and (found := shutil.which(word, path=self.search_path)):
+                self._track(Path(found))
+            elif ">" not in previous:
+                self.file_argument(word)
+            previous = word
+        return ["/bin/sh", "-c", command]
+
+    def _program(self, word: str, place: str) -> str:
+        name = os.path.normpath(word)
+        on_path = None if "/" in word else shutil.which(word, path=self.search_path)
+        if name in self.template.sources and not on_path:
+            _check_runnable(self.template.sources[name], place)
+            return f"./{name}"
+        # Links stay unresolved: a virtual environment's Python is one.
+        path = (Path(on_path) if on_path else self.study_folder / os.path.expanduser(word)).absolute()  # noqa: PTH111
+        if not path.is_file():
+            hint = ". Give each argument as an item of its own" if " " in word else ""
+            raise ModelError(
+                f"{place}: {word!r} is not in the template, beside the study file or on PATH{hint}"
+            )
+        _check_runnable(path, place)
+        return self._track(path)
+
+    def file_argument(self, word: str) -> str:
+        """A file beside the study file joins the template. One elsewhere is used where it is."""
+        name, path = os.path.normpath(word), self.study_folder / word
+        if name in self.template.sources or not os.path.isfile(path):  # noqa: PTH113
+            return word
+        if name.startswith(("/", "../")):
+            return self._track(path.absolute())
+        self.template.sources[name] = path
+        return word
+
+    def _track(self, path: Path) -> str:
+        self.outside[path] = file_digest(path), _stamp(path)
+        return str(path)
+
+    def portable(self, arguments: list[str]) -> str:
+        """A command without the places of its files, which differ once a study is moved."""
+        return shlex.join(Path(word).name if Path(word) in self.outside else word for word in arguments)
+
+    def fingerprint(self) -> Iterator[tuple[str, str]]:
+        by_name: dict[str, list[str]] = {}
+        for path, (digest, _) in self.outside.items():
+            by_name.setdefault(path.name, []).append(digest)
+        return ((f"program {name}", " ".join(digests)) for name, digests in by_name.items())
+
+    def check_unchanged(self) -> None:
+        for path, (digest, stamp) in self.outside.items():
+            if _stamp(path) != stamp and not (path.is_file() and file_digest(path) == digest):
+                raise ModelError(f"{path} changed or went missing while the study was running")

@@ -1,0 +1,127 @@
+"""A small process that starts a worker's programs, and outlives the worker to end them.
+
+It reads one JSON request a line, and answers with the program's process id and then its outcome. The end
+of its input means that the worker is gone, even by SIGKILL. It runs as a script, on the standard library.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+GRACE_SECONDS = 1.0
+"""Between SIGTERM and SIGKILL, for a solver to give back its licence."""
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
+_LIBC = ctypes.CDLL(None)
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        _LIBC.prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def _children() -> list[int]:
+    found = []
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            if int(status.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(status.parent.name))
+    return found
+
+
+def _any_child_lives() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _end_all(group: int) -> None:
+    """Descendants that left the process group become our children as their parents die."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    asked: set[int] = set()
+    while _any_child_lives() and time.monotonic() < deadline + 30:
+        forced = time.monotonic() > deadline
+        for target in {-group, *_children()}:
+            if forced or target not in asked:
+                with contextlib.suppress(OSError):
+                    os.kill(target, signal.SIGKILL if forced else signal.SIGTERM)
+            asked.add(target)
+        time.sleep(0.01)
+    with contextlib.suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def _answer(**message: object) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        os.write(1, json.dumps(message).encode() + b"\n")
+
+
+def _start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
+    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) < request["cores"]:
+        # A launcher binds each rank to one core. The kernel still holds us to the job's allocation.
+        os.sched_setaffinity(0, range(os.cpu_count() or 1))
+    with (
+        Path(request["stdin"]).open("rb") as stdin,
+        Path(request["stdout"]).open("ab") as stdout,
+        Path(request["stderr"]).open("ab") as stderr,
+    ):
+        return subprocess.Popen(
+            request["arguments"],
+            cwd=request["folder"],
+            env=request["environment"],
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+            preexec_fn=lambda: _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL),
+        )
+
+
+def _serve(request: dict[str, Any], wakeups: int) -> None:
+    try:
+        child = _start(request)
+    except OSError as error:
+        _answer(error=error.strerror)
+        return
+    _answer(pid=child.pid)
+    deadline = time.monotonic() + request["seconds"]
+    signals, abandoned = b"", False
+    while child.poll() is None and not abandoned and (left := deadline - time.monotonic()) > 0:
+        ready = select.select([0, wakeups], [], [], min(left, 3600))[0]
+        abandoned = 0 in ready
+        signals += os.read(wakeups, 512) if wakeups in ready else b""
+    status = child.poll()
+    _end_all(child.pid)
+    if abandoned:
+        shutil.rmtree(request["folder"], ignore_errors=True)
+    _answer(status=status, signalled=bool(set(signals) - {signal.SIGCHLD}))
+
+
+def main() -> None:
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+    # SLURM sends the drain signal to every process of a job. Programs inherit that it is ignored.
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    wakeups, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    _answer(ready=True)
+    for line in sys.stdin:
+        _serve(json.loads(line), wakeups)
+
+
+if __name__ == "__main__":
+    main()

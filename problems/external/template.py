@@ -1,0 +1,120 @@
+"""The folder of files that every run starts from."""
+
+import hashlib
+import os
+import re
+import shutil
+import stat
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+from problems.external.placeholders import fill, used_inputs
+from problems.model import ModelError, file_digest
+
+_CLUTTER = (
+    ".git", ".venv", "__pycache__", ".DS_Store", "Thumbs.db", "*~", ".*.sw?", "*.results", "slurm-*.out",
+)  # fmt: skip
+_RESULTS_MARKS = (f"work/{'[0-9a-f]' * 16}", f"journal/{'[0-9a-f]' * 32}.h5")
+_STUDY_TABLE = re.compile(rb"^\s*\[\[?\s*problem\s*\]", re.MULTILINE | re.IGNORECASE)
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern matches the relative path, one of its folders, or its last part."""
+    path = Path(name)
+    forms = [name, path.name, *map(str, path.parents[:-1])]
+    return any(fnmatch(form, pattern.rstrip("/")) for pattern in patterns for form in forms)
+
+
+def _belongs_to_the_study(path: Path) -> bool:
+    """Study files and results may lie in the template, and must not count as changes to the model."""
+    if path.is_dir():
+        return any(any(path.glob(pattern)) for pattern in _RESULTS_MARKS)
+    return path.suffix == ".toml" and bool(_STUDY_TABLE.search(path.read_bytes()))
+
+
+def _text_of(path: Path) -> bytes:
+    """The file's bytes, or none for a binary file."""
+    with path.open("rb") as file:
+        start = file.read(8192)
+        return b"" if b"\0" in start else start + file.read()
+
+
+@dataclass
+class Template:
+    """Every name is a path within the folder."""
+
+    sources: dict[str, Path] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)
+    edited: dict[str, bytes] = field(default_factory=dict)
+    """Contents that replace those of the source."""
+    uses: dict[str, set[str]] = field(default_factory=dict)
+    """The inputs in each file that has placeholders. `scan` sets this and `digests`."""
+    digests: dict[str, str] = field(default_factory=dict)
+
+    def add_folder(self, root: Path, left_out: Callable[[str], bool], prefix: str = "") -> None:
+        """Links are followed, so that no run can write through one to a file that all runs share."""
+        for path in sorted((root / prefix).iterdir()):
+            name = prefix + path.name
+            if matches(path.name, _CLUTTER) or left_out(name) or _belongs_to_the_study(path):
+                continue
+            if path.is_file():
+                self.sources[name] = path
+            elif not path.is_dir():
+                raise ModelError(f"{path} is a broken link or a special file. List it in model.exclude")
+            elif any(path.samefile(parent) for parent in path.parents):
+                raise ModelError(f"{path} links to a folder that holds it. List it in model.exclude")
+            else:
+                self.folders.append(name)
+                self.add_folder(root, left_out, f"{name}/")
+
+    def text(self, name: str) -> bytes:
+        return self.edited[name] if name in self.edited else _text_of(self.sources[name])
+
+    def scan(self, names: Collection[str], verbatim: Iterable[str]) -> None:
+        for name, source in self.sources.items():
+            edited = self.edited.get(name)
+            self.digests[name] = file_digest(source) if edited is None else hashlib.sha256(edited).hexdigest()
+            if not matches(name, verbatim):
+                try:
+                    used = used_inputs(self.text(name), names, str(source))
+                except ModelError as error:
+                    raise ModelError(
+                        f"{error}. If the braces are the file's own, use model.verbatim"
+                    ) from None
+                if used:
+                    self.uses[name] = used
+
+    def fingerprint(self) -> dict[str, str]:
+        return {
+            **{f"template file {name}": digest for name, digest in self.digests.items()},
+            "files with placeholders": ", ".join(self.uses),
+        }
+
+    def copy_to(self, target: Path) -> None:
+        """Runs start from this copy, so that an edit during a study cannot mix two models."""
+        for name in self.folders:
+            (target / name).mkdir(parents=True, exist_ok=True)
+        for name, source in self.sources.items():
+            copy = target / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if name in self.edited:
+                copy.write_bytes(self.edited[name])
+            elif file_digest(shutil.copyfile(source, copy)) != self.digests[name]:
+                raise ModelError(f"{source} changed while the study was starting. Run the study again")
+            copy.chmod(source.stat().st_mode | stat.S_IWUSR)
+
+    def fill_in(self, folder: Path, values: Mapping[str, float]) -> None:
+        for name in self.uses:
+            (folder / name).write_bytes(fill((folder / name).read_bytes(), values))
+
+
+def copy_contents(source: Path, target: Path) -> None:
+    """As `shutil.copytree`, but a full disk stays one `OSError`, and `target` keeps its permissions."""
+    for entry in os.scandir(source):
+        if entry.is_dir():
+            (target / entry.name).mkdir(exist_ok=True)
+            copy_contents(Path(entry), target / entry.name)
+        else:
+            shutil.copy(entry, target / entry.name)

@@ -1,0 +1,113 @@
+"""What a user's case folder holds."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from problems.external.template import Template, matches
+from problems.model import ModelError
+
+MESH = "constant/polyMesh"
+_LEFTOVERS = (
+    "log",
+    "log.*",
+    "*.log",
+    "postProcessing",
+    "processor[0-9]*",
+    "processors[0-9]*",
+    "VTK",
+    "dynamicCode",
+    "*.foam",
+)
+_MESH_SOURCES = ("*[mM]eshDict*", "constant/triSurface", "constant/geometry")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+
+
+def time_of(name: str) -> float | None:
+    return float(name) if re.fullmatch(r"-?\d+(\.\d*)?(e[-+]?\d+)?", name) else None
+
+
+def time_folders(folder: Path) -> list[Path]:
+    """From the earliest to the latest."""
+    found = [path for path in folder.glob("*") if time_of(path.name) is not None and path.is_dir()]
+    return sorted(found, key=lambda path: float(path.name))
+
+
+def _without_comments(text: bytes) -> str:
+    return _COMMENT.sub("", text.decode(errors="replace"))
+
+
+def _word_after(keyword: str, text: str) -> str | None:
+    """Patterns and not a parser, since no parser but OpenFOAM's own reads every valid dictionary."""
+    found = re.findall(rf"(?<![\w$]){keyword}\s+([^\s;]+)\s*;", text)
+    return found[-1] if found else None
+
+
+class Case:
+    """Adds a case to a template, without what earlier solves left in it."""
+
+    def __init__(self, root: Path, template: Template, exclude: Iterable[str]) -> None:
+        if not (control := root / "system/controlDict").is_file():
+            raise ModelError(f"model.openfoam: {root} is not an OpenFOAM case: it has no system/controlDict")
+        self.template = template
+        settings = _without_comments(control.read_bytes())
+        times = [path.name for path in time_folders(root)]
+        from_original = "0" not in times and (root / "0.orig").is_dir()
+        times = ["0", *times] if from_original else times
+        wanted = time_of(_word_after("startTime", settings) or "")
+        named = [
+            name
+            for name in times
+            if float(name) == wanted and _word_after("startFrom", settings) == "startTime"
+        ]
+        self.start = next(iter(named or times), "0")
+
+        def left_out(name: str) -> bool:
+            leftover = name != self.start if time_of(name) is not None else matches(name, _LEFTOVERS)
+            return ("/" not in name and leftover) or matches(name, exclude)
+
+        template.add_folder(root, left_out)
+        for name in [name for name in template.sources if from_original and name.startswith("0.orig/")]:
+            template.sources[name.replace("0.orig/", "0/", 1)] = template.sources.pop(name)
+
+    def name_in_runs(self, name: str) -> str:
+        return name if name in self.template.sources else name.replace("0.orig/", "0/", 1)
+
+    def text(self, name: str) -> str:
+        return _without_comments(self.template.text(name)) if name in self.template.sources else ""
+
+    def settings_text(self) -> str:
+        """All of system/ and the scripts beside it, where included files may have put anything."""
+        return "\n".join(
+            self.text(name) for name in self.template.sources if name.startswith("system/") or "/" not in name
+        )
+
+    @property
+    def application(self) -> str | None:
+        return _word_after("application", self.text("system/controlDict"))
+
+    @property
+    def is_steady(self) -> bool:
+        scheme = re.search(r"ddtSchemes\s*\{[^}]*\bdefault\s+steadyState", self.text("system/fvSchemes"))
+        return bool(scheme) or "simplefoam" in (self.application or "").lower()
+
+    @property
+    def has_mesh(self) -> bool:
+        return any(name in self.template.sources for name in (f"{MESH}/points", f"{MESH}/points.gz"))
+
+    def mesh_sources(self) -> list[str]:
+        """The files that a mesher reads, with those that they include."""
+        found = [
+            name
+            for name in self.template.sources
+            if matches(name, _MESH_SOURCES) and "dynamicMesh" not in name
+        ]
+        for name in found:
+            for included in re.findall(r'#s?include\w*\s+"([^"]+)"', self.text(name)):
+                file_name = PurePosixPath(included).name
+                found += [
+                    other
+                    for other in self.template.sources
+                    if Path(other).name == file_name and other not in found
+                ]
+        return found

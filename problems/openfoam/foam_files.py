@@ -1,0 +1,33 @@
+"""OpenFOAM's files through foamlib, which is an optional dependency."""
+
+import contextlib
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from problems.model import ModelError
+
+
+def require_foamlib() -> None:
+    if not find_spec("foamlib"):
+        raise ModelError("OpenFOAM models need foamlib. Install it with: pip install 'pce-harness[openfoam]'")
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The file, or its compressed form, as a mapping. Data without a keyword is under None."""
+    from foamlib import FoamFile, FoamFileDecodeError
+
+    try:
+        with FoamFile(path if path.exists() else path.with_name(f"{path.name}.gz")) as file:
+            yield file
+    except FoamFileDecodeError as error:
+        raise ModelError(f"cannot read {path}: {str(error)[:500]}") from None
+
+
+def header(kind: str, name: str, data_format: str) -> bytes:
+    entries = (
+        f'version 2.0; format {data_format}; arch "LSB;label=32;scalar=64"; class {kind}; object {name};'
+    )
+    return f"FoamFile {{ {entries} }}\n".encode()

@@ -1,0 +1,85 @@
+"""Judging a solve by its log, since OpenFOAM exits with status 0 from many that are no good."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from problems.external.outputs import compiled
+from problems.external.process import last_text, log_tails
+from problems.model import RunFailed
+
+CONVERGED = r"solution converged in"
+_RESIDUAL = re.compile(r"Solving for (\S+), Initial residual = ([^,]+), Final residual = ([^,]+),")
+_TIME = re.compile(r"^Time = ([-+.\de]+)", re.MULTILINE)
+_FATAL = re.compile(r"FOAM FATAL (?:IO )?ERROR[^\n]*\n\s*(?:\[\d+\]\s*)*([^\n]*)")
+_FLOATING_POINT = re.compile(r"sigFpe::sigHandler|killed by SIGFPE|Floating point exception(?! trapping)")
+_END_BYTES = 65_536
+
+
+def _logs(folder: Path) -> list[Path]:
+    """Oldest first. A user's script may write its own, and may hide the status of what it runs."""
+    found = {path for pattern in ("log", "log.*", "*.log") for path in folder.glob(pattern) if path.is_file()}
+    return sorted(found, key=lambda path: (path.stat().st_mtime_ns, path.name))
+
+
+def raise_any_crash(folder: Path, failure: str = "") -> None:
+    """Name the cause, if a log or the failure of a step shows one."""
+    for log in _logs(folder):
+        end = last_text(log, _END_BYTES)
+        if fatal := _FATAL.search(end):
+            raise RunFailed(f"OpenFOAM stopped: {fatal[1].strip()[:200]}{log_tails(log)}")
+        if _FLOATING_POINT.search(end):
+            raise RunFailed(f"diverged: floating point exception{log_tails(log)}")
+    if _FLOATING_POINT.search(summary := failure.partition("\n")[0]):
+        raise RunFailed(f"diverged: floating point exception{failure.removeprefix(summary)}")
+
+
+@dataclass(frozen=True)
+class Solve:
+    """The end of the last log in which a solver iterates."""
+
+    log: Path
+    end: str
+
+    @classmethod
+    def judged(cls, folder: Path, converged: str | None) -> Self | None:
+        """Raises unless the solve is good. `converged` is the pattern that its log must show, if any."""
+        ends = [(log, last_text(log, _END_BYTES)) for log in _logs(folder)]
+        solves = [cls(log, end) for log, end in ends if _TIME.search(end) and "ExecutionTime" in end]
+        for solve in reversed(solves):
+            if _RESIDUAL.search(solve.end):
+                solve._check(converged)
+                return solve
+        if converged:
+            tails = log_tails(*_logs(folder)[-1:])
+            raise RunFailed(f"no log shows a solve. A script must print it, or write it to log.NAME{tails}")
+        return None
+
+    @property
+    def last_time(self) -> float:
+        return float(_TIME.findall(self.end)[-1])
+
+    def _last_residuals(self) -> list[tuple[str, str, str]]:
+        return _RESIDUAL.findall(
+            self.end[self.end.rfind("\nTime = ", 0, self.end.rfind("Solving for")) + 1 :]
+        )
+
+    def solved_fields(self) -> set[str]:
+        names = {name for name, *_ in self._last_residuals()}
+        vectors = {re.sub("[xyz]{1,2}$", "", name) for name in names}
+        return names | vectors | ({"T"} if names & {"h", "e"} else set())
+
+    def _check(self, converged: str | None) -> None:
+        residuals = self._last_residuals()
+        if any(re.search("nan|inf", first + last, re.IGNORECASE) for _, first, last in residuals):
+            raise RunFailed(f"diverged: the residuals are not finite{log_tails(self.log)}")
+        if not re.search(r"^End\s*$", self.end, re.MULTILINE):
+            raise RunFailed(f"the solver stopped before its end{log_tails(self.log)}")
+        if converged and not compiled(converged).search(self.end):
+            first = {name: value for name, value, _ in reversed(residuals)}
+            listed = ", ".join(f"{name} {value}" for name, value in reversed(first.items()))
+            raise RunFailed(
+                f"not converged after {self.last_time:g} iterations\n"
+                f"Last residuals: {listed}. Raise endTime, or see model.converged{log_tails(self.log)}"
+            )

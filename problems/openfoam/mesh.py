@@ -1,0 +1,142 @@
+"""A polyhedral mesh: reading it, writing its points, and finding inverted cells."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from problems.model import Array
+from problems.morphing import Indices
+from problems.openfoam.foam_files import header, opened
+
+
+def _contents(path: Path) -> Any:
+    with opened(path) as file:
+        return file[None]
+
+
+def write_points(folder: Path, points: Array) -> None:
+    """In binary, which is exact and some hundred times faster."""
+    (folder / "points.gz").unlink(missing_ok=True)
+    start = header("vectorField", "points", "binary") + b"%d\n(" % len(points)
+    (folder / "points").write_bytes(start + points.astype("<f8").tobytes() + b")\n")
+
+
+@dataclass(frozen=True)
+class Faces:
+    """The corners of all faces end to end, each with the next corner of its face."""
+
+    sizes: Indices
+    corners: Indices
+
+    @property
+    def starts(self) -> Indices:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def next_corners(self) -> Indices:
+        following = np.roll(self.corners, -1)
+        following[self.starts + self.sizes - 1] = self.corners[self.starts]
+        return following
+
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Faces":
+        return Faces(self.sizes[chosen], self.corners[np.repeat(chosen, self.sizes)])
+
+    def touching(self, points: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        return np.logical_or.reduceat(points[self.corners], self.starts)
+
+    def centres_and_areas(self, points: Array) -> tuple[Array, Array]:
+        """3 × F each, from a fan of triangles around the mean of a face's corners, as in OpenFOAM."""
+        starts, coordinates = self.starts, np.ascontiguousarray(points.T)
+        one, other = coordinates.take(self.corners, axis=1), coordinates.take(self.next_corners, axis=1)
+        middles = np.add.reduceat(one, starts, axis=1) / self.sizes
+        apex = np.repeat(middles, self.sizes, axis=1)
+        one -= apex
+        other -= apex
+        normals = np.array([one[i - 2] * other[i - 1] - one[i - 1] * other[i - 2] for i in range(3)])
+        weights = np.sqrt(np.einsum("ij,ij->j", normals, normals)) + np.finfo(float).tiny
+        offsets = np.add.reduceat(weights * (one + other), starts, axis=1) / (
+            3 * np.add.reduceat(weights, starts)
+        )
+        return middles + offsets, np.add.reduceat(normals, starts, axis=1) / 2
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some cells of a mesh. A side is a face as one of its cells sees it."""
+
+    faces: Faces
+    side_faces: Indices
+    side_cells: Indices
+    side_signs: Array
+    """1 where the face's normal points out of the cell."""
+
+    def inverted(self, points: Array) -> NDArray[np.bool_]:
+        """Whether a cell lies beyond one of its own faces. checkMesh calls this an error in face pyramids.
+
+        The pyramids add up to the volume, so this includes every cell whose volume is not positive.
+        """
+        centres, areas = (part.take(self.side_faces, axis=1) for part in self.faces.centres_and_areas(points))
+        areas *= self.side_signs
+
+        def cell_means(values: Array, weights: Array) -> Array:
+            sums = np.array([np.bincount(self.side_cells, row * weights) for row in values])
+            with np.errstate(all="ignore"):
+                means: Array = sums / np.bincount(self.side_cells, weights)
+            return means.take(self.side_cells, axis=1)
+
+        def pyramids(apexes: Array) -> Array:
+            volumes: Array = np.einsum("ij,ij->j", areas, centres - apexes)
+            return volumes
+
+        estimates = cell_means(centres, np.ones(len(self.side_cells)))
+        centroids = cell_means(0.75 * centres + 0.25 * estimates, pyramids(estimates))
+        return np.bincount(self.side_cells, ~(pyramids(centroids) > 0)) > 0
+
+
+@dataclass(frozen=True)
+class Mesh:
+    points: Array
+    faces: Faces
+    owners: Indices
+    neighbours: Indices
+    """Of the internal faces, which come first."""
+    patches: list[tuple[str, dict[str, Any]]]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        listed = _contents(folder / "faces")
+        if isinstance(listed, tuple):
+            faces = Faces(np.diff(listed[0]).astype(np.intp), listed[1].astype(np.intp))
+        else:
+            faces = Faces(np.array([len(face) for face in listed]), np.concatenate(listed).astype(np.intp))
+        owners, neighbours = (
+            np.asarray(_contents(folder / name), np.intp) for name in ("owner", "neighbour")
+        )
+        points = np.asarray(_contents(folder / "points"), float)
+        return cls(points, faces, owners, neighbours, _contents(folder / "boundary"))
+
+    def boundary(self, empty: bool) -> Faces:
+        """The front and back of a two-dimensional mesh, or all the other patches."""
+        chosen = np.zeros(len(self.owners), bool)
+        for _, patch in self.patches:
+            chosen[patch["startFace"] :][: patch["nFaces"]] = (patch["type"] == "empty") == empty
+        return self.faces[chosen]
+
+    def empty_axes(self) -> str:
+        """The directions in which OpenFOAM solves nothing."""
+        if not len((faces := self.boundary(empty=True)).sizes):
+            return ""
+        sizes = np.abs(faces.centres_and_areas(self.points)[1]).sum(axis=1)
+        return "".join(axis for axis, size in zip("xyz", sizes, strict=True) if size > 1e-6 * sizes.max())
+
+    def cells_touching(self, points: NDArray[np.bool_]) -> Cells:
+        side_faces = np.concatenate([np.arange(len(self.owners)), np.arange(len(self.neighbours))])
+        side_cells = np.concatenate([self.owners, self.neighbours])
+        signs = np.repeat([1.0, -1.0], [len(self.owners), len(self.neighbours)])
+        kept = (np.bincount(side_cells, self.faces.touching(points)[side_faces]) > 0)[side_cells]
+        used = np.bincount(side_faces, kept) > 0
+        cells = np.unique(side_cells[kept], return_inverse=True)[1]
+        return Cells(self.faces[used], (np.cumsum(used) - 1)[side_faces[kept]], cells, signs[kept])

@@ -1,0 +1,193 @@
+"""An OpenFOAM case as a model: the mesh and the nominal solution once, then a solve per run."""
+
+import re
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from problems.external.folder_model import FolderModel, Values, described, folder_at, make_once
+from problems.external.numbers import Unreadable
+from problems.external.placeholders import fill
+from problems.external.process import Job, log_tails
+from problems.external.template import copy_contents
+from problems.inputs import Input
+from problems.model import ModelError, RunFailed, nominal_point
+from problems.openfoam import warm_start
+from problems.openfoam.case import MESH, Case, time_folders
+from problems.openfoam.entries import set_entries
+from problems.openfoam.foam_files import require_foamlib
+from problems.openfoam.installation import find_installation
+from problems.openfoam.logs import Solve
+from problems.openfoam.mesh import Mesh, write_points
+from problems.openfoam.morphed_mesh import MorphedMesh
+from problems.openfoam.procedure import Procedure
+from problems.openfoam.settings import OpenFoamSettings
+from problems.openfoam.steps import check_cells, mesh_stamp, run_step
+
+_loaded: dict[Path, MorphedMesh] = {}
+
+
+class OpenFoamModel(FolderModel):
+    def __init__(self, settings: OpenFoamSettings, names: Sequence[str], folder: Path) -> None:
+        require_foamlib()
+        chosen = settings.installation and folder_at(settings.installation, folder, "installation")
+        self.installation = find_installation(chosen or None)
+        super().__init__(settings, names, folder)
+        self.outputs, self.boxes = settings.outputs, settings.morph
+        case = Case(folder_at(settings.openfoam, folder, "openfoam"), self.template, settings.exclude)
+        self.start = case.start
+        for name, table in settings.entries.items():
+            set_entries(self.template, case.name_in_runs(name), table, self.names)
+        self.procedure = Procedure.of(settings, case, self.programs, self.names)
+        arguments = [word for step in self.procedure.mesh + self.procedure.steps for word in step]
+        self._check_inputs_are_used(arguments, "model.steps", implicit=settings.own_inputs())
+        self.warm_starts = self.procedure.warm_start
+
+    def set_inputs(self, inputs: Mapping[str, Input]) -> None:
+        self.nominal = self.values_at(nominal_point(inputs))
+
+    def fingerprint(self) -> dict[str, str]:
+        return {
+            **super().fingerprint(),
+            **self.procedure.fingerprint(self.programs),
+            "outputs": described(self.outputs),
+            "morphing boxes": described(self.boxes),
+        }
+
+    def _inherited_environment(self) -> dict[str, str]:
+        return self.installation.environment(super()._inherited_environment())
+
+    def _scratch_folder(self) -> Path:
+        folder = super()._scratch_folder()
+        if re.search(r"""[\s"']""", str(folder.resolve())):
+            raise ModelError(f"model.scratch: OpenFOAM cannot run in {folder}, for its spaces or quotes")
+        return folder
+
+    def prepare(self, folder: Path) -> None:
+        self.home = folder.absolute()
+        make_once(self.home / "case", self._make_case)
+        if self.boxes:
+            make_once(
+                self.home / "morphing", lambda target: MorphedMesh.of(self.mesh(), self.boxes).save(target)
+            )
+        if self.procedure.warm_start:
+            make_once(self.home / "nominal", self._make_nominal)
+
+    def mesh(self) -> Mesh:
+        return Mesh.read(self.home / "case" / MESH)
+
+    def morphed_mesh(self) -> MorphedMesh:
+        if self.home not in _loaded:
+            _loaded[self.home] = MorphedMesh.load(self.home / "morphing", self.boxes)
+        return _loaded[self.home]
+
+    def load(self) -> None:
+        super().load()
+        if self.boxes:
+            self.morphed_mesh()
+
+    def _shared_work(self, label: str, title: str, work: Callable[[Job], None], timed: bool) -> None:
+        try:
+            self._retrying(lambda: self._attempt(label, self.nominal, work, timed))
+        except RunFailed as failure:
+            raise ModelError(f"{title} failed: {failure}") from None
+
+    def _make_case(self, target: Path) -> None:
+        """The case as the mesh steps leave it, with its placeholders."""
+        self.template.copy_to(target)
+        if self.procedure.remesh:
+            return
+
+        def work(job: Job) -> None:
+            copy_contents(target, job.folder)
+            self.template.fill_in(job.folder, self.nominal)
+            for step in self.procedure.mesh:
+                run_step(job, step, self.nominal)
+            if mesh_stamp(job.folder):
+                check_cells(job)
+            elif self.boxes:
+                raise ModelError(
+                    f"model.morph needs a mesh in {MESH}. Give the steps that make it in model.mesh"
+                )
+            self._check_meshing_left_inputs_alone(job.folder, target)
+            uncertain = {name: (target / name).read_bytes() for name in self.template.uses}
+            shutil.rmtree(target)
+            (target / "meshLogs").mkdir(parents=True)
+            copy_contents(job.folder, target)
+            for log in target.glob("log.*"):
+                log.rename(target / "meshLogs" / log.name)
+            for name, text in uncertain.items():
+                (target / name).write_bytes(text)
+
+        self._shared_work("mesh", "making the mesh", work, timed=False)
+
+    def _check_meshing_left_inputs_alone(self, meshed: Path, original: Path) -> None:
+        if later := [path.name for path in time_folders(meshed) if path.name != self.start]:
+            raise ModelError(
+                f"model.mesh wrote the time folder {later[0]}, which no run would use. Add -overwrite"
+            )
+        for name in self.template.uses:
+            if not (meshed / name).is_file() or (meshed / name).read_bytes() != fill(
+                (original / name).read_bytes(), self.nominal
+            ):
+                raise ModelError(
+                    f"model.mesh rewrote {name}, which holds an uncertain value. Move the step that does so "
+                    "to model.steps, or set model.remesh = true"
+                )
+
+    def _make_nominal(self, target: Path) -> None:
+        """Solve from the case's own initial fields. The solved case is kept for the user to look at."""
+
+        def work(job: Job) -> None:
+            solve, same_mesh = self._solve(job, self.nominal, warm=False)
+            self._read_outputs(job.folder, solve)
+            if len(time_folders(job.folder)) < 2 and any(job.folder.glob("processor*")):
+                run_step(job, ["reconstructPar", "-latestTime"], {})
+            for name in ("fields", "case"):
+                (target / name).mkdir(exist_ok=True)
+            if solve and same_mesh and len(times := time_folders(job.folder)) > 1:
+                start = self.home / "case" / self.start
+                warm_start.save_fields(times[-1], start, solve.solved_fields(), target / "fields")
+            copy_contents(job.folder, target / "case")
+
+        # Not timed, since the time limit may be cut to warm starts.
+        self._shared_work("nominal", "the nominal run", work, timed=False)
+
+    def _run_in(self, job: Job, values: Values) -> dict[str, float]:
+        solve, _ = self._solve(job, values, self.procedure.warm_start)
+        return self._read_outputs(job.folder, solve)
+
+    def _solve(self, job: Job, values: Values, warm: bool) -> tuple[Solve | None, bool]:
+        """The solve, and whether the steps left the mesh as they found it."""
+        copy_contents(self.home / "case", job.folder)
+        self.template.fill_in(job.folder, values)
+        if self.boxes:
+            points = self.morphed_mesh().deformed(values)
+            write_points(job.folder / MESH, points)
+            if count := self.morphed_mesh().count_inverted(points):
+                raise RunFailed(
+                    f"the deformation inverts cells\n{count:,} of them. Lower the box's std, or set its limit"
+                )
+        if warm:
+            warm_start.apply(self.home / "nominal/fields", job.folder / self.start)
+        first_mesh = checked_mesh = mesh_stamp(job.folder)
+        for step in self.procedure.steps_of_a_run:
+            run_step(job, step, values)
+            if (stamp := mesh_stamp(job.folder)) != checked_mesh:
+                if self.boxes:
+                    raise ModelError(
+                        f"model.steps: {Path(step[0]).name} rewrites the deformed mesh. Mesh in model.mesh"
+                    )
+                check_cells(job)
+                checked_mesh = stamp
+        return Solve.judged(job.folder, self.procedure.converged), checked_mesh == first_mesh
+
+    def _read_outputs(self, folder: Path, solve: Solve | None) -> dict[str, float]:
+        last_iteration = solve.last_time if solve and self.procedure.converged else None
+        results = {}
+        for name, output in self.outputs.items():
+            try:
+                results[name] = output.read(folder, last_iteration)
+            except Unreadable as error:
+                raise RunFailed(f"output {name}: {error}{log_tails(solve.log) if solve else ''}") from None
+        return results

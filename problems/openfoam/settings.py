@@ -1,0 +1,49 @@
+"""The `model` table of an OpenFOAM case."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, StrictBool, field_validator
+
+from problems.external.folder_model import FolderSettings
+from problems.external.outputs import compiled
+from problems.external.programs import Command
+from problems.inputs import Input
+from problems.model import Model
+from problems.morphing import Box
+from problems.openfoam.function_objects import FunctionOutput
+
+
+class OpenFoamSettings(FolderSettings):
+    openfoam: str
+    """The case's folder."""
+    outputs: dict[str, FunctionOutput] = Field(min_length=1)
+    entries: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    morph: dict[str, Box] = Field(default_factory=dict)
+    mesh: list[Command] | str | None = None
+    """By default blockMesh, unless the case comes with its mesh."""
+    steps: list[Command] | str | None = None
+    """By default the application that controlDict names."""
+    remesh: bool | None = None
+    """Whether every run makes its own mesh. By default, if an input is in a mesher's dictionary."""
+    warm_start: bool | None = None
+    """By default, if the case is steady and its mesh is made once."""
+    converged: StrictBool | str | None = None
+    """What the solver's log must show, as a pattern. By default a steady case must meet residualControl."""
+    installation: str | None = None
+
+    @field_validator("converged")
+    @classmethod
+    def _valid_pattern(cls, value: bool | str | None) -> bool | str | None:
+        if isinstance(value, str):
+            compiled(value)
+        return value
+
+    def own_inputs(self) -> dict[str, Input]:
+        return {key: one for name, box in self.morph.items() for key, one in box.inputs(name).items()}
+
+    def build(self, names: Sequence[str], folder: Path) -> Model:
+        from problems.openfoam.model import OpenFoamModel
+
+        return OpenFoamModel(self, names, folder)
