@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +12,12 @@ from numpy.typing import ArrayLike
 from solvers.arrays import Array
 from solvers.cross_validation import relative_error
 from solvers.expansion import Expansion
+from solvers.higher_moments import skewness_and_kurtosis
 from solvers.moments import Moments
 from solvers.space import InputSpace
+
+if TYPE_CHECKING:
+    from solvers.output_distribution import OutputDistribution
 
 GOOD_ERROR, FAIR_ERROR = 0.01, 0.1
 
@@ -69,6 +74,44 @@ class Result:
     @property
     def std_se(self) -> float:
         return self.moments.std_se if self.moments else math.nan
+
+    def robust_objective(self, weight: float = 1.0) -> float:
+        """μ + λσ. A negative weight suits an output that is to be large."""
+        return self.mean + weight * self.std
+
+    @cached_property
+    def _distribution(self) -> "OutputDistribution":
+        from solvers.output_distribution import OutputDistribution, sample
+
+        return OutputDistribution(sample(self.space, [self._expansion("give a distribution")])[0])
+
+    @cached_property
+    def _shape(self) -> tuple[float, float]:
+        if self.std == 0:
+            return math.nan, math.nan
+        if self.expansion and (exact := skewness_and_kurtosis(self.space, self.expansion)):
+            return exact
+        moments = self.moments or Moments.of(self._distribution.values)
+        return moments.skewness, moments.kurtosis
+
+    @property
+    def skewness(self) -> float:
+        return self._shape[0]
+
+    @property
+    def kurtosis(self) -> float:
+        """The fourth standardised moment, which is 3 for a normal distribution."""
+        return self._shape[1]
+
+    def quantile(self, probability: ArrayLike) -> Array:
+        return self._distribution.quantile(probability)
+
+    def exceedance(self, threshold: ArrayLike) -> Array:
+        """The probability that the output is above the threshold. Below about 1e-4 it is too coarse."""
+        return self._distribution.exceedance(threshold)
+
+    def density(self, value: ArrayLike) -> Array:
+        return self._distribution.density(value)
 
     @cached_property
     def sobol_first(self) -> dict[str, float]:
