@@ -23,15 +23,15 @@ class CandidatePool(Protocol):
         """The term with the largest |ψ·r| / ‖ψ‖, its values at the N points, and that ratio."""
 
 
-def _inverse(norms: NDArray[np.floating]) -> Array:
-    inverse: Array = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-    return inverse
+def inverse(norms: NDArray[np.floating]) -> Array:
+    inverses: Array = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+    return inverses
 
 
 class DensePool:
     def __init__(self, terms: IndexSet, table: Array) -> None:
         self.values = terms.evaluate(table)
-        self.inverse_norms = _inverse(np.sqrt(np.einsum("ij,ij->i", self.values, self.values)))
+        self.inverse_norms = inverse(np.sqrt(np.einsum("ij,ij->i", self.values, self.values)))
 
     def best(self, residual: Array) -> tuple[int, Array, float]:
         scores = np.abs(self.values.dot(residual))
@@ -41,7 +41,7 @@ class DensePool:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     """Where each term lies in the products of heads and tails. It does not depend on the data."""
 
     heads: IndexSet
@@ -72,7 +72,7 @@ def _trimmed(dimension: int, inputs: Integers, powers: Integers) -> IndexSet:
 
 
 @lru_cache(maxsize=4)
-def _layout(terms: IndexSet) -> _Layout:
+def layout(terms: IndexSet) -> Layout:
     width, dimension = terms.powers.shape[1], terms.dimension
     # A head ends once its degree reaches half the most factors of any term, which balances the tables.
     in_head = (terms.powers.cumsum(axis=1, dtype=np.int16) - terms.powers < (width + 1) // 2) & (
@@ -109,7 +109,7 @@ def _layout(terms: IndexSet) -> _Layout:
             first, size = first + count, size + breadth * count
     term_at = np.full(size, -1, np.int32)
     term_at[row_start[row] + column] = np.arange(len(terms))
-    return _Layout(heads, tails, blocks, term_at)
+    return Layout(heads, tails, blocks, term_at)
 
 
 def _unit_rows(terms: IndexSet, table: Array) -> NDArray[np.float32]:
@@ -128,18 +128,18 @@ class FactoredPool:
     def __init__(self, terms: IndexSet, table: Array) -> None:
         self.terms, self.table = terms, table
         self.flat_table = table.reshape(-1, table.shape[-1])
-        layout = _layout(terms)
-        self.term_at = layout.term_at
-        heads, self.tails = _unit_rows(layout.heads, table), _unit_rows(layout.tails, table)
+        parts = layout(terms)
+        self.term_at = parts.term_at
+        heads, self.tails = _unit_rows(parts.heads, table), _unit_rows(parts.tails, table)
         self.weighted_tails = self.tails**2
         self.scores = np.empty(len(self.term_at), np.float32)
         self.products = []
-        for rows, columns, start in layout.blocks:
+        for rows, columns, start in parts.blocks:
             left, right = heads[rows], self.weighted_tails[columns].T
             out = self.scores[start : start + len(left) * right.shape[1]].reshape(len(left), -1)
             np.dot(left**2, right, out=out)
             self.products.append((left, right, out))
-        self.inverse_norms = _inverse(np.sqrt(self.scores) * (self.term_at >= 0))
+        self.inverse_norms = inverse(np.sqrt(self.scores) * (self.term_at >= 0))
         # A bound on the rounding of two cosines, each a sum of N products.
         self.margin = 2 * (table.shape[-1] + 8) * float(np.finfo(np.float32).eps)
 
@@ -163,6 +163,10 @@ class FactoredPool:
         return max(winners, key=lambda winner: winner[2])
 
 
+def is_small(terms: IndexSet, table: Array) -> bool:
+    """Whether factoring the pool would gain nothing."""
+    return bool(len(terms) * table.shape[-1] <= _MAX_DENSE_VALUES or terms.powers.shape[1] == 1)
+
+
 def candidate_pool(terms: IndexSet, table: Array) -> CandidatePool:
-    small = len(terms) * table.shape[-1] <= _MAX_DENSE_VALUES or terms.powers.shape[1] == 1
-    return DensePool(terms, table) if small else FactoredPool(terms, table)
+    return DensePool(terms, table) if is_small(terms, table) else FactoredPool(terms, table)

@@ -8,6 +8,12 @@ SOLVERS = {
     "omp": "solvers.omp:Omp",
     "escape": "solvers.escape:Escape",
     "ols": "solvers.ols:Ols",
+    "lars": "solvers.lars:Lars",
+    "bpdn": "solvers.bpdn:Bpdn",
+    "subspace_pursuit": "solvers.subspace_pursuit:SubspacePursuit",
+    "forward_backward": "solvers.forward_backward:ForwardBackward",
+    "basis_selection": "solvers.basis_selection:BasisSelection",
+    "sparse_grid": "solvers.sparse_grid:SparseGrid",
     "monte_carlo": "solvers.monte_carlo:MonteCarlo",
 }
 DEFAULT_SOLVER = "omp"

@@ -1,7 +1,9 @@
 """Effective sampling via coefficient-adaptive polynomial expansion: Petrou (2025), section 3.1.2."""
 
+from functools import partial
+
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
 from solvers.arrays import Array
 from solvers.index_sets import IndexSet, Term, admissible_neighbours, count_terms
@@ -21,6 +23,10 @@ from solvers.solver import (
     rescaled,
 )
 from solvers.space import InputSpace
+from solvers.tuning import DegreeOrCv, Runs, climb, with_degree_by_cv
+
+SEARCHED_DEGREE = 6
+"""The default of `max_degree`. It is low because each iteration costs runs."""
 
 
 def _fit(space: InputSpace, terms: list[Term], z: Array, y: Array) -> Fit:
@@ -49,18 +55,45 @@ def _significant(
     return [admissible[j] for j in passed]
 
 
+def _grown(degree: int, runs: Runs) -> Fit:
+    space, z, y, noise = runs.space, runs.z, runs.y, runs.noise
+    active: list[Term] = [()]
+    for _ in range(degree):
+        active += _significant(space, active, admissible_neighbours(active, space.dimension), z, y, noise)
+    return _fit(space, active, z, y).without_noise(noise)
+
+
+def _best_degree(runs: Runs, highest: int) -> int:
+    ladder = ([degree] for degree in range(1, highest + 1))
+    return climb(runs, ladder, lambda degree, bound: runs.score(partial(_grown, degree), bound))[0]
+
+
+def _gains_from(degree: int, space: InputSpace, z: Array, y: Array) -> bool:
+    """Whether the iteration that reaches this degree predicts better than those before it."""
+    mean, spread, standard = standardise(y)
+    return spread > 0 and _best_degree(Runs(space, z, standard, noise_level(mean, spread)), degree) == degree
+
+
 class Escape(RegressionSolver):
     """Grows a downward-closed basis by the size of its coefficients, adding runs as it goes."""
 
-    degree: Degree = 2
+    degree: DegreeOrCv = 2
     """k_final, which is also the number of iterations."""
     m: float = Field(2.0, ge=1)
     """Runs per term (Eq. 3.18)."""
     initial: PositiveFloat = 3.0
     """Runs per input at the start (step 2)."""
+    max_degree: Degree | None = None
+    """The highest that "cv" tries."""
+
+    _degree_by_cv = model_validator(mode="before")(staticmethod(with_degree_by_cv))
+
+    @property
+    def _highest(self) -> int:
+        return (self.max_degree or SEARCHED_DEGREE) if self.degree == "cv" else self.degree
 
     def candidate_count(self, space: InputSpace) -> int:
-        return count_terms(space.dimension, self.degree)
+        return count_terms(space.dimension, self._highest)
 
     def _runs_for(self, space: InputSpace, terms: int) -> int:
         return max(ceiling(self.initial * space.dimension), ceiling(self.m * terms))
@@ -74,16 +107,14 @@ class Escape(RegressionSolver):
         _check_matrix(space.dimension + 1, first_draw)
 
     def regress(self, space: InputSpace, z: Array, y: Array, noise: float) -> Fit:
-        active: list[Term] = [()]
-        for _ in range(self.degree):
-            active += _significant(space, active, admissible_neighbours(active, space.dimension), z, y, noise)
-        return _fit(space, active, z, y).without_noise(noise)
+        runs = Runs(space, z, y, noise)
+        return _grown(_best_degree(runs, self._highest) if self.degree == "cv" else self.degree, runs)
 
     def solve(self, space: InputSpace) -> Solving:
         # Every output starts from the same D + 1 terms, so steps 2 and 6 make a single first draw.
         samples = yield Draw(self._runs_for(space, space.dimension + 1))
         active: dict[str, list[Term]] = {name: [()] for name in samples.values}
-        for _ in range(self.degree):
+        for degree in range(1, self._highest + 1):
             # A set grown k − 1 times has no neighbour above degree k, so step 4 needs no filter.
             admissible = {
                 name: admissible_neighbours(terms, space.dimension) for name, terms in active.items()
@@ -98,6 +129,10 @@ class Escape(RegressionSolver):
                 if spread:
                     noise = noise_level(mean, spread)
                     terms += _significant(space, terms, admissible[name], samples.points, y, noise)
+            if self.degree == "cv" and not any(
+                _gains_from(degree, space, samples.points, y) for y in samples.values.values()
+            ):
+                break
         return {
             name: self._finish(space, active[name], samples.points, samples.values[name]) for name in active
         }
@@ -105,7 +140,7 @@ class Escape(RegressionSolver):
     def _finish(self, space: InputSpace, terms: list[Term], z: Array, y: Array) -> Result:
         """Eq. 3.22."""
         mean, spread, standard = standardise(y)
-        if spread == 0:
+        if spread == 0 or self.degree == "cv":
             return self.fit(space, z, y)
         fit = _fit(space, terms, z, standard).without_noise(noise_level(mean, spread))
         return self.result(space, z, y, rescaled(fit, mean, spread), fit.loo_error)

@@ -138,8 +138,13 @@ def _stepped(term: Term, d: int, step: int) -> Term:
     return tuple(sorted(pair for pair in powers.items() if pair[1]))
 
 
-def admissible_neighbours(terms: Iterable[Term], dimension: int) -> list[Term]:
-    """The terms outside the set whose every backward neighbour is in it, by rising degree."""
+def admissible_neighbours(
+    terms: Iterable[Term], dimension: int, max_degree: float = math.inf, most: float = math.inf
+) -> list[Term]:
+    """The terms outside the set whose every backward neighbour is in it, by rising degree.
+
+    There are taken to be none if there are more than `most`.
+    """
     present = set(terms)
     # Raising a term along d needs all its backward neighbours raised along d, so only the directions
     # that lead from one of them into the set are worth trying. That keeps the cost free of D.
@@ -147,9 +152,13 @@ def admissible_neighbours(terms: Iterable[Term], dimension: int) -> list[Term]:
     for term in present:
         for d, _ in term:
             directions.setdefault(_stepped(term, d, -1), set()).add(d)
-    found = set()
+    found: list[tuple[int, Term]] = []
     for term in present:
-        behind = [directions[_stepped(term, d, -1)] for d, _ in term]
-        for d in set.intersection(*behind) if term else range(dimension):
-            found.add(_stepped(term, d, 1))
-    return sorted(found - present, key=lambda term: (sum(p for _, p in term), term))
+        if (degree := sum(p for _, p in term)) < max_degree:
+            behind = [directions[_stepped(term, d, -1)] for d, _ in term]
+            # Each new term is reached once, along its last input.
+            ahead = (d for d in set.intersection(*behind) if d >= term[-1][0]) if term else range(dimension)
+            found += [(degree, _stepped(term, d, 1)) for d in ahead if d not in directions.get(term, ())]
+            if len(found) > most:
+                return []
+    return [term for _, term in sorted(found)]

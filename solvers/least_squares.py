@@ -13,7 +13,7 @@ _MIN_SLACK = 1e-10
 _DEPENDENT = 1e-10
 
 
-def _loo_error(residual: Array, slack: Array, spread: float) -> float:
+def loo_error(residual: Array, slack: Array, spread: float) -> float:
     """`slack` is 1 − h of Eq. 2.29, and `spread` the data's sum of squared deviations."""
     if slack[slack.argmin()] < _MIN_SLACK:
         return math.inf
@@ -28,9 +28,20 @@ def least_squares(terms: Array, y: Array) -> tuple[Array, float]:
         if (np.abs(r.diagonal()) > _DEPENDENT * np.linalg.norm(terms, axis=1)).all():
             projection = y @ q
             slack = 1 - np.einsum("ij,ij->i", q, q)
-            error = _loo_error(y - q @ projection, slack, len(y) * float(y.var()))
+            error = loo_error(y - q @ projection, slack, len(y) * float(y.var()))
             return lapack.dtrtrs(r, projection)[0], error
     return linalg.lstsq(terms.T, y, cond=_DEPENDENT, lapack_driver="gelsy", check_finite=False)[0], math.inf
+
+
+def solve(terms: Array, y: Array) -> Array:
+    """The coefficients alone, by the normal equations where those are accurate enough, which is faster."""
+    factor, failed = lapack.dpotrf(terms @ terms.T, overwrite_a=True)
+    if failed or factor.diagonal().min() < 1e-3 * factor.diagonal().max():
+        return least_squares(terms, y)[0]
+    coefficients: Array = lapack.dpotrs(factor, terms @ y)[0]
+    # One refinement wins back the digits that squaring the matrix lost.
+    coefficients += lapack.dpotrs(factor, terms @ (y - coefficients @ terms))[0]
+    return coefficients
 
 
 class GrowingFit:
@@ -71,7 +82,7 @@ class GrowingFit:
         return True
 
     def loo_error(self) -> float:
-        return _loo_error(self.residual, self._slack, self._spread)
+        return loo_error(self.residual, self._slack, self._spread)
 
     def coefficients(self, size: int) -> Array:
         """Those of the fit as it was with its first `size` terms."""

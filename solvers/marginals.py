@@ -150,7 +150,7 @@ def _from_parameters(name: str, shapes: tuple[float, ...], loc: float, scale: fl
 def marginal(distribution: Any) -> Marginal:
     """For a continuous `scipy.stats` distribution, or any object with the same methods."""
     if isinstance(getattr(distribution, "dist", None), stats.rv_continuous):
-        kind = distribution.dist
+        kind: Any = distribution.dist
         shape_names = (kind.shapes or "").replace(",", " ").split()
         given = dict(zip([*shape_names, "loc", "scale"], distribution.args, strict=False)) | distribution.kwds
         if not all(isinstance(value, int | float) or np.ndim(value) == 0 for value in given.values()):

@@ -2,10 +2,12 @@
 
 from pydantic import Field
 
-from solvers.arrays import Array
+from solvers.index_sets import IndexSet
 from solvers.least_squares import least_squares
-from solvers.solver import Fit, SolverError, TruncatedSolver, ceiling
+from solvers.solver import Fit, SolverError, ceiling
 from solvers.space import InputSpace
+from solvers.truncated import TruncatedSolver
+from solvers.tuning import TUNING_FOLDS, Runs
 
 
 class Ols(TruncatedSolver):
@@ -18,15 +20,24 @@ class Ols(TruncatedSolver):
     def most_runs(self, space: InputSpace) -> int:
         return self.samples or ceiling((self.sampling_ratio or 3) * self.candidate_count(space))
 
+    def most_searched(self, samples: int | None) -> int:
+        """No more terms than the runs that each fold keeps."""
+        most = super().most_searched(samples)
+        return min(most, samples * (TUNING_FOLDS - 1) // TUNING_FOLDS) if samples else most
+
+    def check(self, space: InputSpace) -> None:
+        if self.degree == "cv" and not (self.samples or self.max_degree):
+            raise SolverError('with degree = "cv", give samples or max_degree, to set the number of runs')
+        super().check(space)
+
     def check_size(self, space: InputSpace, samples: int) -> None:
         super().check_size(space, samples)
-        terms = self.candidate_count(space)
+        terms = self.largest_basis(space, samples)
         if samples < terms:
             raise SolverError(
                 f"{samples:,} runs cannot determine {terms:,} terms. Lower degree, add runs, or use omp"
             )
         self.check_matrix(terms, samples)
 
-    def regress(self, space: InputSpace, z: Array, y: Array, noise: float) -> Fit:
-        basis = self.candidates(space)
-        return Fit(basis, *least_squares(basis.evaluate(space.table(z, self.degree)), y))
+    def select(self, candidates: IndexSet, runs: Runs) -> Fit:
+        return Fit(candidates, *least_squares(runs.values(candidates), runs.y))

@@ -2,11 +2,12 @@
 
 import math
 
-from solvers.arrays import Array
 from solvers.candidate_pool import candidate_pool
+from solvers.index_sets import IndexSet
 from solvers.least_squares import GrowingFit
-from solvers.solver import Fit, SparseSolver
-from solvers.space import InputSpace
+from solvers.solver import Fit
+from solvers.truncated import SparseSolver
+from solvers.tuning import Runs
 
 MIN_CORRELATION = 1e-3
 PATIENCE = 0.1
@@ -16,22 +17,17 @@ PATIENCE = 0.1
 class Omp(SparseSolver):
     """Orthogonal matching pursuit: adds the term most correlated with the residual, keeps the best LOO."""
 
-    def _most_added(self, space: InputSpace, samples: int) -> int:
+    def most_added(self, candidates: int, samples: int) -> int:
         """Step 11a. The cap counts the terms added to the constant, as the worked example does."""
-        return min(self.candidate_count(space) - 1, (samples - 1) // 2)
+        return min(candidates - 1, (samples - 1) // 2)
 
-    def check_size(self, space: InputSpace, samples: int) -> None:
-        super().check_size(space, samples)
-        self.check_matrix(self._most_added(space, samples), samples)
-
-    def regress(self, space: InputSpace, z: Array, y: Array, noise: float) -> Fit:
-        candidates = self.candidates(space)
-        pool = candidate_pool(candidates, space.table(z, self.degree))
-        most_added = self._most_added(space, len(y))
-        patience = math.ceil(PATIENCE * min(len(candidates), (len(y) - 1) / 2) - 1e-9)
-        fit, active = GrowingFit(y, most_added + 1), [0]
+    def select(self, candidates: IndexSet, runs: Runs) -> Fit:
+        pool = candidate_pool(candidates, runs.table(candidates))
+        most_added = self.most_added(len(candidates), len(runs))
+        patience = math.ceil(PATIENCE * min(len(candidates), (len(runs) - 1) / 2) - 1e-9)
+        fit, active = GrowingFit(runs.y, most_added + 1), [0]
         best_error, best_size = fit.loo_error(), 1
-        exact = noise * math.sqrt(len(y))
+        exact = runs.exact
         while fit.size <= most_added and fit.size - best_size < patience:
             residual_norm = math.sqrt(fit.residual.dot(fit.residual))
             if residual_norm <= exact:  # Step 11b: a LOO error of zero, to rounding.
@@ -43,4 +39,4 @@ class Omp(SparseSolver):
             if (error := fit.loo_error()) < best_error:
                 best_error, best_size = error, fit.size
         chosen = Fit(candidates[active[:best_size]], fit.coefficients(best_size), best_error)
-        return chosen.without_noise(noise)
+        return chosen.without_noise(runs.noise)

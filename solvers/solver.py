@@ -4,15 +4,15 @@ import math
 from abc import abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from solvers.arrays import Array
 from solvers.cross_validation import held_out_predictions
 from solvers.expansion import Expansion
-from solvers.index_sets import IndexSet, count_terms, truncation
+from solvers.index_sets import IndexSet, truncation
 from solvers.moments import ROUNDING, standardise
 from solvers.polynomials import MAX_DEGREE
 from solvers.requests import Draw, Request, Samples
@@ -26,7 +26,6 @@ Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
 
 MIN_SAMPLES = 3
 MAX_SAMPLES = 1_000_000
-MAX_CANDIDATES = 25_000_000
 MAX_MATRIX_VALUES = 500_000_000
 
 
@@ -154,58 +153,3 @@ def rescaled(fit: Fit, mean: float, spread: float) -> Expansion:
 def ceiling(value: float) -> int:
     """Round up, but not for the last digit of a product such as 1.1 × 50."""
     return math.ceil(min(value, 1e30) * (1 - 1e-14))
-
-
-class TruncatedSolver(RegressionSolver):
-    """A regression on a basis that is fixed in advance."""
-
-    degree: Degree = 2
-    q_norm: float = Field(1.0, gt=0, le=1)
-    interaction: PositiveInt | None = None
-    samples: PositiveInt | None = None
-
-    multiplier: ClassVar[str]
-    """The setting that gives the number of runs unless `samples` does."""
-
-    @model_validator(mode="after")
-    def _one_way_to_size(self) -> Self:
-        if self.samples and getattr(self, self.multiplier):
-            raise ValueError(f"give either {self.multiplier} or samples, not both")
-        return self
-
-    @model_validator(mode="before")
-    @classmethod
-    def _samples_replace_the_default(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        return {cls.multiplier: None, **settings} if settings.get("samples") else settings
-
-    def candidate_count(self, space: InputSpace) -> int:
-        return count_terms(space.dimension, self.degree, self.q_norm, self.interaction)
-
-    def candidates(self, space: InputSpace) -> IndexSet:
-        return truncation(space.dimension, self.degree, self.q_norm, self.interaction)
-
-    def check_size(self, space: InputSpace, samples: int) -> None:
-        count = self.candidate_count(space)
-        if count > MAX_CANDIDATES:
-            raise SolverError(
-                f"{space.dimension} inputs at degree {self.degree} give {count:,} terms, and the limit is "
-                f"{MAX_CANDIDATES:,}. Lower degree, q_norm or interaction"
-            )
-        super().check_size(space, samples)
-
-    def check_matrix(self, terms: int, samples: int) -> None:
-        if terms * samples > MAX_MATRIX_VALUES:
-            raise SolverError(
-                f"{terms:,} terms at {samples:,} points need {terms * samples * 8 / 1e9:,.0f} GB, and the "
-                f"limit is {MAX_MATRIX_VALUES * 8 / 1e9:.0f} GB. Lower degree, {self.multiplier} or samples"
-            )
-
-
-class SparseSolver(TruncatedSolver):
-    """A selection from a fixed pool of candidates, on N = b·D runs (Eq. 3.4)."""
-
-    multiplier = "b"
-    b: PositiveFloat | None = 5.0
-
-    def most_runs(self, space: InputSpace) -> int:
-        return self.samples or ceiling((self.b or 5) * space.dimension)
