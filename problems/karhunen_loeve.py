@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -34,7 +35,12 @@ class Modes:
     """Modes × points, each of weighted mean square 1."""
 
     def __getitem__(self, first: slice) -> "Modes":
-        return Modes(self.shares[first], self.shapes[first])
+        return Modes(self.shares[first], self.shapes[first].copy())
+
+    @cached_property
+    def kept(self) -> Array:
+        """At each point, the share of the variance that these modes hold."""
+        return self.shares @ self.shapes**2
 
     def combine(self, coefficients: Array) -> Array:
         """Σ √λ φ ξ, for coefficients along the last axis."""

@@ -5,12 +5,15 @@ import traceback
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import AliasChoices, Field, PositiveFloat
 
 from problems.local_modules import LocalModules
 from problems.model import Array, Model, ModelError, ModelSettings, file_digest, listed_files
+
+if TYPE_CHECKING:
+    from problems.field_inputs import Fields
 
 
 def _takes_one_array(function: Callable[..., object], names: Sequence[str]) -> bool:
@@ -64,14 +67,16 @@ class FileModel(Model):
 
     runs_user_code = True
 
-    def __init__(self, settings: "PythonSettings", names: Sequence[str], folder: Path) -> None:
+    def __init__(
+        self, settings: "PythonSettings", names: Sequence[str], folder: Path, fields: "Fields | None" = None
+    ) -> None:
         file, _, self.function_name = settings.python.rpartition(":")
         if not file or not self.function_name.isidentifier():
             raise ModelError(f'model.python must look like "model.py:function", not {settings.python!r}')
         self.path = (folder / file).resolve()
         if not self.path.is_file():
             raise ModelError(f"model.python: there is no file {self.path}")
-        self.names = tuple(names)
+        self.names, self.fields = tuple(names), fields
         self.vectorised, self.timeout = settings.vectorised, settings.timeout
         modules, model = self._import()
         sources = {f"module {name}": path for name, path in modules.imported_files().items()}
@@ -81,6 +86,7 @@ class FileModel(Model):
             "function": self.function_name,
             **{name: self.digests[path] for name, path in sources.items()},
             **listed_files(settings.files, folder),
+            **(fields.fingerprint if fields else {}),
         }
         self._identity = (self.path, self.names, self.vectorised, *self._fingerprint.values())
         _loaded[self._identity] = modules, model
@@ -99,7 +105,9 @@ class FileModel(Model):
             nearest = get_close_matches(self.function_name, functions, n=1, cutoff=0)
             hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
             raise ModelError(f"{self.path} has no function {self.function_name!r}.{hint}")
-        return modules, FunctionModel(namespace[self.function_name], self.names, self.vectorised)
+        function = namespace[self.function_name]
+        wrapped = self.fields.wrap(function) if self.fields else function
+        return modules, FunctionModel(wrapped, self.names, self.vectorised)
 
     def fingerprint(self) -> dict[str, str]:
         return self._fingerprint

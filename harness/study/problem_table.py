@@ -11,9 +11,12 @@ from harness.errors import BadInput
 from harness.study.plan import ProblemEntry
 from harness.study.settings import build, choose, field_types, sweep, table_at, take, with_known_keys
 from problems import catalog
+from problems.field_inputs import Fields, scalar_inputs
 from problems.inputs import Input, distribution_names, input_type
 from problems.model import Model, ModelError, Settings
 from problems.problem import Problem, Reference
+from problems.python_model import FileModel, PythonSettings
+from problems.random_field import DISTRIBUTION, RandomField
 from solvers.space import MAX_DIMENSION, InputSpace
 
 _KEYS = ("name", "label", "model", "inputs", "reference")
@@ -29,8 +32,13 @@ class Subject:
     space: InputSpace
 
 
-def read_inputs(table: object, place: str) -> dict[str, Input]:
-    inputs = {}
+def read_inputs(table: object, place: str, folder: Path = Path()) -> dict[str, Input]:
+    """A random field gives an input for each of its coefficients. Its files are relative to `folder`."""
+    return _inputs_and_fields(table, place, folder)[0]
+
+
+def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[str, Input], Fields]:
+    declared: dict[str, Input | RandomField] = {}
     if (count := len(table_at(table, place))) > MAX_DIMENSION:
         raise BadInput(f"{place}: there are {count:,} inputs, and the limit is {MAX_DIMENSION:,}")
     for name, description in table_at(table, place).items():
@@ -43,9 +51,16 @@ def read_inputs(table: object, place: str) -> dict[str, Input]:
                 parameters, ["distribution", *(k for k in parameters if "dist" not in k.lower())], where
             )
             raise BadInput(f"{where}: the key 'distribution' is missing")
-        kind = input_type(choose(distribution, distribution_names(), "distribution", where))
-        inputs[name] = build(kind, parameters, where)
-    return inputs
+        known = choose(distribution, (*distribution_names(), DISTRIBUTION), "distribution", where)
+        if known == DISTRIBUTION:
+            declared[name] = build(RandomField, parameters, where).within(folder)
+        else:
+            declared[name] = build(input_type(known), parameters, where)
+    try:
+        fields = Fields(declared)
+        return scalar_inputs(declared, fields), fields
+    except ModelError as error:
+        raise BadInput(f"{place}: {error}") from None
 
 
 def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
@@ -59,14 +74,22 @@ def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
         with_known_keys(parts["model"], keys, where)
         raise BadInput(f"{where}: give exactly one of {', '.join(catalog.MODEL_KINDS)}")
     settings = build(catalog.model_kind(kinds[0]), parts["model"], where)
-    inputs, own_inputs = read_inputs(parts.get("inputs", {}), f"{place}, inputs"), settings.own_inputs()
+    inputs, fields = _inputs_and_fields(parts.get("inputs", {}), f"{place}, inputs", folder)
+    own_inputs = settings.own_inputs()
     if twice := inputs.keys() & own_inputs.keys():
         raise BadInput(f"{place}, inputs.{min(twice)}: the model defines an input of that name")
     inputs |= own_inputs
     if not inputs:
         example = 'inputs.width = { distribution = "normal", mean = 1, std = 0.1 }'
         raise BadInput(f"{place}: it needs inputs, such as {example}")
-    return Problem(inputs, settings.build(list(inputs), folder))
+    if not fields.settings:
+        return Problem(inputs, settings.build(list(inputs), folder))
+    if not isinstance(settings, PythonSettings):
+        raise BadInput(
+            f"{place}, inputs.{min(fields.settings)}: only a Python model can receive a random field. Use "
+            "model.python, with a function that writes the field and starts the program"
+        )
+    return Problem(inputs, FileModel(settings, list(inputs), folder, fields))
 
 
 def _problems(

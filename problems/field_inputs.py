@@ -1,0 +1,89 @@
+"""Random fields among a model's inputs: the solver sees their coefficients, and the model their values."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from problems.inputs import Input
+from problems.model import Array, ModelError
+from problems.random_field import FieldExpansion, RandomField
+
+
+def scalar_inputs(declared: Mapping[str, Any], fields: "Fields") -> dict[str, Any]:
+    """The inputs with each field k replaced by its coefficients k_1, k_2, …"""
+    inputs, expansions = {}, fields.expansions()
+    for name, one in declared.items():
+        if name not in expansions:
+            inputs[name] = one
+            continue
+        names = [f"{name}_{number}" for number in range(1, len(expansions[name].modes.shares) + 1)]
+        if taken := declared.keys() & names:
+            raise ModelError(f"{min(taken)} is the name of a coefficient of the field {name}. Rename either")
+        inputs |= dict.fromkeys(names, one.coefficient)
+    return inputs
+
+
+class FieldFunction:
+    """A function of one array of scalar inputs, which calls the user's with each field as one argument."""
+
+    def __init__(
+        self, function: Callable[..., object], arguments: Mapping[str, FieldExpansion | None]
+    ) -> None:
+        try:
+            inspect.signature(function).bind(**arguments)
+        except TypeError as mismatch:
+            raise ModelError(
+                f"the model does not take the inputs {', '.join(arguments)}: {mismatch}. With a random "
+                "field, its arguments must be named after the inputs"
+            ) from None
+        self.function, self.arguments = function, arguments
+
+    def __call__(self, _scalars: Array) -> object:
+        values, start = {}, 0
+        for name, field in self.arguments.items():
+            stop = start + (len(field.modes.shares) if field else 1)
+            part = _scalars[..., start:stop]
+            values[name] = field(part) if field else part[:, 0] if part.ndim == 2 else part.item()
+            start = stop
+        return self.function(**values)
+
+
+class Fields:
+    """The fields among a model's inputs. It is pickled with every task, so its modes stay behind."""
+
+    def __init__(self, declared: Mapping[str, Any]) -> None:
+        self.names = tuple(declared)
+        self.settings = {name: one for name, one in declared.items() if isinstance(one, RandomField)}
+        self._expansions = {}
+        for name, field in self.settings.items():
+            try:
+                self._expansions[name] = field.expansion()
+            except ValueError as error:
+                raise ModelError(f"field {name}: {error}") from None
+        self.fingerprint = {f"field {name}": field.fingerprint() for name, field in self.settings.items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_expansions": {}}
+
+    def expansions(self) -> dict[str, FieldExpansion]:
+        for name in self.settings.keys() - self._expansions.keys():
+            if self.settings[name].fingerprint() != self.fingerprint[f"field {name}"]:
+                raise ModelError(
+                    f"a file of the field {name} changed while the study was running. Run it again"
+                )
+            self._expansions[name] = self.settings[name].expansion()
+        return self._expansions
+
+    def wrap(self, function: Callable[..., object]) -> FieldFunction:
+        return FieldFunction(function, {name: self.expansions().get(name) for name in self.names})
+
+
+def with_fields(
+    model: Callable[..., object], inputs: Mapping[str, Any]
+) -> tuple[FieldFunction, dict[str, Any]]:
+    """The model and inputs for `harness.propagate`, from inputs of which some are `RandomField`s."""
+    fields = Fields(inputs)
+    scalars = scalar_inputs(inputs, fields)
+    return fields.wrap(model), {
+        name: one.frozen() if isinstance(one, Input) else one for name, one in scalars.items()
+    }

@@ -1,0 +1,180 @@
+"""A random field as a study file describes it, and its Karhunen-Loève expansion."""
+
+import json
+import math
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, field_validator, model_validator
+
+from problems.inputs import Input, Normal, Uniform
+from problems.karhunen_loeve import Kernel, Modes, leading_modes
+from problems.model import Array, Settings, file_digest
+
+DISTRIBUTION = "random_field"
+MAX_POINTS = 200_000
+MAX_MODES = 200
+DEFAULT_SHARE = 0.95
+
+_DATA = ("points", "weights", "mean", "std")
+"""The keys that may name a file."""
+
+
+def _numbers(key: str, value: object) -> Array:
+    """A setting's values, which a .npy file or a table of text may hold."""
+    try:
+        if isinstance(value, str) and value.endswith(".npy"):
+            value = np.load(value)
+        elif isinstance(value, str):
+            lines = Path(value).read_text(encoding="utf-8-sig").replace(",", " ").strip().splitlines()
+            has_header = bool(lines) and lines[0].lstrip('"')[:1].isalpha()
+            value = np.loadtxt(lines[has_header:]) if lines[has_header:] else []
+        numbers = np.array(value, dtype=float)
+    except (OSError, ValueError, EOFError) as error:
+        raise ValueError(f"{key} cannot be read as a table of numbers: {error}") from None
+    if not numbers.size or not np.isfinite(numbers).all():
+        raise ValueError(f"{key} must hold numbers, all of them finite")
+    return numbers
+
+
+def _check_count(points: int) -> None:
+    if not 2 <= points <= MAX_POINTS:
+        raise ValueError(f"a field takes from 2 to {MAX_POINTS:,} points, not {points:,}")
+
+
+class Grid(Settings):
+    """Evenly spaced points, both ends included. A list has a value for each axis."""
+
+    low: float | list[float] = 0.0
+    high: float | list[float] = 1.0
+    count: int | list[int]
+
+    def points_and_weights(self) -> tuple[Array, Array]:
+        """The points as rows, and the trapezoidal weights in the shape of the grid."""
+        given = self.low, self.high, self.count
+        lengths = {len(values) for values in given if isinstance(values, list)}
+        if len(lengths) > 1 or 0 in lengths:
+            raise ValueError("the lists of grid must have one value for each axis")
+        ranges = list(zip(*np.broadcast_arrays(*map(np.atleast_1d, given)), strict=True))
+        if any(low >= high or count < 2 for low, high, count in ranges):
+            raise ValueError("each axis of grid needs low under high, and a count of at least 2")
+        _check_count(math.prod(int(count) for _, _, count in ranges))
+        axes = np.meshgrid(*(np.linspace(*one) for one in ranges), indexing="ij")
+        weights = [np.pad(np.ones(count - 2), 1, constant_values=0.5) for _, _, count in ranges]
+        return np.column_stack([axis.ravel() for axis in axes]), reduce(np.multiply.outer, weights)
+
+
+@dataclass(frozen=True, eq=False)
+class FieldExpansion:
+    """Call it with coefficients along the last axis, for the field's values."""
+
+    modes: Modes
+    mean: Array
+    std: Array
+    lognormal: bool
+    shape: tuple[int, ...]
+
+    def __call__(self, coefficients: Array) -> Array:
+        standard = self.modes.combine(np.asarray(coefficients))
+        if self.lognormal:
+            # Taking off half the variance that the modes keep holds the mean, whatever the truncation.
+            variance = np.log1p((self.std / self.mean) ** 2)
+            values = self.mean * np.exp(np.sqrt(variance) * standard - variance * self.modes.kept / 2)
+        else:
+            values = self.mean + self.std * standard
+        shaped: Array = values.reshape(*standard.shape[:-1], *self.shape)
+        return shaped
+
+
+class RandomField(Settings):
+    """`mean` and `std` are those of the field itself: one number, or one for each point."""
+
+    points: list[float] | list[list[float]] | str | None = None
+    weights: list[float] | str | None = None
+    grid: Grid | None = None
+    kernel: Kernel = "gaussian"
+    correlation_length: PositiveFloat | list[PositiveFloat]
+    mean: float | list[float] | str = 0.0
+    std: float | list[float] | str
+    form: Literal["normal", "lognormal", "uniform"] = "normal"
+    modes: int | None = Field(None, ge=1, le=MAX_MODES)
+    variance_share: float | None = Field(None, gt=0, lt=1)
+
+    @field_validator(*_DATA, mode="before")
+    @classmethod
+    def _plain(cls, value: Any, info: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return (value if info.field_name == "points" or not value.ndim else value.ravel()).tolist()
+        return str(value) if isinstance(value, Path) else value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.points is None) == (self.grid is None):
+            raise ValueError(
+                "a field needs either points or grid, as in grid = { low = 0, high = 1, count = 101 }"
+            )
+        if self.modes and self.variance_share:
+            raise ValueError("give either modes or variance_share, not both")
+        return self
+
+    def _files(self) -> dict[str, str]:
+        return {key: value for key in _DATA if isinstance(value := getattr(self, key), str)}
+
+    def within(self, folder: Path) -> Self:
+        """The same field, with its files found from `folder`."""
+        return self.model_copy(update={key: str(folder / file) for key, file in self._files().items()})
+
+    def fingerprint(self) -> str:
+        digests = {key: file_digest(Path(file)) for key, file in self._files().items()}
+        return json.dumps(self.model_dump(exclude_none=True) | digests, sort_keys=True)
+
+    @property
+    def coefficient(self) -> Input:
+        """The distribution of each coefficient, whose variance is 1."""
+        return (
+            Uniform(low=-math.sqrt(3), high=math.sqrt(3)) if self.form == "uniform" else Normal(mean=0, std=1)
+        )
+
+    def _per_point(self, key: str, count: int, positive: bool) -> Array:
+        values = _numbers(key, getattr(self, key)).ravel()
+        if len(values) not in (1, count):
+            raise ValueError(f"{key} has {len(values):,} values for {count:,} points")
+        if positive and (values <= 0).any():
+            raise ValueError(f"{key} must be positive" + " for a lognormal field" * (key == "mean"))
+        return np.broadcast_to(values, count)
+
+    def _truncated(self, modes: Modes) -> Modes:
+        shares, wanted = modes.shares.cumsum(), self.variance_share or DEFAULT_SHARE
+        count = self.modes or int(np.searchsorted(shares, wanted)) + 1
+        if count <= len(shares):
+            return modes[:count]
+        if self.modes:
+            raise ValueError(f"the field has only {len(shares)} modes above rounding. Lower modes")
+        raise ValueError(
+            f"{len(shares)} modes, the most there can be, hold {shares[-1]:.1%} of the variance, short of "
+            f"{wanted:.1%}. Lower variance_share, or check the units of correlation_length"
+        )
+
+    def expansion(self) -> FieldExpansion:
+        if self.grid:
+            points, weights = self.grid.points_and_weights()
+        else:
+            points = np.atleast_1d(_numbers("points", self.points))
+            points, weights = points.reshape(len(points), -1), np.ones(len(points))
+        count, shape = len(points), weights.shape
+        _check_count(count)
+        if np.ndim(self.correlation_length) and np.size(self.correlation_length) != points.shape[1]:
+            raise ValueError(
+                f"correlation_length must be one number, or one for each of {points.shape[1]} axes"
+            )
+        if self.weights is not None:
+            weights = self._per_point("weights", count, positive=True)
+        lognormal = self.form == "lognormal"
+        mean, std = self._per_point("mean", count, lognormal), self._per_point("std", count, positive=True)
+        modes = leading_modes(
+            self.kernel, points / self.correlation_length, weights.ravel(), self.modes or MAX_MODES
+        )
+        return FieldExpansion(self._truncated(modes), mean, std, lognormal, shape)
