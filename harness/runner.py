@@ -90,6 +90,7 @@ def run_study(
     retry_failed: bool,
 ) -> Outcome:
     resumption = Resumption(study, store, shard, retry_failed)
+    resumption.record_study(shard[1])
     jobs, refused = resumption.jobs()
     for notice in resumption.notices:
         observer.notice(notice)
@@ -117,7 +118,13 @@ def run_study(
     total = sum(map(len, resumption.groups.values()))
     before = total - sum(len(job.cells) for job in jobs)
 
+    announced = False
+
     def tick() -> None:
+        nonlocal announced
+        if signals.received() == signal.SIGUSR1 and not announced:
+            observer.notice("SIGUSR1: no more runs start, and those under way are left to finish.")
+            announced = True
         observer.progress(
             before + len(scheduler.finished), total, dispatcher.new_runs, dispatcher.new_failures
         )

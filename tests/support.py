@@ -60,13 +60,21 @@ def records(*arguments, status=0, **options):
     return json.loads(done.stdout)
 
 
+def _same(one, other):
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, float) and isinstance(other, float):
+        return one == pytest.approx(other, rel=1e-9, abs=1e-12)
+    return one == other
+
+
 def assert_same(found, expected):
     """The same records, to rounding and apart from the times."""
     assert len(found) == len(expected) > 0
     for one, other in zip(found, expected, strict=True):
         assert one.keys() == other.keys()
         for key in one.keys() - set(TIMES):
-            assert one[key] == pytest.approx(other[key], rel=1e-9, abs=1e-12), key
+            assert _same(one[key], other[key]), (key, one[key], other[key])
 
 
 def write(folder, **files):

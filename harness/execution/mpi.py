@@ -11,7 +11,8 @@ from typing import Any, cast
 
 from harness.errors import BadInput, StudyFailed
 from harness.execution import signals
-from harness.execution.executors import Workers, local_workers, thread_share
+from harness.execution.executors import Workers, local_workers
+from harness.execution.threads import thread_share
 
 # In this order: mpirun inside a SLURM job also inherits the variables of the step that started it.
 _SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -31,6 +32,22 @@ def speaks() -> bool:
     return launched_size() == 1 or _first_set(_RANKS, 0) == 0
 
 
+def _srun(vendor: str) -> str:
+    return f"srun --mpi={'pmix' if vendor == 'Open MPI' else 'pmi2'}"
+
+
+def matching_srun() -> str:
+    """The launcher for the MPI library that is installed; the site's default where none can be loaded."""
+    import mpi4py
+
+    mpi4py.rc.initialize = False
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError):
+        return "srun"
+    return _srun(MPI.get_vendor()[0])
+
+
 def _world() -> Any:
     size = launched_size()
     try:
@@ -42,10 +59,9 @@ def _world() -> Any:
         ) from None
     if MPI.COMM_WORLD.size != size:
         vendor = MPI.get_vendor()[0]
-        plugin = "pmix" if vendor == "Open MPI" else "pmi2"
         raise BadInput(
             f"the launcher started {size} ranks, but the MPI library ({vendor}) sees {MPI.COMM_WORLD.size}, "
-            f"so they do not match. Use the mpirun that comes with {vendor}, or `srun --mpi={plugin}`"
+            f"so they do not match. Use the mpirun that comes with {vendor}, or `{_srun(vendor)}`"
         )
     return MPI
 

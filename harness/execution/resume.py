@@ -42,7 +42,6 @@ class Resumption:
         suspects = self._recover(store, owners if shard[1] > 1 else None)
         if retry_failed:
             self._forget_failures(owners)
-        self._record_study(shard[1])
         self.stored.update(self.fresh)
         self.known = {owner: Known(records) for owner, records in self.stored.by_owner().items()}
         for stream, ranges in suspects.items():
@@ -60,7 +59,7 @@ class Resumption:
             if (old := before.get(entry.title, entry)).key != entry.key
         ]
 
-    def _record_study(self, shards: int) -> None:
+    def record_study(self, shards: int) -> None:
         versions = json.dumps(
             {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
         )

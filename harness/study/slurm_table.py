@@ -1,6 +1,7 @@
 """A study file's [slurm] table: the site's options for `pce submit`."""
 
 import re
+import shlex
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
@@ -13,6 +14,7 @@ _TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?")
 def _one_line(text: str) -> str:
     if not text.strip() or not text.isprintable():
         raise ValueError(f"expected one line of text, not {text!r}")
+    shlex.split(text)  # Refuses an unclosed quotation.
     return text
 
 
@@ -40,7 +42,7 @@ class SlurmSettings(Settings):
     launcher: Line | None = None
     options: list[Line] = Field(default_factory=list)
     """Further sbatch options, such as --mem=4G."""
-    drain: PositiveInt | None = None
+    drain: int | None = Field(None, ge=10, le=65535)
     """Seconds before the wall time at which no new run starts."""
     requeues: NonNegativeInt = 20
 
@@ -55,3 +57,8 @@ class SlurmSettings(Settings):
     @property
     def wall_seconds(self) -> int | None:
         return seconds_in(str(self.time)) if self.time else None
+
+    @property
+    def drain_seconds(self) -> int:
+        wall = self.wall_seconds
+        return self.drain or (min(max(wall // 10, 60), wall // 2, 65535) if wall else 300)

@@ -1,0 +1,1 @@
+"""SLURM: `scripts` writes the batch scripts from the templates here, and `submission` sends them."""
