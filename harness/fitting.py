@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from harness.data_checks import disagreements
 from harness.errors import BadInput
+from harness.execution.threads import with_threads_for
 from harness.study.settings import build, choose
 from solvers.arrays import Array
 from solvers.catalog import DEFAULT_SOLVER, SOLVERS, solver_type
@@ -22,6 +24,10 @@ def named_solver(name: str, settings: Mapping[str, Any]) -> Solver:
 
 
 def one_or_all(results: dict[str, Result]) -> Any:
+    """What the caller gets. Its cross-validation runs later, on demand."""
+    for result in results.values():
+        if result.cross_validate:
+            result.cross_validate = partial(with_threads_for, result.runs, result.cross_validate)
     return results if len(results) > 1 else next(iter(results.values()))
 
 
@@ -59,12 +65,13 @@ def fit(x: Any, y: Any, inputs: Mapping[str, Any], solver: str = DEFAULT_SOLVER,
             row, column = np.argwhere(~np.isfinite(z))[0]
             name, value = space.names[column], points[row, column]
             raise BadInput(f"row {row} of x has {name} = {value:g}, which its distribution cannot give")
-        notes = disagreements(space, points, z)
+        notes = with_threads_for(len(z), partial(disagreements, space, points, z))
         good = np.logical_and.reduce([np.isfinite(column) for column in outputs.values()])
         failed = len(good) - int(good.sum())
         if failed:
             notes.append(f"{failed} of {len(good)} rows have no finite output, and are left out of the fit")
-        results = {name: chosen.fit(space, z[good], column[good]) for name, column in outputs.items()}
+        fits = {name: partial(chosen.fit, space, z[good], column[good]) for name, column in outputs.items()}
+        results = {name: with_threads_for(len(z), one) for name, one in fits.items()}
     except ValueError as error:
         raise BadInput(str(error)) from None
     for note in notes:

@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.execution.dispatcher import Waits
 from harness.execution.group import Answer, Group
+from harness.execution.threads import with_threads_for
 from harness.storage.records import STATISTICS, VALIDATION, OutputResult
 from solvers.cross_validation import relative_error
 from solvers.requests import Draw, Request, Samples
@@ -36,7 +37,7 @@ class Cost:
 def _resume(solving: Solving, samples: Samples, cost: Cost) -> Request | dict[str, Result]:
     began = time.thread_time()
     try:
-        return solving.send(samples)
+        return with_threads_for(len(samples.points), partial(solving.send, samples))
     except StopIteration as finished:
         results: dict[str, Result] = finished.value
         return results
@@ -76,17 +77,21 @@ def validate(results: dict[str, Result], validation: Samples | None) -> None:
             result.true_error = relative_error(validation.values[name], predicted)
 
 
+def _assessed(name: str, result: Result, validation: Samples | None) -> OutputResult:
+    validate({name: result}, validation)
+    return OutputResult(
+        name,
+        {statistic: getattr(result, statistic) for statistic in STATISTICS},
+        np.array(list(result.sobol_first.values())),
+        np.array(list(result.sobol_total.values())),
+        result.expansion,
+        result.held_out,
+    )
+
+
 def assess(results: dict[str, Result], validation: Samples | None) -> tuple[OutputResult, ...]:
     """Cross-validate, and keep what is stored."""
-    validate(results, validation)
     return tuple(
-        OutputResult(
-            name,
-            {statistic: getattr(result, statistic) for statistic in STATISTICS},
-            np.array(list(result.sobol_first.values())),
-            np.array(list(result.sobol_total.values())),
-            result.expansion,
-            result.held_out,
-        )
+        with_threads_for(result.runs, partial(_assessed, name, result, validation))
         for name, result in results.items()
     )

@@ -100,6 +100,11 @@ class Dispatcher:
     def stopping(self) -> bool:
         return bool(signals.received() or self.error)
 
+    @property
+    def doubts_failures(self) -> bool:
+        """Whether a run that fails now may only have been interrupted. Workers are deaf to SIGUSR1."""
+        return signals.urgent() or (bool(signals.received()) and self.workers.in_process)
+
     def start(self, coroutine: Waits[Any], awaited: Future[Any] | None = None) -> None:
         with suppress(StopIteration, signals.Interrupted):
             if awaited is None:
@@ -193,8 +198,7 @@ class Dispatcher:
             runs = done.result()
             self.paces[subject.key].observe(len(runs), float(runs.seconds.sum()), subject.model.vectorised)
         if runs is not None:
-            # A run that fails while the job is being stopped may only have been interrupted.
-            runs = runs.successes() if signals.received() else runs
+            runs = runs.successes() if self.doubts_failures else runs
             self.record(stream.id.problem, runs)
             self.sink.unsaved.add_runs(stream.id, runs)
             stream.add(runs)

@@ -13,9 +13,9 @@ from importlib import import_module
 from typing import Any
 
 from harness.execution import signals
+from harness.execution.threads import thread_share
 from problems.launcher import launcher_variables
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class SerialExecutor(Executor):
@@ -38,27 +38,6 @@ class Workers:
     @property
     def in_process(self) -> bool:
         return isinstance(self.executor, SerialExecutor)
-
-
-@contextmanager
-def thread_share(processes: int) -> Iterator[dict[str, str]]:
-    """Limit BLAS to one process's share of the cores, unless the user has set a limit."""
-    from threadpoolctl import threadpool_limits
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    share = max(1, min(cores // processes, int(os.environ.get("SLURM_CPUS_PER_TASK", cores))))
-    if share == cores or any(name in os.environ for name in _THREAD_VARIABLES):
-        yield {}
-        return
-    # The variables reach libraries that are not loaded yet, and child processes.
-    variables = dict.fromkeys(_THREAD_VARIABLES, str(share))
-    os.environ.update(variables)
-    try:
-        with threadpool_limits(share):
-            yield variables
-    finally:
-        for name in variables:
-            os.environ.pop(name, None)
 
 
 def _die_with(parent: int) -> None:

@@ -144,7 +144,7 @@ class Group:
         except BrokenExecutor:
             block = yield dispatcher.task(partial(task, True), priority=0)
         dispatcher.sink.retire(log)
-        if not (block.failed and signals.received()):
+        if not (block.failed and dispatcher.doubts_failures):
             dispatcher.new_runs += len(indices)
             dispatcher.new_failures += block.failed
             if block.first_failure.startswith(CRASHED):

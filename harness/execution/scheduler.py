@@ -162,7 +162,7 @@ class Scheduler:
             found = recover(log) if log else None
             new, job.on_master = found.records if found else Records(), True
             job.known.suspects.update(found.unfinished if found else {})
-        if signals.received():
+        if dispatcher.doubts_failures:
             runs = {stream: [one.successes()] for stream, one in new.all_runs()}
             new = Records(runs=runs, batches=new.batches)
         results, new.results = new.results, {}

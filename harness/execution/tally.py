@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from harness.execution.evaluation import Batch
+from harness.execution.threads import with_threads_for
 from harness.storage.records import Block, StreamId
 from problems.model import Model
 from solvers.designs import design
@@ -39,7 +40,7 @@ class Tally:
         x = self.space.to_physical(self.space.quantiles(_design(*self.design).points(self.start, self.stop)))
         runs = Batch(self.model, self.stream, self.start, x, self.log)()
         good = ~runs.failed
-        moments = {name: Moments.of(column[good]) for name, column in runs.values.items()}
+        moments = with_threads_for(0, lambda: {name: Moments.of(y[good]) for name, y in runs.values.items()})
         first_failure = runs.failures[min(runs.failures)] if runs.failures else ""
         return Block(
             self.start, self.stop, moments, len(runs.failures), first_failure, float(runs.seconds.sum())

@@ -1,5 +1,6 @@
 """From a table of settings to a checked object, with errors that name the key and the nearest valid one."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cache
@@ -15,9 +16,13 @@ from harness.errors import BadInput
 Checked = TypeVar("Checked", bound=BaseModel)
 
 MAX_SWEEP = 100_000
+_UNION_MEMBER = re.compile(r"(constrained-)?(int|float|str|bool)|.*\[.*")
 
 
 def _unknown(what: str, given: object, known: Collection[str], place: str) -> BadInput:
+    if what == "key" and given in ("seeds", "design", "validation"):
+        # TOML gives a key to the last table above it, which is easily missed.
+        return BadInput(f"{place}: {given!r} belongs at the top of the file, above the first table")
     nearest = get_close_matches(str(given).lower(), known, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = f" The choices are {', '.join(list(known)[:30])}{', …' * (len(known) > 30)}." if known else ""
@@ -107,11 +112,10 @@ def build(kind: type[Checked], table: object, place: str) -> Checked:
     try:
         return kind.model_validate(_spelled(kind, table_at(table, place), place))
     except ValidationError as errors:
-        error = errors.errors()[0]
-        # Besides keys, pydantic lists the members of a union that it tried.
-        keys = [
-            str(key) for key in error["loc"] if "[" not in str(key) and key not in ("int", "float", "str")
-        ]
+        # Each member of a union has its own error, under its own name. The deepest came nearest.
+        first = errors.errors()[0]["loc"][:1]
+        error = max((one for one in errors.errors() if one["loc"][:1] == first), key=lambda one: len(one["loc"]))
+        keys = [str(key) for key in error["loc"] if not _UNION_MEMBER.fullmatch(str(key))]
         if error["type"] == "missing":
             raise BadInput(f"{'.'.join([place, *keys[:-1]])}: the key {keys[-1]!r} is missing") from None
         if error["type"] == "value_error":
