@@ -14,3 +14,4 @@ OutFolder = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Run the failed runs again.")]
