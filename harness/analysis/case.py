@@ -1,0 +1,255 @@
+"""One output of one problem, with every solver setting and seed that has a result for it."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harness.analysis import references
+from harness.analysis.goal import ERRORS, Goal
+from harness.analysis.references import Yardstick
+from harness.analysis.statistics import Estimate, chance_within, count, quantile
+from harness.analysis.sweeps import Setting
+from harness.errors import BadInput
+from harness.storage.records import OutputResult, Records
+from harness.study.plan import ProblemEntry
+from harness.study.settings import choose
+from problems.inputs import input_from
+from solvers.arrays import Array
+from solvers.result import FAIR_ERROR, Result
+from solvers.space import InputSpace
+
+_REFERENCED = ("mean_error", "std_error", "moment_error", "sobol_error")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredProblem:
+    title: str
+    entry: ProblemEntry
+    records: Records
+
+    @cached_property
+    def space(self) -> InputSpace:
+        return InputSpace({name: input_from(table).frozen() for name, table in self.entry.inputs.items()})
+
+
+@dataclass(eq=False, repr=False)
+class Case:
+    problem: StoredProblem
+    output: str
+    rows: pd.DataFrame
+    """One for each cell that has ended, failed ones included."""
+    fits: dict[str, dict[int, OutputResult]]
+    """By setting and seed, for the cells that are done."""
+    settings: dict[str, Setting]
+    goal: Goal
+    reference: Yardstick | None = None
+    _grids: dict[str, Array] = field(default_factory=dict)
+    _results: dict[tuple[str, int], Result] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Case({self.title!r}, {len(self.rows)} cells)"
+
+    @property
+    def title(self) -> str:
+        return f"{self.problem.title}: {self.output}"
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self.problem.entry.inputs)
+
+    @cached_property
+    def done(self) -> pd.DataFrame:
+        return self.rows[self.rows["error"].isna()]
+
+    def rows_of(self, setting: str) -> pd.DataFrame:
+        return self.done[self.done["setting"] == setting]
+
+    def measure_errors(self, asked: str | None) -> None:
+        """`asked` is the title or label of a solver to take as the reference."""
+        named = self.done[(self.done["setting"] == asked) | (self.done["solver"] == asked)]
+        reference = references.stored(self.problem.entry.references.get(self.output))
+        if len(named) or not reference:
+            title = references.dearest(named) if len(named) else references.natural_reference(self.done)
+            if title:
+                reference = references.from_setting(title, self.rows_of(title), [*self.fits[title].values()])
+        errors = pd.DataFrame(math.nan, self.rows.index, list(_REFERENCED))
+        if reference:
+            errors["mean_error"] = (self.rows["mean"] - reference.mean).abs() / reference.mean_unit
+            errors["std_error"] = (self.rows["std"] - reference.std).abs() / reference.std_unit
+            errors["moment_error"] = np.maximum(errors["mean_error"], errors["std_error"])
+            if reference.sobol_first and reference.sobol_total:
+                cells = zip(self.done["setting"], self.done["seed"], strict=True)
+                fits = [self.fits[setting][seed] for setting, seed in cells]
+                found = np.array([(fit.sobol_first, fit.sobol_total) for fit in fits])
+                gaps = np.abs(found - np.array([reference.sobol_first, reference.sobol_total]))
+                errors.loc[self.done.index, "sobol_error"] = gaps.max(axis=(1, 2))
+            errors[self.rows["setting"] == reference.setting] = math.nan
+        self.reference, self.rows = reference, pd.concat([self.rows, errors], axis=1)
+        del self.done
+
+    @property
+    def reference_mixes_regions(self) -> bool:
+        title = self.reference.setting if self.reference else None
+        return bool(title and references.mixes_regions(self.rows_of(title), self.done))
+
+    @cached_property
+    def _places(self) -> tuple[np.ndarray, np.ndarray]:
+        return pd.Index(self.settings).get_indexer(pd.Index(self.rows["setting"])), self.rows[
+            "seed"
+        ].factorize()[0]
+
+    @cached_property
+    def place(self) -> dict[str, int]:
+        """Each setting's row in a grid."""
+        return {title: row for row, title in enumerate(self.settings)}
+
+    def grid(self, column: str) -> Array:
+        """Settings × seeds. NaN is undefined or not yet run. A failed cell's error is infinite."""
+        if column not in self._grids:
+            if column not in self.rows or not pd.api.types.is_numeric_dtype(self.rows[column]):
+                choose(column, self.rows.select_dtypes("number").columns, "quantity", self.title)
+            rows, seeds = self._places
+            failed = self.rows["error"].notna().to_numpy()
+            grid = np.full((len(self.settings), seeds.max() + 1), np.nan)
+            grid[rows, seeds] = np.where(failed, np.nan, self.rows[column].to_numpy(float, na_value=np.nan))
+            if column in ERRORS:
+                # Monte Carlo never gives a cv_error, so it cannot fail at one.
+                counts = failed & (count(grid) > 0)[rows]
+                grid[rows[counts], seeds[counts]] = np.inf
+            self._grids[column] = grid
+        return self._grids[column]
+
+    def has(self, column: str) -> bool:
+        return bool(np.isfinite(self.grid(column)).any())
+
+    def medians(self, column: str) -> dict[str, float]:
+        return dict(zip(self.settings, quantile(self.grid(column), 0.5).tolist(), strict=True))
+
+    @property
+    def seeds(self) -> int:
+        return int(count(self.grid("runs")).max())
+
+    @cached_property
+    def criterion(self) -> str | None:
+        """The error that the tolerance applies to."""
+        choices = [self.goal.error] if self.goal.error else ["moment_error", "true_error", "cv_error"]
+        return next((error for error in choices if self.has(error)), None)
+
+    @cached_property
+    def chance(self) -> Estimate:
+        """Each setting's share of seeds within the tolerance; certain for a solver that has no seed."""
+        if self.criterion is None:
+            raise BadInput(f"{self.title} has no error to hold against a tolerance")
+        value, low, high = chance_within(self.grid(self.criterion), self.goal.tolerance)
+        seeded = [setting.solver.seeded for setting in self.settings.values()]
+        return Estimate(value, np.where(seeded, low, value), np.where(seeded, high, value))
+
+    @cached_property
+    def series(self) -> dict[str, list[str]]:
+        """The settings of each series that have a result, by rising cost."""
+        series: dict[str, list[str]] = {}
+        for title in self.fits:
+            series.setdefault(self.settings[title].series, []).append(title)
+        runs = self.medians("runs")
+
+        def cost(title: str) -> tuple[float, float]:
+            setting = self.settings[title]
+            return runs[title], setting.solver.settings[setting.axis] if setting.axis else 0
+
+        return {name: sorted(titles, key=cost) for name, titles in series.items()}
+
+    @cached_property
+    def featured(self) -> dict[str, str]:
+        """The setting that stands for each series: the solver's default, or else the middle one."""
+        return {
+            name: next(
+                (title for title in titles if self.settings[title].is_default), titles[len(titles) // 2]
+            )
+            for name, titles in self.series.items()
+        }
+
+    def leading_series(self, most: int) -> list[str]:
+        """At most so many, in the study's order. Each solver's best series comes before any second best."""
+        errors = self.medians(self.criterion or "runs")
+        ranking = pd.DataFrame(
+            {
+                "method": [self.settings[title].solver.method for title in self.featured.values()],
+                "error": [errors[title] for title in self.featured.values()],
+            },
+            index=list(self.featured),
+        ).sort_values("error", kind="stable")
+        kept = set(ranking.groupby("method").cumcount().sort_values(kind="stable").index[:most])
+        return [name for name in self.series if name in kept]
+
+    def has_expansion(self, setting: str) -> bool:
+        return next(iter(self.fits[setting].values())).expansion is not None
+
+    @cached_property
+    def fit_errors(self) -> dict[str, float]:
+        """Each expansion setting's median cv_error, or its median true error where that is worse."""
+        cv, true = self.medians("cv_error"), self.medians("true_error")
+        return {
+            title: float(np.fmax(cv[title], true[title])) for title in self.fits if self.has_expansion(title)
+        }
+
+    @cached_property
+    def best_fit(self) -> str | None:
+        """The setting whose expansion predicts best. It is chosen without a look at the reference."""
+        errors, runs = self.fit_errors, self.medians("runs")
+        return min(errors, key=lambda t: (np.nan_to_num(errors[t], nan=math.inf), -runs[t]), default=None)
+
+    @cached_property
+    def best_moments(self) -> str:
+        """The best fit, unless the study has a Monte Carlo setting that knows the std better."""
+        sampled = self.done[self.done["terms"].isna()]
+        choices = ([self.best_fit] if self.best_fit else []) + (
+            [references.dearest(sampled)] if len(sampled) else []
+        )
+        if len(choices) == 2 and references.mixes_regions(self.rows_of(choices[1]), self.rows_of(choices[0])):
+            return choices[0]
+        if self.fit_errors.get(choices[0], 0) >= FAIR_ERROR:
+            return choices[-1]
+        return min(choices, key=lambda title: references.standard_errors(self.rows_of(title))[1])
+
+    @cached_property
+    def is_constant(self) -> bool:
+        """A fit that finds no term has a std of zero too, but then it has an error."""
+        return not (self.done["std"].any() or self.has("cv_error") or self.has("true_error"))
+
+    def typical_seed(self, setting: str) -> int:
+        """The seed with the median cv_error: neither the luckiest nor the unluckiest."""
+        ranked = self.rows_of(setting).sort_values("cv_error", kind="stable")
+        return int(ranked["seed"].iloc[len(ranked) // 2])
+
+    def known_setting(self, setting: str | None) -> str:
+        if setting is None:
+            return self.best_fit or self.best_moments
+        return choose(setting, self.fits, "setting", self.title)
+
+    def result(self, setting: str | None = None, seed: int | None = None) -> Result:
+        """A stored expansion, by default the best fit's typical seed."""
+        setting = self.known_setting(setting)
+        seed = self.typical_seed(setting) if seed is None else seed
+        if seed not in self.fits[setting]:
+            raise BadInput(f"{self.title}: {setting} has no result for seed {seed}")
+        if (setting, seed) not in self._results:
+            self._results[setting, seed] = self._rebuilt(setting, seed)
+        return self._results[setting, seed]
+
+    def _rebuilt(self, setting: str, seed: int) -> Result:
+        fit, row = self.fits[setting][seed], self.rows_of(setting).set_index("seed").loc[seed].to_dict()
+        if fit.expansion is None:
+            raise BadInput(f"{self.title}: {setting} builds no expansion")
+        return Result(
+            self.problem.space,
+            int(row["runs"]),
+            fit.expansion,
+            loo_error=row["loo_error"],
+            candidates=round(row["terms"] / ratio) if (ratio := row["compression_ratio"]) > 0 else None,
+            cross_validate=lambda: fit.held_out,
+            failed_runs=int(row["failed_runs"]),
+            true_error=row["true_error"],
+        )

@@ -1,0 +1,99 @@
+"""What the expansions of a case say: Sobol indices, the terms that were picked, and the output's shape."""
+
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from harness.analysis.case import Case
+from harness.analysis.statistics import quantile
+from solvers.arrays import Array
+from solvers.expansion import Expansion
+from solvers.index_sets import Term
+
+MOST_SEEDS = 100
+"""Terms are gathered from at most so many seeds."""
+PERCENTILES = (1, 5, 50, 95, 99)
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def expansions(case: Case, setting: str, most: int = MOST_SEEDS) -> list[Expansion]:
+    return [fit.expansion for fit in islice(case.fits[setting].values(), most) if fit.expansion]
+
+
+def varies(case: Case) -> bool:
+    """Whether there is an expansion with more than the constant."""
+    return bool(case.best_fit and case.medians("std")[case.best_fit] > 0)
+
+
+def term_name(term: Term, inputs: list[str]) -> str:
+    factors = (inputs[d] + str(power).translate(_SUPERSCRIPTS) * (power > 1) for d, power in term)
+    return " × ".join(factors) or "1"
+
+
+def sobol_indices(case: Case, setting: str | None = None) -> pd.DataFrame:
+    """A row per input, the most important first: medians, and the 10% and 90% quantiles across seeds."""
+    setting = case.known_setting(setting)
+    table = pd.DataFrame({"setting": setting, "input": case.inputs})
+    for kind in ("sobol_first", "sobol_total"):
+        indices = np.array([getattr(fit, kind) for fit in case.fits[setting].values()]).T
+        for suffix, probability in (("", 0.5), ("_q10", 0.1), ("_q90", 0.9)):
+            table[kind + suffix] = quantile(indices, probability)
+        table[f"{kind}_reference"] = getattr(case.reference, kind, None) or np.nan
+    return table.dropna(subset="sobol_total").sort_values("sobol_total", ascending=False, kind="stable")
+
+
+def terms_per_input(case: Case, setting: str) -> Array:
+    """Inputs × seeds: how many terms each input appears in."""
+    bases = [one.basis for one in expansions(case, setting)]
+    counts = [np.bincount(basis.inputs[basis.powers > 0], minlength=basis.dimension) for basis in bases]
+    return np.array(counts, float).T
+
+
+def spectrum(case: Case, setting: str) -> tuple[list[Term], Array]:
+    """The terms that any seed picked, by degree, without the constant; |coefficient| as terms × seeds."""
+    found = expansions(case, setting)
+    sizes: dict[Term, Array] = {}
+    for seed, one in enumerate(found):
+        for term, size in zip(one.basis, np.abs(one.coefficients[:, 0]).tolist(), strict=True):
+            if term not in sizes:
+                sizes[term] = np.zeros(len(found))
+            sizes[term][seed] = size
+    terms = sorted(filter(None, sizes), key=lambda term: (sum(power for _, power in term), term))
+    return terms, np.array([sizes[term] for term in terms]).reshape(len(terms), len(found))
+
+
+def coefficients(case: Case) -> pd.DataFrame:
+    """The terms of the best fit's typical seed, in the polynomials that are orthonormal for the inputs."""
+    if not (setting := case.best_fit) or not (
+        fit := case.fits[setting][seed := case.typical_seed(setting)].expansion
+    ):
+        return pd.DataFrame()
+    return pd.DataFrame(
+        {
+            "setting": setting,
+            "seed": seed,
+            "term": [term_name(term, case.inputs) for term in fit.basis],
+            "degree": fit.basis.degrees,
+            "coefficient": fit.coefficients[:, 0],
+            "variance_share": fit.variance_shares[:, 0],
+        }
+    )
+
+
+def distribution(case: Case) -> pd.DataFrame:
+    """A row per statistic of the best fit's typical seed."""
+    if not case.best_fit:
+        return pd.DataFrame()
+    result, goal = case.result(), case.goal
+    thresholds = (*goal.thresholds.get("", ()), *goal.thresholds.get(case.output, ()))
+    statistics: list[tuple[str, float, float]] = [
+        *((name, np.nan, getattr(result, name)) for name in ("mean", "std", "skewness", "kurtosis")),
+        *(("quantile", share / 100, float(result.quantile(share / 100))) for share in PERCENTILES),
+        ("robust_objective", goal.weight, result.robust_objective(goal.weight)),
+        *(("exceedance", at, float(result.exceedance(at))) for at in thresholds),
+    ]
+    table = pd.DataFrame(statistics, columns=["statistic", "at", "value"])
+    table.insert(0, "seed", case.typical_seed(case.best_fit))
+    table.insert(0, "setting", case.best_fit)
+    return table

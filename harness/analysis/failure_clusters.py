@@ -1,0 +1,88 @@
+"""Whether failed runs gather in some part of an input's range, which would bias the statistics."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from harness.analysis.case import StoredProblem
+from harness.storage.records import StreamId
+from harness.storage.runs import Runs
+from solvers.arrays import Array, Mask
+
+SIGNIFICANCE = 0.01
+
+
+def stored_runs(problem: StoredProblem) -> dict[StreamId, Runs]:
+    streams = [stream for stream in problem.records.runs if stream.problem == problem.entry.key]
+    return {stream: runs for stream in streams if (runs := problem.records.runs_of(stream))}
+
+
+def is_chosen(stream: StreamId) -> bool:
+    return "-chosen-" in stream.name
+
+
+def drawn_points(problem: StoredProblem) -> tuple[Array, Mask]:
+    """The points that follow the input distribution, and which of them failed."""
+    parts = [runs for stream, runs in stored_runs(problem).items() if not is_chosen(stream)]
+    if not parts:
+        return np.empty((0, len(problem.entry.inputs))), np.empty(0, bool)
+    return np.concatenate([runs.x for runs in parts]), np.concatenate([runs.failed for runs in parts])
+
+
+def _place(ranks: Array) -> str:
+    """Where the failures gather, from their ranks as shares of all runs."""
+    low, high = (
+        stats.chi2.sf(-2 * np.log(2 * half).sum(), 2 * len(half)) < SIGNIFICANCE
+        for half in (ranks[ranks < 0.5], 1 - ranks[ranks > 0.5])
+    )
+    if low and high:
+        return "both extremes"
+    if not (low or high):
+        low, high = ranks.mean() < 0.45 and ranks.min() < 0.1, ranks.mean() > 0.55 and ranks.max() > 0.9
+    return "low values" if low else "high values" if high else "part of the range"
+
+
+def clustering(x: Array, failed: Mask) -> pd.DataFrame:
+    """A row per input, from the ranks of the failed runs among all, which are uniform if it plays no part.
+
+    Fisher's sum of logarithms finds even three failures far in a tail, and Kolmogorov's distance finds a
+    band in the middle. The p-value allows for all the tests on all the inputs (Bonferroni).
+    """
+    failures, dimension = int(failed.sum()), x.shape[1]
+    ranks = np.empty((dimension, failures))
+    for d, column in enumerate(x.T):
+        ordered, wanted = np.sort(column), np.sort(column[failed])
+        ranks[d] = (ordered.searchsorted(wanted) + ordered.searchsorted(wanted, "right")) / (2 * len(x))
+    tails = (ranks, 1 - ranks, 2 * np.minimum(ranks, 1 - ranks))
+    # Ranks are drawn without replacement, so they vary less when many runs fail.
+    shrinkage = np.sqrt(1 - failures / len(x))
+    distance = np.abs(ranks - (np.arange(failures) + 0.5) / failures).max(axis=1) + 0.5 / failures
+    p_values = np.array(
+        [
+            *(stats.chi2.sf(-2 * np.log(tail).sum(axis=1), 2 * failures) for tail in tails),
+            stats.kstwobign.sf((distance - 0.5 / len(x)) * np.sqrt(failures) / shrinkage),
+        ]
+    )
+    p_value = np.minimum(p_values.min(axis=0) * p_values.size, 1)
+    return pd.DataFrame(
+        {
+            "failed_runs": failures,
+            "clustered": p_value < SIGNIFICANCE,
+            "where": [
+                _place(own) if p < SIGNIFICANCE else None for own, p in zip(ranks, p_value, strict=True)
+            ],
+            "lowest_failed": x[failed].min(axis=0),
+            "highest_failed": x[failed].max(axis=0),
+            "p_value": p_value,
+        }
+    )
+
+
+def failure_clusters(problem: StoredProblem) -> pd.DataFrame:
+    """The most suspect input first. Empty unless some runs failed and some did not."""
+    x, failed = drawn_points(problem)
+    if failed.all() or not failed.any():
+        return pd.DataFrame()
+    table = clustering(x, failed)
+    table.insert(0, "input", list(problem.entry.inputs))
+    return table.sort_values("p_value", kind="stable")

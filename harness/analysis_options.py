@@ -1,0 +1,68 @@
+"""The options that `pce report` and `pce export` share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.errors import BadInput
+
+if TYPE_CHECKING:
+    from harness.analysis import Analysis
+
+Folders = Annotated[
+    list[Path], typer.Argument(metavar="DIR...", help="One or more results folders.", show_default=False)
+]
+Reference = Annotated[
+    str | None, typer.Option(metavar="SOLVER", help="Measure errors against this solver of the study.")
+]
+Tolerance = Annotated[str, typer.Option(metavar="SHARE", help="The largest acceptable error, as 0.02 or 2%.")]
+Confidence = Annotated[str, typer.Option(metavar="SHARE", help="The share of seeds that must meet it.")]
+Error = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="What the tolerance applies to: moment_error (the larger of the next two), mean_error, "
+        "std_error, sobol_error, true_error or cv_error.",
+    ),
+]
+Weight = Annotated[float, typer.Option(metavar="LAMBDA", help="The robust objective is mean + LAMBDA * std.")]
+Thresholds = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--threshold", metavar="[OUTPUT=]VALUE", help="Give the chance of exceeding it. May be repeated."
+    ),
+]
+Problems = Annotated[list[str] | None, typer.Option("--problem", metavar="NAME", help="Only this problem.")]
+Outputs = Annotated[list[str] | None, typer.Option("--output", metavar="NAME", help="Only this output.")]
+
+
+def _number(text: str, option: str, example: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise BadInput(f"{option} must look like {example}, not {text!r}") from None
+
+
+def _share(text: str, option: str) -> float:
+    return _number(text.removesuffix("%"), option, "0.05 or 5%") / (100 if text.endswith("%") else 1)
+
+
+def read_analysis(
+    folders: list[Path],
+    reference: str | None,
+    tolerance: str,
+    confidence: str,
+    error: str | None,
+    weight: float,
+    thresholds: list[str] | None,
+    problems: list[str] | None,
+    outputs: list[str] | None,
+) -> "Analysis":
+    from harness.analysis import Goal, analyse
+
+    limits: dict[str, tuple[float, ...]] = {}
+    for output, _, value in (text.rpartition("=") for text in thresholds or ()):
+        limits[output] = (*limits.get(output, ()), _number(value, "--threshold", "350 or weight=350"))
+    goal = Goal(_share(tolerance, "--tolerance"), _share(confidence, "--confidence"), error, weight, limits)
+    return analyse(*folders, goal=goal, reference=reference, problems=problems or (), outputs=outputs or ())

@@ -1,0 +1,88 @@
+"""Several problems in one figure."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from harness.analysis.case import Case
+from harness.analysis.robustness import MOST_SERIES
+from harness.analysis.statistics import Estimate
+from harness.errors import BadInput
+from harness.figures.style import (
+    LABELS,
+    SOLVER_LOOKS,
+    Look,
+    band,
+    drawable,
+    finish,
+    log_scale,
+    looks,
+    name_rows,
+    plain,
+    series_looks,
+    side_by_side,
+)
+from solvers.index_sets import count_terms
+
+_SAMPLING_RATIO = 3
+
+
+def _featured(cases: Sequence[Case]) -> dict[str, Look]:
+    if not cases:
+        raise BadInput("there is no case to draw")
+    settings = {
+        case.featured[name]: case.settings[case.featured[name]]
+        for case in cases
+        for name in series_looks(case)
+    }
+    return dict(list(zip(settings, looks(settings.values()), strict=True))[:MOST_SERIES])
+
+
+def _bands(cases: Sequence[Case], setting: str, quantity: str) -> Estimate:
+    """NaN for a case without this setting."""
+    rows = [
+        case.grid(quantity)[case.place[setting]] if setting in case.place else np.full(1, np.nan)
+        for case in cases
+    ]
+    return Estimate(*np.array([band(row) for row in rows]).T)
+
+
+def plot_errors_by_problem(ax: Axes, cases: Sequence[Case], quantity: str) -> None:
+    """An error of each solver on each problem (Fig. 5.1)."""
+    featured = _featured(cases)
+    for shift, (title, look) in zip(side_by_side(len(featured)), featured.items(), strict=True):
+        found, y = drawable(_bands(cases, title, quantity)), np.arange(len(cases)) + shift
+        if np.isfinite(found.value).any():
+            ax.hlines(y, found.low, found.high, color=look.colour, linewidth=1.2)
+            ax.plot(found.value, y, label=plain(title), **look.point)
+    log_scale(ax, "x", percent=True)
+    name_rows(ax, [case.title for case in cases], 36)
+    finish(ax, LABELS.get(quantity, quantity), "problem")
+
+
+def plot_cost_by_dimension(ax: Axes, cases: Sequence[Case]) -> None:
+    """Each solver's runs against the number of inputs, beside what NSPCE needs (Figs. 3.1 and 5.2)."""
+    cases = sorted({case.problem: case for case in cases}.values(), key=lambda case: len(case.inputs))
+    x, featured = np.array([len(case.inputs) for case in cases]), _featured(cases)
+    degrees = Counter(one.solver.settings.get("degree") for case in cases for one in case.settings.values())
+    degree = next((degree for degree, _ in degrees.most_common() if isinstance(degree, int)), 2)
+    dimensions = np.unique(np.geomspace(x[0], x[-1], 50).round().astype(int))
+    ax.plot(
+        dimensions,
+        [float(_SAMPLING_RATIO * count_terms(int(dimension), degree)) for dimension in dimensions],
+        color=SOLVER_LOOKS["ols"][0],
+        linestyle="--",
+        linewidth=1.2,
+        label=f"full basis of degree {degree}, {_SAMPLING_RATIO} runs per term (NSPCE)",
+    )
+    for title, look in featured.items():
+        found = _bands(cases, title, "runs")
+        ran = np.isfinite(found.value)
+        joined = len(set(x[ran])) == ran.sum() and look.colour != SOLVER_LOOKS["ols"][0]
+        ax.vlines(x, found.low, found.high, color=look.colour, linewidth=1.2)
+        ax.plot(x[ran], found.value[ran], label=plain(title), **(look.line if joined else look.point))
+    log_scale(ax, "y")
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    finish(ax, "number of inputs D", LABELS["runs"])

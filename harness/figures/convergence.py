@@ -1,0 +1,158 @@
+"""A quantity against the number of runs, or against a solver's setting, with bands across the seeds."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import offset_copy
+
+from harness.analysis.case import Case
+from harness.analysis.goal import ERRORS
+from harness.analysis.statistics import Estimate, quantile
+from harness.figures.style import (
+    INK,
+    LABELS,
+    PALE,
+    Look,
+    band,
+    drawable,
+    finish,
+    log_scale,
+    looks,
+    plain,
+    series_looks,
+)
+from harness.study.plan import titled
+from harness.study.settings import choose
+from solvers.arrays import Array
+
+_MOST_MARKERS, _MOST_TICKS = 15, 9
+_DODGE_POINTS = 5
+_GOAL: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1.2}
+
+
+def _is_error(quantity: str) -> bool:
+    return quantity in ERRORS or quantity == "loo_error"
+
+
+def _label(case: Case, quantity: str) -> str:
+    if quantity in ("mean", "std"):
+        return f"{quantity} of {plain(case.output, 24)}"
+    in_stds = quantity == "mean_error" and case.reference and case.reference.mean_is_zero
+    return LABELS.get(quantity, quantity.replace("_", " ")) + " / std" * bool(in_stds)
+
+
+def _band(case: Case, quantity: str, settings: list[str]) -> Estimate:
+    found = band(case.grid(quantity)[[case.place[title] for title in settings]])
+    return drawable(found) if _is_error(quantity) else found
+
+
+def _draw_line(ax: Axes, x: Array, y: Estimate, look: Look, label: str, opacity: float = 0.18) -> None:
+    ax.fill_between(x, y.low, y.high, color=look.colour, alpha=opacity, linewidth=0)
+    ax.plot(x, y.value, label=plain(label), markevery=1 + len(x) // _MOST_MARKERS, **look.line)
+
+
+def _draw_series(ax: Axes, case: Case, estimates: dict[str, Estimate]) -> None:
+    """A series at a single cost is a point with a bar, moved aside from others of the same cost."""
+    costs, series = quantile(case.grid("runs"), 0.5), series_looks(case)
+    shown = {name: y for name, y in estimates.items() if np.isfinite(y.value).any()}
+    runs = {name: costs[[case.place[title] for title in case.series[name]]] for name in shown}
+    for name, y in shown.items():
+        x, look = runs[name], series[name]
+        if np.ptp(x):
+            _draw_line(ax, x, y, look, name, 0.18 if len(shown) < 5 else 0.08)
+            continue
+        alike = [other for other in shown if (runs[other] == x[0]).all()]
+        shift = (alike.index(name) - (len(alike) - 1) / 2) * _DODGE_POINTS
+        moved = offset_copy(ax.transData, ax.get_figure(), shift, units="points")  # type: ignore[arg-type]
+        ax.plot([x, x], [y.low, y.high], color=look.colour, linewidth=1.2, transform=moved)
+        ax.plot(x, y.value, label=plain(name), transform=moved, **look.point)
+        ax.update_datalim(np.c_[np.r_[x / 1.1, x, x * 1.1], np.r_[y.low, y.value, y.high]])
+    ax.autoscale_view()
+    log_scale(ax, "x")
+
+
+def _draw_reference(ax: Axes, case: Case, quantity: str) -> None:
+    if quantity in ("mean", "std") and case.reference:
+        value, error = getattr(case.reference, quantity), getattr(case.reference, f"{quantity}_se")
+        ax.axhline(value, color=INK, linestyle="--", linewidth=1, label="reference", zorder=1)
+        if error:
+            ax.axhspan(value - 2 * error, value + 2 * error, color=PALE, alpha=0.45, linewidth=0, zorder=0.5)
+    if not _is_error(quantity):
+        return
+    if quantity == case.criterion or (
+        case.criterion == "moment_error" and quantity in ("mean_error", "std_error")
+    ):
+        ax.plot(
+            [0, 1], [case.goal.tolerance] * 2, transform=ax.get_yaxis_transform(), **_GOAL, label="tolerance"
+        )
+    log_scale(ax, "y", percent=True)
+    bottom, top = ax.get_ylim()
+    if case.reference and (noise := case.reference.noise(quantity)) > bottom:
+        ax.axhspan(
+            bottom,
+            noise,
+            color=PALE,
+            alpha=0.45,
+            linewidth=0,
+            zorder=0.5,
+            label="within the reference's noise",
+        )
+        ax.set_ylim(bottom, top)
+
+
+def plot_convergence(ax: Axes, case: Case, quantity: str) -> None:
+    """A moment, an error or any other column of the results against cost (Figs. 4.3 to 4.5)."""
+    _draw_series(ax, case, {name: _band(case, quantity, case.series[name]) for name in series_looks(case)})
+    _draw_reference(ax, case, quantity)
+    finish(ax, LABELS["runs"], _label(case, quantity))
+
+
+def plot_chance(ax: Axes, case: Case) -> None:
+    """The share of seeds within the tolerance against cost, with its 95% interval."""
+    rows = {name: [case.place[title] for title in case.series[name]] for name in series_looks(case)}
+    _draw_series(
+        ax, case, {name: Estimate(*(part[own] for part in case.chance)) for name, own in rows.items()}
+    )
+    ax.axhline(
+        case.goal.confidence, color=INK, linestyle="-.", linewidth=1, label="confidence wanted", zorder=1
+    )
+    ax.set_ylim(-0.03, 1.03)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    finish(ax, LABELS["runs"], f"seeds within {100 * case.goal.tolerance:g}%")
+
+
+def swept_settings(case: Case, setting: str, key: str) -> list[str]:
+    """Those that differ from this setting in that key alone, by rising value."""
+
+    def rest(title: str) -> object:
+        one = case.settings[title]
+        others = {name: value for name, value in one.solver.settings.items() if name != key}
+        return one.solver.label, one.solver.method, one.design, others
+
+    wanted = rest(setting)
+    values = {
+        title: case.settings[title].solver.settings[key] for title in case.fits if rest(title) == wanted
+    }
+    numeric = all(isinstance(value, int | float) for value in values.values())
+    return sorted(values, key=values.__getitem__) if numeric else list(values)
+
+
+def plot_sweep(ax: Axes, case: Case, setting: str, key: str, quantity: str) -> None:
+    """A quantity as one key of a setting varies, such as b or m (Figs. 3.7 and 3.8)."""
+    own = case.settings[case.known_setting(setting)]
+    key = choose(key, own.solver.settings, "key", own.title)
+    titles, runs = swept_settings(case, own.title, key), case.medians("runs")
+    x = np.arange(len(titles), dtype=float)
+    look = series_looks(case).get(own.series) or looks([own])[0]
+    fixed = {name: own.solver.settings[name] for name in own.solver.given if name != key}
+    _draw_line(ax, x, _band(case, quantity, titles), look, f"{titled(own.solver.label, fixed)}, by {key}")
+    step = 1 + (len(titles) - 1) // _MOST_TICKS
+    values = [case.settings[title].solver.settings[key] for title in titles]
+    words = [plain(f"{value:g}" if isinstance(value, float) else str(value), 10) for value in values]
+    ax.set_xticks(
+        x[::step], [f"{word}\n({runs[t]:,.0f})" for word, t in zip(words, titles, strict=True)][::step]
+    )
+    _draw_reference(ax, case, quantity)
+    finish(ax, f"{key} of {plain(own.solver.label, 24)} (model runs)", _label(case, quantity))

@@ -1,0 +1,188 @@
+"""The first section: the mean and std of each output, and how far to trust them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.analysis.case import Case
+from harness.analysis.expansions import sobol_indices, varies
+from harness.analysis.failure_clusters import failure_clusters
+from harness.analysis.reading import Analysis
+from harness.analysis.references import NEGLIGIBLE_FAILURES, standard_errors
+from harness.analysis.robustness import cheapest
+from harness.figures.style import band
+from harness.report.blocks import MOST_CASES, Block, Card, Paragraph, Table, detailed
+from harness.report.words import listed, number, percent, resolved, whole, whole_percent
+from harness.storage.records import FAILED
+from harness.unfinished import counted
+from solvers.result import FAIR_ERROR, verdict
+
+TITLE = "The answer"
+_MOST_LISTED = 500
+_MEANINGS = {
+    "good": "The mean, the std and the Sobol indices can be used.",
+    "fair": "The mean and the leading Sobol indices can be used, the std only roughly, and the tails not.",
+    "poor": "Do not rely on its std, Sobol indices or quantiles: add runs, or change the degree.",
+}
+
+
+def _verdict(case: Case) -> str | None:
+    if case.is_constant:
+        return "constant"
+    return verdict(case.fit_errors.get(case.best_moments, math.nan))
+
+
+def _moment(case: Case, name: str) -> tuple[str, str]:
+    """The median across seeds, and how much it is in doubt."""
+    rows, std = case.rows_of(case.best_moments), case.medians("std")[case.best_moments]
+    values, error = (
+        rows[name].to_numpy(),
+        rows[f"{name}_se"].median() if rows["terms"].isna().all() else math.nan,
+    )
+    if len(values) == 1:
+        scale = standard_errors(rows)[name == "std"]
+        return resolved(values[0], scale, std), f"± {number(2 * error, 2)} (two standard errors)" * bool(
+            error > 0
+        )
+    middle, low, high = map(float, band(values))
+    if len(values) < 10:
+        low, high = values.min(), values.max()
+    seeds = f"all {len(values)} seeds" if len(values) < 10 else "80% of seeds"
+    middle_text, low_text, high_text = (
+        resolved(value, (high - low) / 2, std) for value in (middle, low, high)
+    )
+    return middle_text, f"{low_text} to {high_text} on {seeds}" * (low_text != high_text)
+
+
+def _fit(case: Case) -> Iterator[Paragraph]:
+    if case.is_constant:
+        yield Paragraph(
+            "The output did not vary from run to run, so it has no distribution and no sensitivities."
+        )
+        return
+    if not (setting := case.best_fit):
+        return
+    if not (word := verdict(case.fit_errors[setting])):
+        yield Paragraph("The fit could not be tested on runs that it did not see. Add validation runs.", True)
+        return
+    tests = {"cv_error": "in cross-validation", "true_error": "on the validation runs"}
+    missed = [
+        f"{text} {where}" for name, where in tests.items() if (text := percent(case.medians(name)[setting]))
+    ]
+    if case.fit_errors[setting] >= 1:
+        missed[-1] += ", so it predicts no better than the mean"
+    subject = "The fit" if setting == case.best_moments else f"The best expansion, {setting},"
+    share = missed[0].replace(" ", " of the variance ", 1)
+    yield Paragraph(
+        f"{subject} is {word}: it misses {listed([share, *missed[1:]])}. {_MEANINGS[word]}", word == "poor"
+    )
+    errors = np.fmax(*(case.grid(name)[case.place[setting]] for name in tests))
+    if word != "poor" and (poor := int((errors >= FAIR_ERROR).sum())):
+        yield Paragraph(
+            f"On {poor} of {np.count_nonzero(~np.isnan(errors))} seeds the fit is poor or failed.", True
+        )
+
+
+def _against_reference(case: Case) -> Iterator[Paragraph]:
+    known = case.reference
+    if known and known.setting != case.best_moments:
+        mean, std = (percent(case.medians(name)[case.best_moments]) for name in ("mean_error", "std_error"))
+        seed = " on the median seed" * (len(case.fits[case.best_moments]) > 1)
+        unit = " of the std" * known.mean_is_zero
+        yield Paragraph(f"Against the reference, the mean is off by {mean}{unit} and the std by {std}{seed}.")
+
+
+def _drivers(case: Case) -> Iterator[Paragraph]:
+    if varies(case) and len(case.inputs) > 1 and not case.fit_errors[case.known_setting(None)] >= FAIR_ERROR:
+        top = sobol_indices(case).head(3)
+        shares = zip(top["input"], top["sobol_total"], strict=True)
+        if names := [f"{name} ({whole_percent(share)})" for name, share in shares if share >= 0.01]:
+            yield Paragraph(f"The variance depends most on {listed(names)}, by total Sobol index.")
+
+
+def _advice(case: Case) -> Iterator[Paragraph]:
+    if case.is_constant:
+        return
+    if case.seeds == 1:
+        if case.settings[case.best_moments].solver.seeded and case.has_expansion(case.best_moments):
+            yield Paragraph(
+                "This is one seed, so it does not show how much the answer depends on the points drawn."
+            )
+    elif len(case.settings) > 1 and case.criterion and len(table := cheapest(case)):
+        best, goal = table.iloc[0], case.goal
+        aim = goal.in_words(case.criterion)
+        if isinstance(best["cheapest"], str):
+            doubt = (
+                "" if best["confirmed"] == best["cheapest"] else " More seeds are needed to be sure of that."
+            )
+            cost = whole(best["runs"])
+            yield Paragraph(
+                f"The cheapest setting that keeps {aim} is {best['cheapest']}, at {cost} runs.{doubt}"
+            )
+        else:
+            other = " besides the reference" * bool(case.reference and case.reference.setting)
+            closest = f"{best['closest']} comes closest, with {whole_percent(best['chance'])}"
+            yield Paragraph(f"No setting{other} keeps {aim}" + f"; {closest}" * bool(best["chance"]) + ".")
+
+
+def _failures(case: Case) -> Iterator[Paragraph]:
+    rows = case.rows_of(case.best_moments)
+    if failed := rows["failed_runs"].sum():
+        share, bias = float(failed / rows["runs"].sum()), ""
+        if share > NEGLIGIBLE_FAILURES and len(clusters := failure_clusters(case.problem)):
+            names = clusters.loc[clusters["clustered"], "input"].tolist()[:3]
+            bias = f" The failures cluster in {listed(names)}, which can bias the answer." if names else ""
+        yield Paragraph(f"Of the runs behind this answer, {percent(share)} failed.{bias}", bool(bias))
+
+
+def _card(case: Case) -> Card:
+    setting, seeds = case.best_moments, len(case.fits[case.best_moments])
+    runs = whole(case.medians("runs")[setting])
+    numbers = [
+        ("Mean", *_moment(case, "mean")),
+        ("Standard deviation", *_moment(case, "std")),
+        ("Model runs" + f", each of {seeds:,} seeds" * (seeds > 1), runs, setting),
+    ]
+    findings = [
+        part for find in (_fit, _against_reference, _failures, _drivers, _advice) for part in find(case)
+    ]
+    return Card(case.title, _verdict(case), numbers, findings)
+
+
+def _overview(analysis: Analysis) -> Table:
+    cases = analysis.cases[:_MOST_LISTED]
+    columns = {
+        "Problem and output": [case.title for case in cases],
+        "From": [case.best_moments for case in cases],
+        "Mean": [_moment(case, "mean")[0] for case in cases],
+        "Std": [_moment(case, "std")[0] for case in cases],
+        "Runs": [whole(case.medians("runs")[case.best_moments]) for case in cases],
+        "Variance missed": [percent(case.fit_errors.get(case.best_moments, math.nan)) for case in cases],
+        "Fit": [_verdict(case) or "" for case in cases],
+    }
+    note = (
+        f"The rest of this page covers the first {MOST_CASES} of {len(analysis.cases):,}. "
+        "Choose others with --problem and --output; pce export has them all."
+    )
+    return Table("All outputs", columns, note * (len(analysis.cases) > MOST_CASES), words=2)
+
+
+def _state(analysis: Analysis) -> Iterator[Paragraph]:
+    cells = counted(sum(len(source.cells) for source in analysis.sources), "cell")
+    if waiting := sum(source.waiting for source in analysis.sources):
+        text = f"The study is not finished: there is no result yet for {waiting:,} of its {cells}."
+        yield Paragraph(f"{text} What follows may change.", True)
+    if failed := sum(source.count(FAILED) for source in analysis.sources):
+        yield Paragraph(f"{failed:,} of the study's {cells} failed. See “Failures” for the reasons.", True)
+    answered = {case.problem for case in analysis.cases}
+    if missing := [problem.title for problem in analysis.problems if problem not in answered]:
+        names = [*missing[:5], f"{len(missing) - 5:,} more"] if len(missing) > 6 else missing
+        yield Paragraph(f"There is no answer for {listed(names)}.", True)
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    yield from _state(analysis)
+    if len(analysis.cases) > 2:
+        yield _overview(analysis)
+    yield from map(_card, detailed(analysis))

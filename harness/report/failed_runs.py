@@ -1,0 +1,84 @@
+"""The section on failed runs and failed cells."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from harness.analysis.case import StoredProblem
+from harness.analysis.failure_clusters import failure_clusters
+from harness.analysis.reading import Analysis
+from harness.analysis.references import NEGLIGIBLE_FAILURES
+from harness.failures import RunCount, failure_caveat, run_counts
+from harness.figures import plot_failures
+from harness.report.blocks import MOST_CASES, Block, Chart, Heading, Listing, Paragraph, Table
+from harness.report.words import listed, number, percent
+from harness.storage.records import FAILED
+from harness.unfinished import counted, unfinished_report
+
+TITLE = "Failures"
+_MOST_REASONS, _LONGEST_REASON = 8, 300
+_FEW = 10
+
+
+def _clusters(problem: StoredProblem, count: RunCount) -> Iterator[Block]:
+    if (table := failure_clusters(problem)).empty:
+        return
+    clustered, failures = table[table["clustered"]].head(4), int(table["failed_runs"].iloc[0])
+    if clustered.empty:
+        doubt = ", though so few could hide a cluster" if failures < _FEW else ""
+        yield Paragraph(f"The failures do not cluster in any one input{doubt}.")
+        return
+    places = [
+        f"{where} of {name}" for name, where in zip(clustered["input"], clustered["where"], strict=True)
+    ]
+    rare = count.failed <= NEGLIGIBLE_FAILURES * count.runs
+    effect = (
+        "They are too rare to move the mean much, but the tail there is unknown."
+        if rare
+        else "The model is unknown there, which can bias the statistics."
+    )
+    yield Paragraph(f"The failures cluster at {listed(places)}. {effect}", not rare)
+    first = clustered.iloc[0]
+    span = f"{first['input']} from {number(first['lowest_failed'])} to {number(first['highest_failed'])}"
+    caption = f"Failed runs have {span}. Of many runs, a sample is drawn."
+    yield Chart(f"{problem.title} failures", caption, [[partial(plot_failures, problem=problem)]])
+
+
+def _problem(analysis: Analysis, problem: StoredProblem, count: RunCount) -> Iterator[Block]:
+    kinds = [
+        case.has_expansion(title) for case in analysis.cases if case.problem is problem for title in case.fits
+    ]
+    share = f"{count.failed:,} of {counted(count.runs, 'stored run')}"
+    yield Paragraph(f"{share} failed ({percent(count.failed / count.runs)}). {failure_caveat(kinds)}")
+    reasons = count.reasons.most_common(_MOST_REASONS)
+    columns = {
+        "Reason": [reason[:_LONGEST_REASON] + "…" * (len(reason) > _LONGEST_REASON) for reason, _ in reasons],
+        "Runs": [f"{runs:,}" for _, runs in reasons],
+    }
+    rest = len(count.reasons) - len(reasons)
+    yield Table(
+        "Why they failed",
+        columns,
+        f"runs.csv from pce export has {counted(rest, 'other reason')}." * bool(rest),
+    )
+    yield from _clusters(problem, count)
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    counts = {id(source.records): run_counts(source.records) for source in analysis.sources}
+    failing = {
+        problem: count
+        for problem in analysis.problems
+        if (count := counts[id(problem.records)].get(problem.entry.key)) and count.failed
+    }
+    for problem, count in list(failing.items())[:MOST_CASES]:
+        yield from [Heading(problem.title)] * (len(analysis.problems) > 1)
+        yield from _problem(analysis, problem, count)
+    if len(failing) > MOST_CASES:
+        yield Paragraph(
+            f"Runs failed in {counted(len(failing) - MOST_CASES, 'more problem')}; see pce status."
+        )
+    for source in analysis.sources:
+        if source.count(FAILED):
+            yield Listing(
+                "Cells without a result", unfinished_report(source.records, source.cells) or "", False
+            )

@@ -1,0 +1,98 @@
+"""Putting the sections together as one HTML file."""
+
+import base64
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+
+import jinja2
+
+from harness.analysis.reading import Analysis
+from harness.analysis.writing import writing_in
+from harness.report import answer, comparisons, distribution, failed_runs, provenance, sensitivities
+from harness.report.blocks import Block, Chart
+from harness.report.drawing import FORMATS, draw
+from harness.unfinished import counted
+
+SECTIONS = (answer, distribution, sensitivities, comparisons, failed_runs, provenance)
+_PIXELS_PER_INCH = 100
+
+
+@dataclass(frozen=True)
+class Report:
+    page: Path
+    figures: list[Path]
+    """Without their suffixes."""
+    sections: dict[str, list[Block]]
+
+
+class _Images:
+    """Draws each chart when the page asks for it."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.names: list[str] = []
+
+    def __call__(self, chart: Chart) -> dict[str, object]:
+        words = "-".join(re.findall(r"[a-z0-9]+", chart.name.lower()))[-80:].strip("-")
+        name = f"{words}-{len(self.names) + 1}" if words in self.names else words
+        self.names.append(name)
+        image, inches = draw(chart, self.folder and self.folder / name)
+        return {
+            "name": name,
+            "number": len(self.names),
+            "width": round(inches * _PIXELS_PER_INCH),
+            "data": base64.b64encode(image).decode(),
+        }
+
+
+def _remove_figures_of(page: Path, folder: Path) -> None:
+    """Those of an earlier report would pass for current ones. Any other file there is the user's."""
+    if page.is_file():
+        for name in re.findall(r'<figure id="figure-([a-z0-9-]+)"', page.read_text("utf-8", "replace")):
+            for kind in FORMATS:
+                (folder / f"{name}.{kind}").unlink(missing_ok=True)
+
+
+def _summary(analysis: Analysis) -> str:
+    plans = [source.study.plan for source in analysis.sources]
+    settings = {(entry.label, entry.key) for plan in plans for entry in plan.solvers}
+    seeds = sorted({len(plan.seeds) for plan in plans})
+    fewest = f"{seeds[0]:,} to " * (len(seeds) > 1)
+    counts = counted(len(analysis.problems), "problem"), counted(len(settings), "solver setting")
+    return " · ".join(
+        [*counts, fewest + counted(seeds[-1], "seed"), f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"]
+    )
+
+
+def write_report(
+    analysis: Analysis, folder: str | PathLike[str], title: str | None = None, figure_files: bool = True
+) -> Report:
+    """Write FOLDER/report.html, and each figure as PNG and PDF in FOLDER/figures."""
+    page, figures = Path(folder) / "report.html", Path(folder) / "figures"
+    sections = {section.TITLE: found for section in SECTIONS if (found := list(section.blocks(analysis)))}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__ or "", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    images = _Images(figures if figure_files else None)
+    with writing_in(page.parent):
+        _remove_figures_of(page, figures)
+        if figure_files:
+            figures.mkdir(exist_ok=True)
+        text = templates.get_template("page.html").render(
+            title=title or ", ".join(Path(source.study.path).stem for source in analysis.sources),
+            summary=_summary(analysis),
+            sections=sections,
+            kind_of=lambda block: type(block).__name__,
+            image_of=images,
+            version=version("pce-harness"),
+        )
+        page.write_text(text, encoding="utf-8", errors="xmlcharrefreplace")
+    return Report(page, [figures / name for name in images.names if figure_files], sections)

@@ -1,0 +1,72 @@
+"""The section on which inputs and terms matter."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from harness import figures
+from harness.analysis.case import Case
+from harness.analysis.expansions import MOST_SEEDS, sobol_indices, varies
+from harness.analysis.reading import Analysis
+from harness.figures.sensitivity import MOST_INPUTS, MOST_TERMS, featured_fits, input_rows, leading_terms
+from harness.report.blocks import Block, Chart, Panel, Table, detailed, headed
+from harness.report.distribution import poor_fit_warning
+from harness.report.words import BAND, column
+
+TITLE = "Sensitivities"
+_MOST_LISTED = 100
+
+
+def _height(rows: int, marks_per_row: int) -> float:
+    return 0.9 + rows * max(0.22, 0.055 * marks_per_row)
+
+
+def _index(value: float) -> str:
+    return f"{value:.3f}".replace("nan", "")
+
+
+def _table(case: Case) -> Table:
+    table = sobol_indices(case).head(_MOST_LISTED)
+    columns = {"Input": table["input"].tolist()}
+    for kind, name in (("sobol_first", "First-order"), ("sobol_total", "Total")):
+        ranges = zip(column(table[f"{kind}_q10"], _index), column(table[f"{kind}_q90"], _index), strict=True)
+        columns[name] = column(table[kind], _index)
+        columns[f"{name}, 80% of seeds"] = [f"{low} to {high}" * (low != high) for low, high in ranges]
+        columns[f"{name}, reference"] = column(table[f"{kind}_reference"], _index)
+    note = f"These are the leading {_MOST_LISTED} inputs." * (len(case.inputs) > _MOST_LISTED)
+    return Table("Sobol indices as numbers", columns, note, folded=True)
+
+
+def _blocks(case: Case) -> list[Block]:
+    if not case.best_fit or not varies(case):
+        return []
+    solvers, seeds = len(featured_fits(case)), len(case.fits[case.best_fit])
+    lines = f" Lines span {BAND}." * (seeds > 1)
+    limit = f" Terms are counted on the first {MOST_SEEDS} seeds." * (case.seeds > MOST_SEEDS)
+    rest = " The last row is a sum at the left, and a mean at the right." * (
+        len(case.inputs) > MOST_INPUTS + 1
+    )
+    sobol = Chart(
+        f"{case.title} sobol",
+        f"Left: each input's share of the variance, from {case.best_fit}, alone (first-order) and with its "
+        f"interactions (total). Right: how many of a solver's terms it appears in.{rest}{lines}{limit}",
+        [[partial(figures.plot_sobol, case=case), partial(figures.plot_terms_per_input, case=case)]],
+        [_height(len(input_rows(case)), max(solvers, 5)) + 0.3],
+        share_y=True,
+    )
+    sorted_terms: list[Panel] = [partial(figures.plot_spectrum, case=case)]
+    picks = solvers > 1 or seeds > 1
+    sorted_terms += [partial(figures.plot_picks, case=case)] * picks
+    rows, heights = [sorted_terms], [_height(len(leading_terms(case)[0]), solvers)]
+    caption = f"The largest coefficients of {case.best_fit}"
+    if case.medians("terms")[case.best_fit] > MOST_TERMS:
+        rows, heights = [[partial(figures.plot_coefficients, case=case)], *rows], [1.7, *heights]
+        caption = f"Above: all the coefficients of {case.best_fit}. Below: the largest of them"
+    caption += ", and how often each solver picks those terms" * picks + f".{lines}"
+    spectrum = Chart(f"{case.title} spectrum", caption, rows, heights, share_y=True)
+    by_input: list[Block] = [sobol, _table(case)] if len(case.inputs) > 1 else []
+    return [*poor_fit_warning(case), *by_input, spectrum]
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    for case in detailed(analysis):
+        yield from headed(analysis, case, _blocks(case))
