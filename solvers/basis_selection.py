@@ -26,6 +26,9 @@ class BasisSelection(PerInputSolver):
     """Restricts the basis to the terms that a sparse fit uses, adds their neighbours, and repeats."""
 
     inner: Literal["omp", "lars", "bpdn", "subspace_pursuit", "forward_backward"] = "omp"
+    start: Literal["cv", "slides"] = "cv"
+    """The slides start from the total degree nearest to ten terms per run. "cv" also tries the lower ones,
+    since a term that the first fit misses among too many candidates is seldom won back."""
     expansions: int = Field(3, ge=1, le=10)
     """t*."""
     iterations: int = Field(20, ge=1, le=1000)
@@ -45,11 +48,12 @@ class BasisSelection(PerInputSolver):
         super().check_size(space, samples)
         self.check_matrix(self._inner().most_added(self.candidate_count(space), samples), samples)
 
-    def _initial(self, space: InputSpace, samples: int) -> IndexSet:
+    def _first_bases(self, space: InputSpace, samples: int) -> list[IndexSet]:
         sizes = {degree: count_terms(space.dimension, degree) for degree in range(1, self.max_degree + 1)}
         allowed = (degree for degree, size in sizes.items() if size <= self.candidate_count(space))
         nearest = min(allowed, key=lambda degree: abs(sizes[degree] - INITIAL_TERMS_PER_RUN * samples))
-        return truncation(space.dimension, nearest)
+        degrees = range(1, nearest + 1) if self.start == "cv" else [nearest]
+        return [truncation(space.dimension, degree) for degree in degrees]
 
     def _expanded(self, restricted: IndexSet) -> Iterator[IndexSet]:
         """EXPAND for t = 1 to t*, while the limits leave room."""
@@ -63,13 +67,18 @@ class BasisSelection(PerInputSolver):
             yield IndexSet.from_terms(restricted.dimension, terms)
 
     def regress(self, space: InputSpace, z: Array, y: Array, noise: float) -> Fit:
-        inner, runs, initial = self._inner(), Runs(space, z, y, noise), self._initial(space, len(y))
-        fit, best = inner.select(initial, runs), inner.score(initial, runs, float("inf"))
+        inner, runs = self._inner(), Runs(space, z, y, noise)
+
+        def score(basis: IndexSet, bound: float) -> float:
+            return inner.score(basis, runs, bound)
+
+        basis, best = climb(runs, [self._first_bases(space, len(y))], score)
+        fit = inner.select(basis, runs)
         for _ in range(self.iterations):
             if runs.is_exact(best) or not (bases := list(self._expanded(fit.basis))):
                 break
-            basis, score = climb(runs, [bases], lambda basis, bound: inner.score(basis, runs, bound), best)
-            if not runs.improves(score, best):
+            basis, found = climb(runs, [bases], score, best)
+            if not runs.improves(found, best):
                 break
-            fit, best = inner.select(basis, runs), score
+            fit, best = inner.select(basis, runs), found
         return fit

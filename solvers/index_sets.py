@@ -132,10 +132,14 @@ def truncation(dimension: int, degree: int, q_norm: float = 1.0, interaction: in
     return IndexSet(dimension, inputs, powers)
 
 
-def _stepped(term: Term, d: int, step: int) -> Term:
-    powers = dict(term)
-    powers[d] = powers.get(d, 0) + step
-    return tuple(sorted(pair for pair in powers.items() if pair[1]))
+def _lowered(term: Term) -> list[Term]:
+    """The backward neighbours, one for each factor."""
+    return [term[:f] + ((d, p - 1),) * (p > 1) + term[f + 1 :] for f, (d, p) in enumerate(term)]
+
+
+def _raised(term: Term, d: int) -> Term:
+    """Along its last input or a later one."""
+    return (*term[:-1], (d, term[-1][1] + 1)) if term and term[-1][0] == d else (*term, (d, 1))
 
 
 def admissible_neighbours(
@@ -145,20 +149,20 @@ def admissible_neighbours(
 
     There are taken to be none if there are more than `most`.
     """
-    present = set(terms)
+    present = {term: _lowered(term) for term in terms}
     # Raising a term along d needs all its backward neighbours raised along d, so only the directions
     # that lead from one of them into the set are worth trying. That keeps the cost free of D.
     directions: dict[Term, set[int]] = {}
-    for term in present:
-        for d, _ in term:
-            directions.setdefault(_stepped(term, d, -1), set()).add(d)
+    for term, lowered in present.items():
+        for (d, _), lower in zip(term, lowered, strict=True):
+            directions.setdefault(lower, set()).add(d)
     found: list[tuple[int, Term]] = []
-    for term in present:
+    for term, lowered in present.items():
         if (degree := sum(p for _, p in term)) < max_degree:
-            behind = [directions[_stepped(term, d, -1)] for d, _ in term]
+            behind = [directions[lower] for lower in lowered]
             # Each new term is reached once, along its last input.
             ahead = (d for d in set.intersection(*behind) if d >= term[-1][0]) if term else range(dimension)
-            found += [(degree, _stepped(term, d, 1)) for d in ahead if d not in directions.get(term, ())]
+            found += [(degree, _raised(term, d)) for d in ahead if d not in directions.get(term, ())]
             if len(found) > most:
                 return []
     return [term for _, term in sorted(found)]

@@ -22,6 +22,7 @@ SETTINGS = [
     *((name, {"degree": 3} if name in WITH_DEGREE else {}) for name in REGRESSIONS),
     *((name, {"max_degree": 4} | ({"q_norm": "cv"} if name in TRUNCATED else {})) for name in WITH_DEGREE),
     *(("basis_selection", {"inner": name, "max_degree": 4}) for name in SPARSE),
+    ("basis_selection", {"start": "slides"}),
     ("lars", {"degree": 3, "lasso": True}),
     ("bpdn", {"degree": 3, "tolerance": 0}),
     ("subspace_pursuit", {"degree": 3, "sparsity": 8}),
