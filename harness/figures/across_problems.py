@@ -13,10 +13,12 @@ from harness.errors import BadInput
 from harness.figures.style import (
     LABELS,
     SOLVER_LOOKS,
+    TOLERANCE_LINE,
     Look,
     band,
     drawable,
     finish,
+    is_held_to_tolerance,
     log_scale,
     looks,
     name_rows,
@@ -57,6 +59,8 @@ def plot_errors_by_problem(ax: Axes, cases: Sequence[Case], quantity: str) -> No
         if np.isfinite(found.value).any():
             ax.hlines(y, found.low, found.high, color=look.colour, linewidth=1.2)
             ax.plot(found.value, y, label=plain(title), **look.point)
+    if any(is_held_to_tolerance(case, quantity) for case in cases):
+        ax.plot([cases[0].goal.tolerance] * 2, [0, 1], transform=ax.get_xaxis_transform(), **TOLERANCE_LINE)
     log_scale(ax, "x", percent=True)
     name_rows(ax, [case.title for case in cases], 36)
     finish(ax, LABELS.get(quantity, quantity), "problem")
@@ -75,7 +79,7 @@ def plot_cost_by_dimension(ax: Axes, cases: Sequence[Case]) -> None:
         color=SOLVER_LOOKS["ols"][0],
         linestyle="--",
         linewidth=1.2,
-        label=f"full basis of degree {degree}, {_SAMPLING_RATIO} runs per term (NSPCE)",
+        label=f"NSPCE: degree {degree}, {_SAMPLING_RATIO} runs a term",
     )
     for title, look in featured.items():
         found = _bands(cases, title, "runs")

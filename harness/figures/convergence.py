@@ -1,7 +1,5 @@
 """A quantity against the number of runs, or against a solver's setting, with bands across the seeds."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
@@ -14,10 +12,12 @@ from harness.figures.style import (
     INK,
     LABELS,
     PALE,
+    TOLERANCE_LINE,
     Look,
     band,
     drawable,
     finish,
+    is_held_to_tolerance,
     log_scale,
     looks,
     plain,
@@ -29,7 +29,6 @@ from solvers.arrays import Array
 
 _MOST_MARKERS, _MOST_TICKS = 15, 9
 _DODGE_POINTS = 5
-_GOAL: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1.2}
 
 
 def _is_error(quantity: str) -> bool:
@@ -81,12 +80,8 @@ def _draw_reference(ax: Axes, case: Case, quantity: str) -> None:
             ax.axhspan(value - 2 * error, value + 2 * error, color=PALE, alpha=0.45, linewidth=0, zorder=0.5)
     if not _is_error(quantity):
         return
-    if quantity == case.criterion or (
-        case.criterion == "moment_error" and quantity in ("mean_error", "std_error")
-    ):
-        ax.plot(
-            [0, 1], [case.goal.tolerance] * 2, transform=ax.get_yaxis_transform(), **_GOAL, label="tolerance"
-        )
+    if is_held_to_tolerance(case, quantity):
+        ax.plot([0, 1], [case.goal.tolerance] * 2, transform=ax.get_yaxis_transform(), **TOLERANCE_LINE)
     log_scale(ax, "y", percent=True)
     bottom, top = ax.get_ylim()
     if case.reference and (noise := case.reference.noise(quantity)) > bottom:

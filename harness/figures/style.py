@@ -30,6 +30,7 @@ SOLVER_LOOKS = {
     "auto": ("#000000", "*"),
 }
 INK, PALE = "#333333", "#C4C9CF"
+TOLERANCE_LINE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1.2, "label": "tolerance"}
 _OTHER_SOLVER = ("#AA4499", "h")
 _LINES = ("-", "--", ":", "-.")
 _VARIANT_MARKERS = "osD^vP<>"
@@ -83,6 +84,11 @@ def series_looks(case: Case) -> dict[str, Look]:
     """For the series that figures show."""
     shown = case.leading_series(MOST_SERIES)
     return dict(zip(shown, looks(case.settings[case.featured[name]] for name in shown), strict=True))
+
+
+def is_held_to_tolerance(case: Case, quantity: str) -> bool:
+    parts = ("mean_error", "std_error") if case.criterion == "moment_error" else ()
+    return quantity in (case.criterion, *parts)
 
 
 def colour_of(case: Case, setting: str) -> str:

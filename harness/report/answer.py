@@ -36,23 +36,20 @@ def _verdict(case: Case) -> str | None:
 def _moment(case: Case, name: str) -> tuple[str, str]:
     """The median across seeds, and how much it is in doubt."""
     rows, std = case.rows_of(case.best_moments), case.medians("std")[case.best_moments]
-    values, error = (
-        rows[name].to_numpy(),
-        rows[f"{name}_se"].median() if rows["terms"].isna().all() else math.nan,
-    )
+    values = rows[name].to_numpy()
+    # The error of one seed sets the digits, since a few seeds may agree by luck.
+    error = np.nan_to_num(standard_errors(rows)[name == "std"], nan=std / 100) * math.sqrt(len(values))
     if len(values) == 1:
-        scale = standard_errors(rows)[name == "std"]
-        return resolved(values[0], scale, std), f"± {number(2 * error, 2)} (two standard errors)" * bool(
-            error > 0
+        sampled = not case.has_expansion(case.best_moments) and error > 0
+        return resolved(values[0], error, std), f"± {number(2 * error, 2)} (two standard errors)" * bool(
+            sampled
         )
     middle, low, high = map(float, band(values))
+    seeds = "on 80% of seeds"
     if len(values) < 10:
-        low, high = values.min(), values.max()
-    seeds = f"all {len(values)} seeds" if len(values) < 10 else "80% of seeds"
-    middle_text, low_text, high_text = (
-        resolved(value, (high - low) / 2, std) for value in (middle, low, high)
-    )
-    return middle_text, f"{low_text} to {high_text} on {seeds}" * (low_text != high_text)
+        low, high, seeds = values.min(), values.max(), f"over {len(values)} seeds"
+    texts = [resolved(value, max(error, (high - low) / 2), std) for value in (middle, low, high)]
+    return texts[0], f"{texts[1]} to {texts[2]} {seeds}" * (texts[1] != texts[2])
 
 
 def _fit(case: Case) -> Iterator[Paragraph]:
