@@ -119,7 +119,8 @@ class FolderModel(Model):
     def _environment(self, values: Values) -> dict[str, str]:
         own = {name: fill_text(value, values) for name, value in self.environment.items()}
         cores = str(self.cores_per_run)
-        return {**self._inherited_environment(), "OMP_NUM_THREADS": cores, "PCE_CORES": cores, **own}
+        threads = {"OMP_NUM_THREADS": cores} if self.cores_per_run > 1 else {}
+        return {**self._inherited_environment(), **threads, "PCE_CORES": cores, **own}
 
     def _scratch_folder(self) -> Path:
         """Variables are read where the run takes place, since clusters set them per job and per node."""

@@ -4,7 +4,7 @@ import math
 import re
 
 # Fortran drops the letter from an exponent of three digits: 1.25-123.
-EXPONENT = r"(?:[eEdDqQ][-+]?\d+|[-+]\d{3}(?![\d.]))"
+EXPONENT = r"(?:[eEdDqQ][-+]?\d+|[-+]\d{3}(?!\.?\d))"
 NUMBER = rf"[-+]?(?:\d+\.\d*|\.\d+|\d+(?![-+])){EXPONENT}?"
 FAILED_NUMBER = r"(?i:\*+|[-+]?(?:nan\w*|inf|infinity)(?:\(\w*\))?)"
 

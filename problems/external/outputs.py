@@ -10,13 +10,15 @@ from typing import Any, Literal, Self
 
 from pydantic import PositiveInt, model_validator
 
-from problems.external.numbers import EXPONENT, Unreadable, to_number
+from problems.external.numbers import EXPONENT, Unreadable, looks_numeric, to_number
 from problems.external.tables import column_cells, component_of
 from problems.model import Settings, did_you_mean
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max, "mean": fmean}
 # What follows a label, up to a unit or the next item. A comma between digits stays, to be refused.
 _NEXT_WORD = re.compile(r"[\s:=]*((?:[^\s,;)\]}]|,(?=\d))*)")
+_REST_OF_NUMBER = re.compile(rf"(?<=\d[eEdD])[-+]?\d+|(?<=[\d.]){EXPONENT}")
+_FRACTION = re.compile(rf"[.,]\d+{EXPONENT}?")
 
 
 def read_text(path: Path) -> str:
@@ -92,16 +94,21 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 def _matched_word(match: re.Match[str]) -> str:
     """The group, or else the word after the match."""
+    text = match.string
     if not match.re.groups:
-        after = _NEXT_WORD.match(match.string, match.end())
-        return after[1] if after else ""
-    if match[1] is None:
-        return ""
-    # A group such as ([\d.]+) must not turn -1.5D+03 into 1.5.
-    before, rest = match.string[max(match.start(1) - 2, 0) : match.start(1)], match.string[match.end(1) :][:8]
-    sign = "-" if re.search(r"(?<![\w-])-$", before) else ""
-    exponent = re.match(rf"{EXPONENT}|(?<!.)[-+]\d+" if match[1][-1:] in "eEdD" else EXPONENT, rest)
-    return sign + match[1] + (exponent[0] if exponent else "")
+        word = _NEXT_WORD.findall(text[match.end() : match.end() + 200])[0]
+    elif match[1] is None:
+        word = ""
+    else:
+        # A group such as ([\d.]+) must not turn -1.5D+03 into 1.5.
+        start, end = match.span(1)
+        sign = "-" if re.search(r"(?<![\w-])-$", text[max(start - 2, 0) : start]) else ""
+        rest = _REST_OF_NUMBER.match(text, end)
+        if match[1].lstrip("+-").isdigit():
+            rest = _FRACTION.match(text, end) or rest
+        word = sign + match[1] + (rest[0] if rest else "")
+    # A full stop may end the sentence.
+    return str(word[:-1] if word.endswith(".") and not looks_numeric(word) else word)
 
 
 def _json_words(text: str, key: str) -> list[str]:

@@ -36,7 +36,8 @@ class _Supervisor:
             [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,
+            # Not a session, which Linux would schedule without regard to the user's `nice`.
+            process_group=0,
         )
         self._answer()
 

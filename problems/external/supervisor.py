@@ -83,7 +83,7 @@ def _start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
-            start_new_session=True,
+            process_group=0,
             preexec_fn=lambda: _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL),
         )
 
@@ -112,6 +112,9 @@ def main() -> None:
     _prctl(_SET_CHILD_SUBREAPER, 1)
     # SLURM sends the drain signal to every process of a job. Programs inherit that it is ignored.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    # A program that reads the terminal then gets an error, and is not stopped for ever.
+    signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     wakeups, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)

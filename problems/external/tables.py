@@ -2,13 +2,16 @@
 
 import csv
 import re
-from itertools import zip_longest
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from problems.external.numbers import Unreadable, looks_numeric
 from problems.model import did_you_mean
 
-_COMMENT_MARKS = "#%!"
+_COMMENT_MARKS = ("#", "%", "!")
 _CELL = re.compile(r'"[^"]*"|(?:[^\s()]|\([^()]*\))+')
+_LINES_UNDER_A_HEADER = 5
+"""Units, rules and blank lines may come before the first row."""
 
 
 class NoSuchColumn(Unreadable):
@@ -16,7 +19,7 @@ class NoSuchColumn(Unreadable):
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    line = line.strip(" ").lstrip(_COMMENT_MARKS)
+    line = line.strip(" ").lstrip("".join(_COMMENT_MARKS)).removeprefix("|")
     if separator == " ":
         return [cell.strip('"') for cell in _CELL.findall(line)]
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
@@ -25,95 +28,142 @@ def _cells(line: str, separator: str) -> list[str]:
     return cells
 
 
+def _components(cell: str) -> list[str]:
+    return cell[1:-1].split() or [cell] if cell.startswith("(") and cell.endswith(")") else [cell]
+
+
+def _numeric(cell: str) -> bool:
+    return looks_numeric(_components(cell)[0])
+
+
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(tuple(_COMMENT_MARKS))
+    return line.lstrip().startswith(_COMMENT_MARKS)
+
+
+def _holds_numbers(line: str, separator: str) -> bool:
+    return not _is_comment(line) and any(map(_numeric, _cells(line, separator)))
 
 
 def _separators(decimal: str) -> str:
     return ";|\t " if decimal == "," else ";|\t, "
 
 
-def _components(cell: str) -> list[str]:
-    return cell[1:-1].split() if cell.startswith("(") and cell.endswith(")") else [cell]
+@dataclass(frozen=True)
+class _Header:
+    """A line that names the column. OpenFOAM may group a vector's names in brackets, as its values are."""
+
+    names: list[str]
+    separator: str
+    places: list[tuple[int, int | None]]
+    """The cells that have the name, and the component if it is in a group."""
+    first_row: int
+    first_cells: list[str]
+
+    @property
+    def fits(self) -> bool:
+        extra = len(self.first_cells) - len(self.names)
+        return extra == 0 or (extra < 0 and self.separator != " " and len(self.first_cells) > 1)
+
+    @property
+    def numbered(self) -> bool:
+        """Whether rows start with a number, which tells them from what else a program prints."""
+        return _numeric(self.first_cells[0])
 
 
-def _header(lines: list[str], name: str, decimal: str) -> tuple[int, str, int, int | None]:
-    """The last line that names the column above rows of numbers; its separator; the cell; the component.
-
-    OpenFOAM may group the names of a vector's components in brackets, as it does their values.
-    """
-    for spelling in (str, str.casefold):
-        below = None
-        for number in reversed(range(len(lines))):
-            line = lines[number]
-            if below is not None and spelling(name) in spelling(line):
-                for separator in _separators(decimal):
-                    cells = _cells(line, separator)
-                    if not any(map(_has_numbers, _cells(below, separator))):
-                        continue
-                    for position, cell in enumerate(cells):
-                        parts = [spelling(part) for part in _components(cell)]
-                        if spelling(name) in parts:
-                            return (
-                                number,
-                                separator,
-                                position,
-                                parts.index(spelling(name)) if parts[1:] else None,
-                            )
-            if not _is_comment(line) and re.search(r"(?i)(?<![\w.])(\.?\d|nan\b|inf\b)|\*\*", line):
-                below = line
-    first_row = next((n for n, line in enumerate(lines) if re.match(r"\s*[-+.]?\d", line)), len(lines))
-    names = re.findall(r"[^\s,;|#%\"]+", lines[first_row - 1]) if first_row else []
-    if name in names:
-        raise Unreadable(f"there is no row under the column {name!r}")
-    listed = f" The columns are {', '.join(names[:30])}" if names else ""
-    raise NoSuchColumn(f"there is no column {name!r}.{did_you_mean(name, names)}{listed}".rstrip("."))
+def _headers(lines: list[str], name: str, decimal: str, spelling: Callable[[str], str]) -> Iterator[_Header]:
+    name = spelling(name)
+    for number, line in enumerate(lines):
+        for separator in _separators(decimal) if name in spelling(line) else "":
+            names = _cells(line, separator)
+            groups = [list(map(spelling, _components(cell))) for cell in names]
+            places = [
+                (at, group.index(name) if group[1:] else None)
+                for at, group in enumerate(groups)
+                if name in group
+            ]
+            below = range(number + 1, min(number + 1 + _LINES_UNDER_A_HEADER, len(lines)))
+            if places and (row := next((n for n in below if _holds_numbers(lines[n], separator)), None)):
+                yield _Header(names, separator, places, row, _cells(lines[row], separator))
+                break
 
 
-def _has_numbers(cell: str) -> bool:
-    return looks_numeric(next(iter(_components(cell)), ""))
+def _header(lines: list[str], name: str, decimal: str) -> _Header:
+    found = list(_headers(lines, name, decimal, str)) or list(_headers(lines, name, decimal, str.casefold))
+    if not found:
+        first_row = next((n for n, line in enumerate(lines) if re.match(r"\s*[-+.]?\d", line)), len(lines))
+        names = re.findall(r"[^\s,;|#%\"]+", lines[first_row - 1]) if first_row else []
+        if name in names:
+            raise Unreadable(f"there is no row under the column {name!r}")
+        listed = f" The columns are {', '.join(names[:30])}" if names else ""
+        raise NoSuchColumn(f"there is no column {name!r}.{did_you_mean(name, names)}{listed}".rstrip("."))
+    # A title may hold the name too, so of the lines above one row the nearest counts.
+    nearest = list({header.first_row: header for header in found}.values())
+    fitting = [header for header in nearest if header.fits]
+    first, *others = [header for header in fitting if header.numbered] or fitting or nearest[-1:]
+    if any(other.names != first.names for other in others):
+        raise Unreadable(f"several tables have a column {name!r}. Write the one that counts to a file")
+    if len(first.places) > 1:
+        raise Unreadable(f"{len(first.places)} columns are called {name!r}. Give the column's number")
+    return first
 
 
-def _rows(lines: list[str], separator: str) -> list[list[str]]:
-    """The lines that are shaped like the first row. One that starts like it and ends early is kept."""
-    rows: list[list[str]] = []
-    for line in lines:
-        cells = [] if _is_comment(line) else _cells(line, separator)
-        shape = [_has_numbers(cell) for cell in cells]
-        if not any(shape):
+def _starts_another_table(lines: list[str], number: int, header: _Header) -> bool:
+    """Whether a line of words heads the row under it, as opposed to a message between two rows."""
+    names, row = (_cells(line, header.separator) for line in [*lines[number : number + 2], ""][:2])
+    if names == header.names or len(names) != len(row) or not row or not _numeric(row[0]):
+        return False
+    if len(names) != len(header.names) or not lines[number - 1].strip() or set(names) & set(header.names):
+        return True
+    if _is_comment(lines[number]):
+        return False
+    raise Unreadable(f"line {number + 1} may be a message or the header of another table")
+
+
+def _rows_under(header: _Header, lines: list[str]) -> Iterator[list[str]]:
+    for number in range(header.first_row, len(lines)):
+        cells = _cells(lines[number], header.separator)
+        if header.numbered and (_is_comment(lines[number]) or not (cells and _numeric(cells[0]))):
+            if _starts_another_table(lines, number, header):
+                return
+        elif not header.numbered and (_is_comment(lines[number]) or not cells or cells == header.names):
             continue
-        if not rows:
-            first_shape = shape
-        numbered = first_shape[0] and shape[0]
-        if (
-            numbered
-            or all(a == b for a, b in zip_longest(shape, first_shape))
-            or (separator != " " and shape[1:])
+        elif len(cells) == len(header.names) or (
+            len(cells) < len(header.names) and header.separator in lines[number].replace(" ", "")
         ):
-            rows.append(cells)
+            yield cells
+        elif header.numbered or number == header.first_row:
+            raise Unreadable(
+                f"line {number + 1} has {len(cells)} cells, and the header {len(header.names)}. "
+                "If its names hold spaces, give the column's number"
+            )
+        else:
+            return
+
+
+def _rows_without_header(lines: list[str], decimal: str) -> list[list[str]]:
+    lines = [line for line in lines if not _is_comment(line)]
+    numbered = [line for line in lines if re.match(r'(?i)[\s|"]*([-+]?(\.?\d|nan\b|inf\b)|\*\*)', line)]
+    if not (lines := numbered or [line for line in lines if re.search(r"[\s,;|][-+.]?\d", line)]):
+        raise Unreadable("there is no row of numbers")
+    # Where spaces separate numbers, a comma is a decimal mark.
+    marks = _separators("," if re.search(r"\d +[-+]?\d", lines[-1]) and ", " not in lines[-1] else decimal)
+    separator = next((mark for mark in marks if mark in lines[-1] and mark != "\t"), " ")
+    rows = [_cells(line, separator) for line in lines]
+    if separator == " " and len(rows[-1]) < len(rows[-2:][0]):
+        raise Unreadable("the last row is shorter than the one before it")
     return rows
 
 
 def column_cells(text: str, column: str | int, decimal: str = ".") -> list[str]:
     """A column's cells from top to bottom, by its name or by its number from 1."""
-    lines = [line for line in text.splitlines() if line.strip()]
-    component = None
+    lines = text.splitlines()
     if isinstance(column, str):
-        start, separator, position, component = _header(lines, column, decimal)
-        rows = _rows(lines[start + 1 :], separator)
-        width = len(_cells(lines[start], separator))
-        if separator == " " and rows and len(rows[0]) != width:
-            raise Unreadable(
-                f"the header has {width} words and the first row {len(rows[0])}. Give the column's number"
-            )
+        header = _header(lines, column, decimal)
+        rows, (position, component) = list(_rows_under(header, lines)), header.places[0]
     else:
-        lines = [line for line in lines if re.match(r'\s*"?[-+.]?(\d|\*\*|nan\b|inf\b)', line, re.IGNORECASE)]
-        separator = next((mark for mark in _separators(decimal) if lines and mark in lines[-1]), " ")
-        rows, position = _rows(lines, " " if separator == "\t" else separator), column - 1
-    if not rows:
-        raise Unreadable("there is no row of numbers")
+        rows, position, component = _rows_without_header(lines, decimal), column - 1, None
     cells = [row[position] if position < len(row) else "" for row in rows]
-    return cells if component is None else ["".join(_components(cell)[component:][:1]) for cell in cells]
+    return cells if component is None else [component_of(cell, component + 1) for cell in cells]
 
 
 def component_of(cell: str, component: int | None) -> str:

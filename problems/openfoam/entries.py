@@ -77,8 +77,10 @@ def _find(scope: Scope | slice, keys: tuple[str, ...], place: str) -> slice:
     for spelling in (key, f'"{key}"'):
         if spelling in entries:
             return _find(entries[spelling], keys[1:], place)
-    if len(parts := re.split("[./]", key, maxsplit=1)) == 2:
-        return _find(scope, (*parts, *keys[1:]), place)
+    # A keyword may hold a dot, as alpha.water does.
+    cuts = [mark.start() for mark in re.finditer("[./]", key)]
+    for cut in [cut for cut in cuts if key[:cut] in entries] or cuts[:1]:
+        return _find(scope, (key[:cut], key[cut + 1 :], *keys[1:]), place)
     listed = f" The entries there are {', '.join(list(entries)[:30])}" if entries else ""
     raise ModelError(f"{place}: the file has no entry {key!r}.{did_you_mean(key, entries)}{listed}")
 

@@ -42,8 +42,7 @@ def _packaged(prefix: Path) -> Installation | None:
     """conda-forge's and Debian's, which need only WM_PROJECT_DIR."""
     for project in (prefix, prefix / "share/openfoam"):
         if (prefix / "bin" / _LANDMARK).is_file() and (project / "etc/controlDict").is_file():
-            # A shell that has loaded another version must not lend its settings to this one.
-            return Installation(prefix / "bin", {"WM_PROJECT_DIR": str(project), "FOAM_CONFIG_ETC": ""})
+            return Installation(prefix / "bin", {"WM_PROJECT_DIR": str(project)})
     return None
 
 

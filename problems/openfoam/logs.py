@@ -14,6 +14,8 @@ _RESIDUAL = re.compile(r"Solving for (\S+), Initial residual = ([^,]+), Final re
 _TIME = re.compile(r"^Time = ([-+.\de]+)", re.MULTILINE)
 _FATAL = re.compile(r"FOAM FATAL (?:IO )?ERROR[^\n]*\n\s*(?:\[\d+\]\s*)*([^\n]*)")
 _FLOATING_POINT = re.compile(r"sigFpe::sigHandler|killed by SIGFPE|Floating point exception(?! trapping)")
+_END = re.compile(r"^End\s*$", re.MULTILINE)
+_NOT_FINITE = "diverged: the solution is not finite"
 _END_BYTES = 65_536
 
 
@@ -27,8 +29,12 @@ def raise_any_crash(folder: Path, failure: str = "") -> None:
     """Name the cause, if a log or the failure of a step shows one."""
     for log in _logs(folder):
         end = last_text(log, _END_BYTES)
-        if fatal := _FATAL.search(end):
-            raise RunFailed(f"OpenFOAM stopped: {fatal[1].strip()[:200]}{log_tails(log)}")
+        # A function object's fatal error is only a warning to the solver, which goes on.
+        if (fatal := _FATAL.findall(end)) and not _END.search(end):
+            cause = (
+                _NOT_FINITE if re.search(r"'-?(nan|inf)'", fatal[-1]) else f"OpenFOAM stopped: {fatal[-1]}"
+            )
+            raise RunFailed(f"{cause.strip()[:200]}{log_tails(log)}")
         if _FLOATING_POINT.search(end):
             raise RunFailed(f"diverged: floating point exception{log_tails(log)}")
     if _FLOATING_POINT.search(summary := failure.partition("\n")[0]):
@@ -73,8 +79,8 @@ class Solve:
     def _check(self, converged: str | None) -> None:
         residuals = self._last_residuals()
         if any(re.search("nan|inf", first + last, re.IGNORECASE) for _, first, last in residuals):
-            raise RunFailed(f"diverged: the residuals are not finite{log_tails(self.log)}")
-        if not re.search(r"^End\s*$", self.end, re.MULTILINE):
+            raise RunFailed(f"{_NOT_FINITE}{log_tails(self.log)}")
+        if not _END.search(self.end):
             raise RunFailed(f"the solver stopped before its end{log_tails(self.log)}")
         if converged and not compiled(converged).search(self.end):
             first = {name: value for name, value, _ in reversed(residuals)}

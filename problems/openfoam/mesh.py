@@ -1,5 +1,7 @@
 """A polyhedral mesh: reading it, writing its points, and finding inverted cells."""
 
+import gzip
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -30,6 +32,17 @@ class Faces:
 
     sizes: Indices
     corners: Indices
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        data = path.read_bytes() if path.exists() else gzip.decompress(path.with_suffix(".gz").read_bytes())
+        if b"faceCompactList" in data[:4096]:
+            offsets, corners = _contents(path)
+            return cls(np.diff(offsets).astype(np.intp), corners.astype(np.intp))
+        # foamlib takes minutes on a few thousand faces in text, if some have over four corners.
+        listed = re.findall(rb"(\d+)\s*\(([\d\s]+)\)", data)
+        corners = np.fromstring(b" ".join(face for _, face in listed), np.intp, sep=" ")
+        return cls(np.array([int(size) for size, _ in listed], np.intp), corners)
 
     @property
     def starts(self) -> Indices:
@@ -107,16 +120,11 @@ class Mesh:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        listed = _contents(folder / "faces")
-        if isinstance(listed, tuple):
-            faces = Faces(np.diff(listed[0]).astype(np.intp), listed[1].astype(np.intp))
-        else:
-            faces = Faces(np.array([len(face) for face in listed]), np.concatenate(listed).astype(np.intp))
         owners, neighbours = (
             np.asarray(_contents(folder / name), np.intp) for name in ("owner", "neighbour")
         )
         points = np.asarray(_contents(folder / "points"), float)
-        return cls(points, faces, owners, neighbours, _contents(folder / "boundary"))
+        return cls(points, Faces.read(folder / "faces"), owners, neighbours, _contents(folder / "boundary"))
 
     def boundary(self, empty: bool) -> Faces:
         """The front and back of a two-dimensional mesh, or all the other patches."""

@@ -65,6 +65,7 @@ class OpenFoamModel(FolderModel):
 
     def prepare(self, folder: Path) -> None:
         self.home = folder.absolute()
+        _loaded.pop(self.home, None)
         make_once(self.home / "case", self._make_case)
         if self.boxes:
             make_once(

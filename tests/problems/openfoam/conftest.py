@@ -1,0 +1,3 @@
+from openfoam_support import channel, openfoam
+
+__all__ = ["channel", "openfoam"]
