@@ -32,13 +32,11 @@ def openturns_lars(space: InputSpace, z: Array, y: Array, z_test: Array) -> Arra
             selection = ot.LeastSquaresMetaModelSelectionFactory(ot.LARS(), ot.CorrectedLeaveOneOut())
             strategies = ot.FixedStrategy(basis, size), ot.LeastSquaresStrategy(selection)
             # In units of the std, since OpenTURNS has absolute thresholds and some outputs are tiny.
-            algorithm = ot.FunctionalChaosAlgorithm(
-                z, ((y - y.mean()) / y.std())[:, None], distribution, *strategies
-            )
+            algorithm = ot.FunctionalChaosAlgorithm(z, y[:, None] / y.std(), distribution, *strategies)
             algorithm.run()
             errors.append(min(algorithm.getResult().getErrorHistory(), default=math.inf))
             best = min(best, (errors[-1], algorithm.getResult()), key=lambda pair: pair[0])
-    return y.mean() + y.std() * np.ravel(best[1].getMetaModel()(z_test))
+    return y.std() * np.ravel(best[1].getMetaModel()(z_test))
 
 
 def gaussian_process(space: InputSpace, z: Array, y: Array, z_test: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness.commands import AsJson, OutFolder, StudyFile
+from harness.commands import AsJson, OutFolder, RetryFailed, StudyFile
 from harness.errors import BadInput, StudyFailed
 
 
@@ -23,7 +23,7 @@ def command(
         str, typer.Option(metavar="I/N", help="Run only share I of N. I counts from 0.")
     ] = "0/1",
     as_json: AsJson = False,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run the failed runs again.")] = False,
+    retry_failed: RetryFailed = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the cells and a bound on the runs.")
     ] = False,

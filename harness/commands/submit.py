@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from harness.commands import OutFolder, StudyFile
+from harness.commands import OutFolder, RetryFailed, StudyFile
 
 
 def command(
@@ -20,6 +20,7 @@ def command(
     launcher: Annotated[str | None, typer.Option(help="What starts the ranks, such as mpirun.")] = None,
     options: Annotated[list[str] | None, typer.Option("--option", help="A further sbatch option.")] = None,
     drain: Annotated[int | None, typer.Option(help="Start no run this many seconds before the end.")] = None,
+    retry_failed: RetryFailed = False,
     only_print: Annotated[
         bool, typer.Option("--print", help="Print the batch script, and send nothing.")
     ] = False,
@@ -32,15 +33,16 @@ def command(
     from harness.study.settings import build
     from harness.study.slurm_table import SlurmSettings
 
-    given = {"ranks": ranks, "array": array, "partition": partition, "account": account, "time": time}
-    given |= {"launcher": launcher, "drain": drain}
+    given: dict[str, object] = {"ranks": ranks, "array": array, "partition": partition, "account": account}
+    given |= {"time": time, "launcher": launcher, "drain": drain}
     checked = read_study(study)
+    given |= {
+        "modules": checked.slurm.modules + (modules or []),
+        "options": checked.slurm.options + (options or []),
+    }
     table = checked.slurm.model_dump() | {key: value for key, value in given.items() if value is not None}
-    table["modules"] += modules or []
-    table["options"] += options or []
-    submission = Submission(
-        checked, Store(out or default_folder(study)), build(SlurmSettings, table, "submit")
-    )
+    site = build(SlurmSettings, table, "submit")
+    submission = Submission(checked, Store(out or default_folder(study)), site, retry_failed)
     if only_print:
         # The results folder may not exist yet, and SLURM makes no folder for its logs.
         print(replace(submission.job, logs="slurm-").run_script(), end="")

@@ -19,7 +19,7 @@ from typing import Any, Protocol, TypeVar
 
 from harness.execution import signals
 from harness.execution.evaluation import Batch
-from harness.execution.executors import SerialExecutor, Workers
+from harness.execution.executors import SerialExecutor, Workers, exit_status
 from harness.execution.isolation import Isolated
 from harness.execution.pace import Pace
 from harness.execution.stream import Stream
@@ -194,6 +194,8 @@ class Dispatcher:
         if isinstance(done.exception(), BrokenExecutor) and subject.model.runs_user_code:
             stream.suspects.append(indices)
             runs = recover(log).records.runs_of(stream.id) if log else None
+        elif isinstance(error := done.exception(), BrokenExecutor):
+            raise ModelError(f"a worker process ended with {exit_status(error)[1]}. Run the study again")
         else:
             runs = done.result()
             self.paces[subject.key].observe(len(runs), float(runs.seconds.sum()), subject.model.vectorised)
@@ -252,7 +254,7 @@ class Dispatcher:
         deadline = math.inf
         try:
             while time.monotonic() < deadline:
-                fed = not self.stopping and feed()
+                fed = not self.stopping and (feed() or (bool(self._queue) and not self.workers.busy))
                 # A task in this process blocks the loop, so what is known is saved before it.
                 if not self.workers.in_process:
                     self._guarded(self._dispatch)

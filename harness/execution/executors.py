@@ -17,7 +17,6 @@ from harness.execution.threads import thread_share
 from problems.launcher import launcher_variables
 
 
-
 class SerialExecutor(Executor):
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.execution import signals
 from harness.execution.dispatcher import Dispatcher, Waits
 from harness.execution.stream import FAILURE_LEAD, MostlyFailing, Stream
 from harness.execution.tally import MAX_STORED_DRAW, Tally, block_size

@@ -48,6 +48,7 @@ class Job:
     shards: int = 0
     """Of an array; 0 for a single job."""
     tasks: Sequence[int] = ()
+    retry_failed: bool = False
 
     def _render(self, template: str) -> str:
         drain = self.site.drain_seconds

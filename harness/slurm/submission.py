@@ -34,10 +34,10 @@ def _sbatch(script: str, *options: str) -> str:
 class Submission:
     """An array holds only the shards with cells left, so submitting again sends only what is missing."""
 
-    def __init__(self, study: Study, store: Store, site: SlurmSettings) -> None:
+    def __init__(self, study: Study, store: Store, site: SlurmSettings, retry_failed: bool) -> None:
         groups = list(study.plan.groups())
         shards = min(site.array or 0, len(groups))
-        self.store, self.resumption = store, Resumption(study, store, (0, 1), retry_failed=False)
+        self.store, self.resumption = store, Resumption(study, store, (0, 1), retry_failed)
         self.left = self.resumption.left()
         tasks = sorted({number % (shards or 1) for number, group in enumerate(groups) if group in self.left})
         ranks = site.ranks or (1 if shards else DEFAULT_RANKS)
@@ -52,6 +52,7 @@ class Submission:
             f"{store.folder / 'slurm'}/",
             shards,
             tasks or range(shards),
+            retry_failed,
         )
 
     def send(self) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Reading a study file, and checking all of it before any model runs."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,15 +51,17 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Is it the right file?")
         text = path.read_text(encoding="utf-8-sig")
-        return text, tomllib.loads(text)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8") from None
+    try:
+        return text, tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        if isinstance(error, BadInput):
-            raise
-        raise BadInput(f"{path} is not valid TOML: {error}") from None
+        # Escaped, because the culprit may be a character that looks like a space or a quotation mark.
+        number = re.search(r"at line (\d+)", str(error))
+        line = "\n  " + ascii(text.split("\n")[int(number[1]) - 1][:200])[1:-1] if number else ""
+        raise BadInput(f"{path} is not valid TOML: {error}{line}") from None
 
 
 def _tables(value: object, name: str, path: Path) -> Iterator[tuple[object, str]]:

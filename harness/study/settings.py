@@ -114,7 +114,9 @@ def build(kind: type[Checked], table: object, place: str) -> Checked:
     except ValidationError as errors:
         # Each member of a union has its own error, under its own name. The deepest came nearest.
         first = errors.errors()[0]["loc"][:1]
-        error = max((one for one in errors.errors() if one["loc"][:1] == first), key=lambda one: len(one["loc"]))
+        error = max(
+            (one for one in errors.errors() if one["loc"][:1] == first), key=lambda one: len(one["loc"])
+        )
         keys = [str(key) for key in error["loc"] if not _UNION_MEMBER.fullmatch(str(key))]
         if error["type"] == "missing":
             raise BadInput(f"{'.'.join([place, *keys[:-1]])}: the key {keys[-1]!r} is missing") from None
