@@ -1,5 +1,6 @@
 import math
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -145,3 +146,11 @@ def test_a_study_with_a_field_runs_under_mpi_and_notices_a_changed_mesh(tmp_path
 def test_a_bad_field_is_refused_on_reading(tmp_path, arguments, message):
     with pytest.raises(harness.BadInput, match=message):
         read_study(study(tmp_path, **arguments))
+
+
+def test_the_examples_of_the_manual(tmp_path):
+    page = (support.ROOT / "docs" / "random-fields.md").read_text()
+    model, text, script = re.findall(r"```\w+\n(.*?)```", page, re.S)
+    assert list(harness.run(support.write(tmp_path, model=model, study=text))["verdict"]) == ["good"]
+    exec(script, found := {})
+    assert found["result"].mean == pytest.approx(40) and found["sample"].shape == (50,)
