@@ -43,8 +43,13 @@ def described(tables: Mapping[str, Settings]) -> str:
     )
 
 
+def _relative_to(study_folder: Path, name: str) -> Path:
+    # Unlike pathlib's, this leaves ~ alone where it is nobody's home.
+    return study_folder / os.path.expanduser(name)  # noqa: PTH111
+
+
 def folder_at(name: str, study_folder: Path, key: str) -> Path:
-    path = study_folder / Path(name).expanduser()
+    path = _relative_to(study_folder, name)
     if not path.is_dir():
         raise ModelError(f"model.{key}: there is no folder {path}")
     return path.absolute()
@@ -129,7 +134,7 @@ class FolderModel(Model):
         expanded = os.path.expandvars(self.scratch)
         if "$" in expanded:
             raise ModelError(f"model.scratch: a variable in {self.scratch!r} is not set")
-        return self.study_folder / Path(expanded).expanduser()
+        return _relative_to(self.study_folder, expanded)
 
     def _set_aside(self, folder: Path, kind: str, label: str) -> Path:
         (self.home / kind).mkdir(parents=True, exist_ok=True)

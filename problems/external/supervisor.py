@@ -91,8 +91,8 @@ def _start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
 def _serve(request: dict[str, Any], wakeups: int) -> None:
     try:
         child = _start(request)
-    except OSError as error:
-        _answer(error=error.strerror)
+    except (OSError, ValueError) as error:
+        _answer(error=str(error))
         return
     _answer(pid=child.pid)
     deadline = time.monotonic() + request["seconds"]

@@ -4,7 +4,6 @@ from typing import Any
 
 from problems.flows.flow_case import COARSE_DUCT_SOLUTION, FlowCase
 from problems.inputs import Input, Normal
-from problems.problem import Reference
 
 
 class Bifurcation(FlowCase):
@@ -33,6 +32,3 @@ class Bifurcation(FlowCase):
             "system/blockMeshDict": {"along": 13, "across": 12},
             "system/fvSolution": COARSE_DUCT_SOLUTION,
         }
-
-    def coarse_references(self) -> dict[str, Reference]:
-        return {}

@@ -3,7 +3,6 @@
 from typing import Any
 
 from problems.flows.flow_case import FlowCase
-from problems.problem import Reference
 
 
 class Naca0012(FlowCase):
@@ -23,6 +22,3 @@ class Naca0012(FlowCase):
             "system/blockMeshDict": {"nose": 28, "tail": 35, "wake": 25, "outwards": 14},
             "system/fvSolution": {"relaxationFactors.equations.U": 0.9},
         }
-
-    def coarse_references(self) -> dict[str, Reference]:
-        return {}

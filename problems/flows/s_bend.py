@@ -5,7 +5,6 @@ from typing import Any
 from pydantic import PositiveFloat
 
 from problems.flows.flow_case import COARSE_DUCT_SOLUTION, FlowCase
-from problems.problem import Reference
 
 INFERRED_SIGMA = 0.038
 """A tenth of the duct's height. The thesis prints 0.1 m, at which many draws invert cells."""
@@ -32,6 +31,3 @@ class SBend(FlowCase):
             "system/blockMeshDict": {"upstream": 12, "bend": 23, "downstream": 15, "across": 30},
             "system/fvSolution": COARSE_DUCT_SOLUTION,
         }
-
-    def coarse_references(self) -> dict[str, Reference]:
-        return {}

@@ -23,6 +23,10 @@ def _resolved(commands: list[Command] | str, programs: Programs, key: str) -> St
 
 def _default_mesh(case: Case) -> list[Command]:
     if case.has_mesh:
+        if edited := [name for name in case.mesh_sources() if name in case.template.edited]:
+            raise ModelError(
+                f"model.entries changes {edited[0]}, but the case comes with its mesh. Give model.mesh"
+            )
         return []
     if "system/snappyHexMeshDict" in case.template.sources:
         example = '["blockMesh", "snappyHexMesh -overwrite"]'

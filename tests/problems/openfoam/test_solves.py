@@ -119,6 +119,8 @@ def test_a_case_that_was_solved_before_gives_the_same(channel, openfoam):
     (channel.case / "log.simpleFoam").write_text(openfoam(channel.case, "simpleFoam"))
     shutil.rmtree(channel.case / "0")
     assert channel.build().fingerprint() == before
+    with pytest.raises(ModelError, match="comes with its mesh"):
+        channel.build(entries={**SPEED, "system/blockMeshDict": {"along": 9}})
     found = channel.prepared(morph={"walls": WALLS}).run(np.array([*FAST, 0, 0]), "a")
     assert found == pytest.approx(expected, rel=1e-6)
 
