@@ -159,7 +159,7 @@ def _overview(analysis: Analysis) -> Table:
         "Fit": [_verdict(case) or "" for case in cases],
     }
     note = (
-        f"The rest of this page covers the first {MOST_CASES} of {len(analysis.cases):,}. "
+        f"The rest of this page details {len(detailed(analysis))} of these {len(analysis.cases):,}. "
         "Choose others with --problem and --output; pce export has them all."
     )
     return Table("All outputs", columns, note * (len(analysis.cases) > MOST_CASES), words=2)

@@ -76,7 +76,12 @@ Block = Heading | Paragraph | Listing | Card | Table | Chart
 
 
 def detailed(analysis: Analysis) -> list[Case]:
-    return analysis.cases[:MOST_CASES]
+    """Where there are too many, the last problem of a sweep stands for the others, which resemble it."""
+    if len(analysis.cases) <= MOST_CASES:
+        return analysis.cases
+    return list({(case.problem.entry.label, case.output): case for case in analysis.cases}.values())[
+        :MOST_CASES
+    ]
 
 
 def headed(analysis: Analysis, case: Case, blocks: list[Block]) -> list[Block]:

@@ -239,6 +239,13 @@ def test_an_unfinished_study_says_so_and_an_old_reports_figures_go(tmp_path):
     assert first.figures and [path.name for path in (out / "figures").iterdir()] == ["mine.png"]
 
 
+def test_a_long_sweep_of_problems_is_listed_whole_and_detailed_once(tmp_path):
+    out = run(tmp_path, f'[[problem]]\nname = "beam"\ndimension = {list(range(5, 15))}')
+    page = Page(write_report(analyse(out), out, figure_files=False).page)
+    assert all(f"beam dimension={dimension}: deflection" in page.pieces for dimension in range(5, 15))
+    assert page.tags.count("article") == 1 and "details 1 of these 10" in page.text
+
+
 def test_a_study_whose_every_run_fails_still_has_a_report(tmp_path):
     with pytest.raises(harness.StudyFailed):
         run(tmp_path, ODD_STUDY, "def f(**inputs):\n    raise OSError('no licence')")
