@@ -160,8 +160,9 @@ def marginal(distribution: Any) -> Marginal:
             raise ValueError(f"its location ({loc:g}) must be finite, and its scale ({scale:g}) positive")
         if shape_names and math.isnan(distribution.support()[0]):
             raise ValueError(f"its parameters are outside the domain of {kind.name}")
-        if type(kind) is type(getattr(stats, kind.name, None)):
-            return _from_parameters(kind.name, tuple(float(given[name]) for name in shape_names), loc, scale)
+        name = kind.name
+        if type(kind) is type(getattr(stats, name, None)):
+            return _from_parameters(name, tuple(float(given[shape]) for shape in shape_names), loc, scale)
     elif hasattr(distribution, "icdf") and math.isfinite(distribution.logpdf(distribution.median())):
         distribution = _RandomVariable(distribution)
     elif isinstance(distribution, stats.rv_continuous) and not isinstance(distribution, stats.rv_histogram):
