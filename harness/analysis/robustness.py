@@ -115,9 +115,8 @@ def cheapest(case: Case) -> pd.DataFrame:
         )
     )
     unmet = table["cheapest"].isna()
-    return table.iloc[
-        np.lexsort((table["runs"].where(~unmet, table["median_error"]), -table["chance"] * unmet, unmet))
-    ]
+    rank = table["runs"].where(~unmet, -table["chance"])
+    return table.iloc[np.lexsort((table["median_error"], -table["chance"], rank, unmet))]
 
 
 def _by_seed(case: Case, setting: str, quantity: str) -> Array:

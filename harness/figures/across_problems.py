@@ -62,7 +62,8 @@ def plot_errors_by_problem(ax: Axes, cases: Sequence[Case], quantity: str) -> No
     if any(is_held_to_tolerance(case, quantity) for case in cases):
         ax.plot([cases[0].goal.tolerance] * 2, [0, 1], transform=ax.get_xaxis_transform(), **TOLERANCE_LINE)
     log_scale(ax, "x", percent=True)
-    name_rows(ax, [case.title for case in cases], 36)
+    names = [f"{case.problem.entry.label}: {case.output}" for case in cases]
+    name_rows(ax, names if len(set(names)) == len(names) else [case.title for case in cases], 44)
     finish(ax, LABELS.get(quantity, quantity), "problem")
 
 
