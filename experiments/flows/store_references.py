@@ -7,6 +7,7 @@ python experiments/flows/store_references.py results/naca0012_reference results/
 
 import json
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,10 @@ def by_least_squares(cell: Cell, x: np.ndarray, y: np.ndarray) -> dict[str, floa
 
     samples = np.random.default_rng(0).integers(len(y), size=(RESAMPLES, len(y)))
     mean, std = moments(np.arange(len(y)))
-    mean_se, std_se = np.std([moments(rows) for rows in samples], axis=0, ddof=1)
+    with warnings.catch_warnings():
+        # Repeated rows make a resample look unlike its distribution now and then.
+        warnings.filterwarnings("ignore", "these columns do not follow")
+        mean_se, std_se = np.std([moments(rows) for rows in samples], axis=0, ddof=1)
     source = f"least squares of degree {degree} on {len(y):,} runs"
     return {"mean": mean, "std": std, "mean_se": mean_se, "std_se": std_se, "source": source}
 
