@@ -4,6 +4,7 @@ from collections import Counter
 
 from rich.console import Console
 
+from harness.execution.cell import lineage
 from harness.execution.resume import Resumption
 from harness.storage.records import VALIDATION, StreamId
 from harness.study.plan import Cell, GroupId
@@ -16,10 +17,11 @@ def _bound(resumption: Resumption, cell: Cell) -> tuple[str, int]:
     """The stream that the cell draws on, and the most successful runs that it can need."""
     study = resumption.study
     solver, space = study.solvers[cell.solver.key], study.subjects[cell.group.problem].space
+    if solver.chooses_points:
+        return f"{cell.group.name}-chosen-{lineage(solver)}-0", solver.most_runs(space)
     first = next(solver.solve(space))
-    if not isinstance(first, Draw):
-        return f"{cell.group.name}-chosen-{cell.solver.key}-0", solver.most_runs(space)
-    return cell.group.name + f"-{first.count}" * (cell.group.design == "lhs"), solver.most_runs(space)
+    size = f"-{first.count}" if cell.group.design == "lhs" and isinstance(first, Draw) else ""
+    return cell.group.name + size, solver.most_runs(space)
 
 
 def most_new_runs(resumption: Resumption, left: dict[GroupId, list[Cell]]) -> int:

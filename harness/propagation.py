@@ -57,9 +57,7 @@ def propagate(
     results: dict[str, Result] = {}
 
     def work() -> Waits[None]:
-        results.update(
-            (yield from solve(Group(dispatcher, subject, design, seed, Known()), chosen, "", Cost()))
-        )
+        results.update((yield from solve(Group(dispatcher, subject, design, seed, Known()), chosen, Cost())))
         if validation:
             own = Group(dispatcher, subject, VALIDATION, 0, Known())
             validate(results, (yield from validation_samples(own, validation)))

@@ -34,8 +34,17 @@ def _number(value: float, digits: int) -> str:
 
 
 def _moment(fits: Fits, name: str) -> str:
-    spread = float(np.std(_values(fits, name), ddof=1)) if len(fits) > 1 else _median(fits, f"{name}_se")
-    return _number(_median(fits, name), 6) + ("" if math.isnan(spread) else f" ± {spread:.2g}")
+    spread = f" ± {np.std(_values(fits, name), ddof=1):.2g}" if len(fits) > 1 else ""
+    return _number(_median(fits, name), 6) + spread
+
+
+def _interval(fits: Fits, name: str) -> str:
+    """Only for a single seed. Several show their scatter instead."""
+    low, high = _median(fits, f"{name}_low"), _median(fits, f"{name}_high")
+    if len(fits) > 1 or not low < high:
+        return ""
+    digits = min(2 + int(math.log10(max(abs(low), abs(high)) / (high - low) + 1)) + 1, 10)
+    return f"{low:.{digits}g} to {high:.{digits}g}"
 
 
 def _verdict(fits: Fits) -> Text:
@@ -50,8 +59,13 @@ def _print_statistics(console: Console, settings: dict[str, Fits]) -> None:
     columns: dict[str, list[str | Text]] = {
         "solver": list(settings),
         "mean": [_moment(fits, "mean") for fits in settings.values()],
+        "95% interval": [_interval(fits, "mean") for fits in settings.values()],
         "std": [_moment(fits, "std") for fits in settings.values()],
+        "95% interval ": [_interval(fits, "std") for fits in settings.values()],
         "runs": [f"{np.median([cell.runs for cell, _ in fits]):,.0f}" for fits in settings.values()],
+        "stopped by": [
+            " or ".join(sorted({output.stopped_by for _, output in fits})) for fits in settings.values()
+        ],
         "terms": [
             f"{np.median([len(o.expansion.basis) for _, o in fits if o.expansion]):.0f}"
             if fits[0][1].expansion
@@ -78,7 +92,13 @@ def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict
     first = np.median([output.sobol_first for _, output in usable[best]], axis=0)
     total = np.median([output.sobol_total for _, output in usable[best]], axis=0)
     order, names = np.argsort(-total, kind="stable"), list(problem.inputs)
-    rows = [[names[d], f"{first[d]:.3f}", f"{total[d]:.3f}"] for d in order[:_MOST_INPUTS]]
+    low, high = usable[best][0][1].sobol_intervals()
+    single = len(usable[best]) == 1 and not np.isnan(low).any()
+
+    def index(value: float, kind: int, d: int) -> str:
+        return f"{value:.3f}" + f" ({low[kind, d]:.3f} to {high[kind, d]:.3f})" * single
+
+    rows = [[names[d], index(first[d], 0, d), index(total[d], 1, d)] for d in order[:_MOST_INPUTS]]
     if len(rest := order[_MOST_INPUTS:]):
         rows.append([f"{len(rest)} more, each", "", f"≤ {total[rest[0]]:.3f}"])
     console.print()
@@ -104,6 +124,8 @@ def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> 
         console.print()
 
     every = [fits for settings in found.values() for fits in settings.values()]
+    for note in dict.fromkeys(output.notes for fits in every for _, output in fits if output.notes):
+        console.print(note, soft_wrap=True)
     if any(fits[0][1].expansion for fits in every):
         console.print(
             "cv_error is the share of the variance that the fit misses on runs that it did not see.",

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from harness.storage.records import DONE, PENDING, STATISTICS, CellResult, OutputResult, Records
 from harness.storage.store import Store
 from harness.study.plan import Cell
@@ -21,7 +23,7 @@ def _defined(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _row(cell: Cell, result: CellResult, output: OutputResult | None) -> Row:
+def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: bool) -> Row:
     statistics = output.statistics if output else dict.fromkeys(STATISTICS, math.nan)
     row: Row = {
         "cell": cell.key,
@@ -37,22 +39,28 @@ def _row(cell: Cell, result: CellResult, output: OutputResult | None) -> Row:
         **{name: _defined(number) for name, number in statistics.items()},
         "verdict": verdict(statistics["cv_error"]),
         "terms": len(output.expansion.basis) if output and output.expansion else None,
+        "stopped_by": (output and output.stopped_by) or None,
         "runs": result.runs,
         "failed_runs": result.failed_runs,
         "fit_seconds": result.fit_seconds,
         "model_seconds": result.model_seconds,
         "error": None if result.state == DONE else result.error,
     }
-    for name in ("sobol_first", "sobol_total"):
-        indices = getattr(output, name).tolist() if output else [math.nan] * len(cell.problem.inputs)
-        row[name] = dict(zip(cell.problem.inputs, map(_defined, indices), strict=True))
+    if not by_input:
+        return row
+    indices = np.full((3, 2, len(cell.problem.inputs)), math.nan)
+    if output:
+        indices[:] = (output.sobol_first, output.sobol_total), *output.sobol_intervals()
+    for suffix, both in zip(("", "_low", "_high"), indices.tolist(), strict=True):
+        for name, values in zip(("sobol_first", "sobol_total"), both, strict=True):
+            row[name + suffix] = dict(zip(cell.problem.inputs, map(_defined, values), strict=True))
     return row
 
 
-def result_rows(records: Records, cells: Iterable[Cell] | None = None) -> list[Row]:
+def result_rows(records: Records, cells: Iterable[Cell] | None = None, by_input: bool = True) -> list[Row]:
     """For the cells that have ended, by default those of the folder's current study. None is undefined."""
     return [
-        _row(cell, result, output)
+        _row(cell, result, output, by_input)
         for cell in (records.history[-1].plan.cells() if cells is None else cells)
         if (result := records.results.get(cell.key)) and result.state != PENDING
         for output in result.outputs or (None,)

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from solvers.solver import Solver
 
 SOLVERS = {
+    "auto": "solvers.auto.solver:Auto",
     "omp": "solvers.omp:Omp",
     "escape": "solvers.escape:Escape",
     "ols": "solvers.ols:Ols",
@@ -16,7 +17,7 @@ SOLVERS = {
     "sparse_grid": "solvers.sparse_grid:SparseGrid",
     "monte_carlo": "solvers.monte_carlo:MonteCarlo",
 }
-DEFAULT_SOLVER = "omp"
+DEFAULT_SOLVER = "auto"
 
 
 def solver_type(name: str) -> type[Solver]:

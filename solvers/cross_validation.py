@@ -1,7 +1,7 @@
 """K-fold cross-validation, and the error measure that all results share."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,14 +17,6 @@ def folds(z: Array, count: int = FOLDS) -> Iterator[Mask]:
     fold = np.empty(len(z), int)
     fold[np.lexsort(z.T)] = np.random.default_rng(0).permutation(len(z)) % count
     return (fold == number for number in range(min(count, len(z))))
-
-
-def held_out_predictions(predict: Callable[[Array, Array, Array], Array], z: Array, y: Array) -> Array:
-    """Predict each value by `predict(z_kept, y_kept, z_held_out)`, from the folds without it."""
-    predicted = np.empty_like(y)
-    for held_out in folds(z):
-        predicted[held_out] = predict(z[~held_out], y[~held_out], z[held_out])
-    return predicted
 
 
 def relative_error(actual: Array, predicted: Array) -> float:

@@ -20,6 +20,8 @@ class Evaluate:
     """Points that the solver chose. One that fails is not replaced."""
 
     points: Array
+    count: int | None = None
+    """Run only the first so many. All are recorded, so that a later study can go on with the rest."""
 
 
 Request = Draw | Evaluate

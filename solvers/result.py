@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from solvers.arrays import Array
 from solvers.cross_validation import relative_error
 from solvers.expansion import Expansion
 from solvers.higher_moments import skewness_and_kurtosis
+from solvers.intervals import Refits, student
 from solvers.moments import Moments
 from solvers.space import InputSpace
 
@@ -42,7 +43,11 @@ class Result:
     loo_error: float = math.nan
     """Eq. 2.26. It takes the selected terms as given, so it is far too small; judge by `cv_error`."""
     candidates: int | None = None
-    cross_validate: Callable[[], tuple[Array, Array]] | None = None
+    cross_validate: Callable[[], Refits] | None = None
+    unexplained_std: float = 0.0
+    """What a Bayesian fit expects of the output's std beyond that of its expansion."""
+    stopped_by: str | None = None
+    """`budget` or `tolerance`, for a solver that may stop at either."""
     failed_runs: int = 0
     true_error: float = math.nan
     """On validation runs."""
@@ -64,7 +69,9 @@ class Result:
 
     @property
     def std(self) -> float:
-        return self.moments.std if self.moments else float(self._expansion("give a std").std[0])
+        if self.moments:
+            return self.moments.std
+        return math.hypot(self._expansion("give a std").std[0], self.unexplained_std)
 
     @property
     def mean_se(self) -> float:
@@ -142,9 +149,37 @@ class Result:
         return self.terms / self.candidates if self.terms and self.candidates else math.nan
 
     @cached_property
+    def refits(self) -> Refits:
+        """It costs ten fits."""
+        return self.cross_validate() if self.cross_validate else Refits.none(self.space.dimension)
+
+    @property
     def held_out(self) -> tuple[Array, Array]:
-        """The values, and their predictions by fits that did not see them. It costs ten fits."""
-        return self.cross_validate() if self.cross_validate else (np.empty(0), np.empty(0))
+        """The values, and their predictions by fits that did not see them."""
+        return self.refits.actual, self.refits.predicted
+
+    def interval(self, name: str, level: float = 0.95, *, x: ArrayLike | None = None) -> Any:
+        """(low, high) for `mean` or `std`; a dict of them by input for `sobol_first` or `sobol_total`;
+        and two arrays for `prediction` at the points `x`."""
+        match name:
+            case "mean" | "std" if self.moments:
+                half = student(self.moments.count - 1, level) * getattr(self, f"{name}_se")
+                value = getattr(self, name)
+                return max(value - half, 0.0 if name == "std" else -math.inf), value + half
+            case "mean":
+                return self.refits.mean_interval(self.mean, level)
+            case "std":
+                return self.refits.std_interval(self.std, level)
+            case "sobol_first" | "sobol_total":
+                both = np.array([list(self.sobol_first.values()), list(self.sobol_total.values())])
+                low, high = np.array(self.refits.sobol_intervals(both, self.std, level))[
+                    :, int(name == "sobol_total")
+                ]
+                return dict(zip(self.space.names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+            case "prediction" if x is not None:
+                predicted, half = self.predict(x), self.refits.prediction_half_width(level)
+                return predicted - half, predicted + half
+        raise ValueError(f"{name!r} is not mean, std, sobol_first, sobol_total, or prediction with x")
 
     @property
     def cv_error(self) -> float:
@@ -172,5 +207,7 @@ class Result:
         elif self.std == 0 and self.verdict is None:
             lines.append("the output is constant")
         elif self.verdict:
+            (low, high), (least, most) = self.interval("mean"), self.interval("std")
+            lines.append(f"95% intervals: mean {low:.6g} to {high:.6g}, std {least:.6g} to {most:.6g}")
             lines.append(f"{self.terms} terms, cv_error {self.cv_error:.2g}: the fit is {self.verdict}")
         return "\n".join([*lines, *self.notes])

@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from solvers.arrays import Array
-from solvers.cross_validation import held_out_predictions
+from solvers.cross_validation import folds
 from solvers.expansion import Expansion
 from solvers.index_sets import IndexSet, truncation
+from solvers.intervals import Refits
 from solvers.moments import ROUNDING, standardise
 from solvers.polynomials import MAX_DEGREE
 from solvers.requests import Draw, Request, Samples
@@ -43,6 +44,11 @@ class Solver(BaseModel):
 
     seeded: ClassVar[bool] = True
     """False for a solver that draws nothing, which a study then runs for one seed and design only."""
+
+    chooses_points: ClassVar[bool] = False
+
+    stopping_settings: ClassVar[frozenset[str]] = frozenset()
+    """Those that only say when to stop. Solvers that differ in nothing else share their chosen runs."""
 
     @abstractmethod
     def most_runs(self, space: InputSpace) -> int:
@@ -124,7 +130,7 @@ class RegressionSolver(Solver):
             expansion=expansion,
             loo_error=loo_error,
             candidates=self.candidate_count(space),
-            cross_validate=_CrossValidation(self, space, z, y),
+            cross_validate=_CrossValidation(self, space, z, y, expansion),
         )
 
 
@@ -136,12 +142,14 @@ class _CrossValidation:
     space: InputSpace
     z: Array
     y: Array
+    whole: Expansion
 
-    def __call__(self) -> tuple[Array, Array]:
-        def predict(z: Array, y: Array, z_held_out: Array) -> Array:
-            return self.solver.expand(self.space, z, y)[0].evaluate(self.space, z_held_out)[:, 0]
-
-        return self.y, held_out_predictions(predict, self.z, self.y)
+    def __call__(self) -> Refits:
+        predicted, parts = np.empty_like(self.y), []
+        for held_out in folds(self.z):
+            parts.append(self.solver.expand(self.space, self.z[~held_out], self.y[~held_out])[0])
+            predicted[held_out] = parts[-1].evaluate(self.space, self.z[held_out])[:, 0]
+        return Refits.of(self.whole, parts, self.y, predicted, len(self.y))
 
 
 def rescaled(fit: Fit, mean: float, spread: float) -> Expansion:

@@ -119,6 +119,7 @@ class SparseGrid(Solver):
     """Projection on a Smolyak or tensor grid of Gauss nodes: exact on polynomials, at a cost in runs."""
 
     seeded = False
+    chooses_points = True
 
     level: int = Field(2, ge=1, lt=MAX_DEGREE, validation_alias=AliasChoices("level", "degree"))
     """Exact up to this total degree; on a tensor grid, up to this degree in each input."""

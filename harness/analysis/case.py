@@ -249,7 +249,11 @@ class Case:
             fit.expansion,
             loo_error=row["loo_error"],
             candidates=round(row["terms"] / ratio) if (ratio := row["compression_ratio"]) > 0 else None,
-            cross_validate=lambda: fit.held_out,
+            cross_validate=lambda: fit.refits,
+            unexplained_std=std * math.sqrt(max(1 - (fit.expansion.std[0] / std) ** 2, 0))
+            if (std := row["std"])
+            else 0.0,
+            stopped_by=fit.stopped_by or None,
             failed_runs=int(row["failed_runs"]),
             true_error=row["true_error"],
         )

@@ -79,8 +79,7 @@ def _cases(problem: StoredProblem, cells: list[tuple[Cell, Setting]], goal: Goal
     fits: dict[str, dict[str, dict[int, OutputResult]]] = {}
     settings = {}
     for cell, setting in cells:
-        for row in result_rows(problem.records, [cell]):
-            del row["sobol_first"], row["sobol_total"]
+        for row in result_rows(problem.records, [cell], by_input=False):
             rows.setdefault(row["output"], []).append(
                 row | {"problem": problem.title, "setting": setting.title}
             )

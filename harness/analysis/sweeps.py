@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.study.plan import Plan, SolverEntry, titled
 from solvers.catalog import SOLVERS, solver_type
 
-_BUDGETS = ("samples", "b", "m", "sampling_ratio", "level", "initial")
+_BUDGETS = ("budget", "samples", "b", "m", "sampling_ratio", "level", "initial")
 """The settings whose purpose is the number of runs."""
 
 

@@ -48,10 +48,8 @@ def _results(analysis: Analysis) -> pd.DataFrame:
         cells = [
             cell for source in analysis.sources for cell in source.cells if cell.problem is problem.entry
         ]
-        if rows := result_rows(problem.records, cells):
-            parts.append(
-                data_frame(rows).drop(columns=["sobol_first", "sobol_total"]).assign(problem=problem.title)
-            )
+        if rows := result_rows(problem.records, cells, by_input=False):
+            parts.append(data_frame(rows).assign(problem=problem.title))
     return _stacked(({}, part) for part in parts)
 
 

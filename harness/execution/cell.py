@@ -10,7 +10,8 @@ import numpy as np
 from harness.execution.dispatcher import Waits
 from harness.execution.group import Answer, Group
 from harness.execution.threads import with_threads_for
-from harness.storage.records import STATISTICS, VALIDATION, OutputResult
+from harness.storage.records import BOUNDS, LEVEL, STATISTICS, VALIDATION, OutputResult
+from harness.study.plan import digest
 from solvers.cross_validation import relative_error
 from solvers.requests import Draw, Request, Samples
 from solvers.result import Result
@@ -45,7 +46,13 @@ def _resume(solving: Solving, samples: Samples, cost: Cost) -> Request | dict[st
         cost.fit_seconds += time.thread_time() - began
 
 
-def solve(group: Group, solver: Solver, solver_key: str, cost: Cost) -> Waits[dict[str, Result]]:
+def lineage(solver: Solver) -> str:
+    """The key of a solver's chosen batches."""
+    settings = solver.model_dump(mode="json", exclude=set(solver.stopping_settings))
+    return digest(type(solver).__name__, solver.version, settings)
+
+
+def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, Result]]:
     solving = solver.solve(group.subject.space)
     step: Request | dict[str, Result] = next(solving)
     first_count = depth = 0
@@ -55,7 +62,7 @@ def solve(group: Group, solver: Solver, solver_key: str, cost: Cost) -> Waits[di
             answer = yield from group.draw(step, first_count, depth)
             cost.draw = max(answer, cost.draw or answer, key=lambda draw: draw.runs)
         else:
-            answer = yield from group.evaluate(step.points, f"{solver_key}-{len(cost.batches)}", depth)
+            answer = yield from group.evaluate(step, f"{lineage(solver)}-{len(cost.batches)}", depth)
             cost.batches.append(answer)
         step = yield from group.dispatcher.step(partial(_resume, solving, answer.samples, cost))
         depth += 1
@@ -79,13 +86,17 @@ def validate(results: dict[str, Result], validation: Samples | None) -> None:
 
 def _assessed(name: str, result: Result, validation: Samples | None) -> OutputResult:
     validate({name: result}, validation)
+    bounds = [*result.interval("mean"), *result.interval("std"), result.refits.prediction_half_width(LEVEL)]
+    statistics = dict(zip(BOUNDS, bounds, strict=True))
     return OutputResult(
         name,
-        {statistic: getattr(result, statistic) for statistic in STATISTICS},
+        {one: statistics[one] if one in BOUNDS else getattr(result, one) for one in STATISTICS},
         np.array(list(result.sobol_first.values())),
         np.array(list(result.sobol_total.values())),
         result.expansion,
-        result.held_out,
+        result.refits,
+        result.stopped_by or "",
+        "\n".join(result.notes),
     )
 
 

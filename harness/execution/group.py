@@ -18,7 +18,7 @@ from harness.study.problem_table import Subject
 from solvers.arrays import Array, Integers
 from solvers.designs import Design, design
 from solvers.moments import Moments
-from solvers.requests import Draw, Samples
+from solvers.requests import Draw, Evaluate, Samples
 
 
 @dataclass
@@ -46,10 +46,10 @@ class Group:
         self.streams: dict[str, Stream] = {}
         self._blocks: dict[tuple[StreamId, int, int], Future[Block]] = {}
 
-    def _stream(self, name: str, points: Callable[[int, int], Array], size: int | None = None) -> Stream:
+    def _stream(self, name: str, points: Callable[[int, int], Array], chosen: bool = False) -> Stream:
         if name not in self.streams:
             id = StreamId(self.subject.key, name)
-            stream = self.streams[name] = Stream(id, self.subject.space.dimension, points, size)
+            stream = self.streams[name] = Stream(id, self.subject.space.dimension, points, chosen)
             stream.suspects = self.known.suspects.get(id, [])
             if stored := self.known.records.runs_of(id):
                 stream.add(stored)
@@ -83,17 +83,21 @@ class Group:
             answer.samples.moments.update({name: Moments.of(y) for name, y in answer.samples.values.items()})
         return answer
 
-    def evaluate(self, points: Array, batch: str, depth: int) -> Waits[Answer]:
+    def evaluate(self, request: Evaluate, batch: str, depth: int) -> Waits[Answer]:
         """The batch is saved before any of it runs. A replay uses the saved one, whatever it computes."""
         id = StreamId(self.subject.key, f"{self.design}-{self.seed}-chosen-{batch}")
         batches, sink = self.known.records.batches, self.dispatcher.sink
         if id not in batches:
-            batches[id] = sink.unsaved.batches[id] = self.subject.space.to_physical(points)
+            batches[id] = sink.unsaved.batches[id] = self.subject.space.to_physical(request.points)
             sink.save()
         x = batches[id]
-        stream = self._stream(id.name, lambda start, stop: x[start:stop], len(x))
-        yield self.dispatcher.draw(self.subject, stream, len(x), depth)
-        return self._answer(stream, stream.first_successes(len(x)), len(x), chosen=True)
+        stream, count = (
+            self._stream(id.name, lambda start, stop: x[start:stop], True),
+            len(x[: request.count]),
+        )
+        yield self.dispatcher.draw(self.subject, stream, count, depth)
+        rows = stream.first_successes(count)
+        return self._answer(stream, rows[rows < count], count, chosen=True)
 
     def _tally(self, id: StreamId, arguments: tuple[str, int, int, int], count: int) -> Waits[Answer]:
         size = block_size(self.subject.space.dimension)

@@ -129,8 +129,6 @@ class Resumption:
                 if obstacle := self.study.obstacles.get((group.problem, cell.solver.key)):
                     refused.append(replace(self._pending(cell), error=obstacle))
                 else:
-                    job.cells.append(
-                        CellJob(self.study.solvers[cell.solver.key], cell.solver.key, self._pending(cell))
-                    )
+                    job.cells.append(CellJob(self.study.solvers[cell.solver.key], self._pending(cell)))
             jobs += [job] if job.cells else []
         return jobs, refused

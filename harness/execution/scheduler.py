@@ -33,7 +33,6 @@ _SLICE_SECONDS = 0.5
 @dataclass(frozen=True)
 class CellJob:
     solver: Solver
-    solver_key: str
     pending: CellResult
     """The result, with all that is known of it in advance."""
 
@@ -58,7 +57,7 @@ def _explained(error: Exception) -> str:
 def _run_cell(group: Group, job: CellJob, validation: Future[Samples | None]) -> Waits[CellResult]:
     cost = Cost()
     try:
-        results = yield from solve(group, job.solver, job.solver_key, cost)
+        results = yield from solve(group, job.solver, cost)
         outputs = yield group.dispatcher.calculation(partial(assess, results, (yield validation)))
     except (ModelError, StorageError):
         raise

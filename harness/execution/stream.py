@@ -38,10 +38,10 @@ class Stream:
     """All that it answers follows from the runs in index order, never from the order of their arrival."""
 
     def __init__(
-        self, id: StreamId, dimension: int, points: Callable[[int, int], Array], size: int | None
+        self, id: StreamId, dimension: int, points: Callable[[int, int], Array], chosen: bool
     ) -> None:
-        """`points` gives physical points by index. A stream with a `size` is a chosen batch."""
-        self.id, self.size, self._points = id, size, points
+        """`points` gives physical points by index. A `chosen` batch replaces no failure."""
+        self.id, self.chosen, self._points = id, chosen, points
         self.x, self.seconds = np.empty((0, dimension)), np.empty(0)
         self.values: dict[str, Array] = {}
         self.failures: dict[int, str] = {}
@@ -87,7 +87,7 @@ class Stream:
         self._advance()
 
     def request(self, successes: int) -> Future[None]:
-        """Done when the first so many successful runs are known; for a chosen batch, when all are."""
+        """Done when the first so many successful runs are known; for a chosen batch, any runs."""
         future: Future[None] = Future()
         heapq.heappush(self._waiting, (successes, next(self._order), future))
         self._wanted = max(self._wanted, successes)
@@ -98,12 +98,13 @@ class Stream:
         self._settle()
         # Past twice the number wanted it is certain to give up, however long an early run takes.
         while not self.gave_up and self._frontier < (
-            end := self.size
-            or min(self._wanted + self._failed_within_frontier, 2 * self._wanted + FAILURE_LEAD)
+            end := self._wanted
+            if self.chosen
+            else min(self._wanted + self._failed_within_frontier, 2 * self._wanted + FAILURE_LEAD)
         ):
             self._claim(end)
             self._settle()
-        reached = self.settled if self.size else self.settled_successes
+        reached = self.settled if self.chosen else self.settled_successes
         while self._waiting and (self._waiting[0][0] <= reached or self.gave_up):
             successes, _, future = heapq.heappop(self._waiting)
             if successes <= reached:

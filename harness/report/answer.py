@@ -40,10 +40,10 @@ def _moment(case: Case, name: str) -> tuple[str, str]:
     # The error of one seed sets the digits, since a few seeds may agree by luck.
     error = np.nan_to_num(standard_errors(rows)[name == "std"], nan=std / 100) * math.sqrt(len(values))
     if len(values) == 1:
-        sampled = not case.has_expansion(case.best_moments) and error > 0
-        return resolved(values[0], error, std), f"± {number(2 * error, 2)} (two standard errors)" * bool(
-            sampled
-        )
+        ends = rows[[f"{name}_low", f"{name}_high"]].to_numpy()[0]
+        error = (ends[1] - ends[0]) / 4 if ends[0] < ends[1] else error
+        value, *texts = (resolved(one, error, std) for one in (values[0], *np.nan_to_num(ends)))
+        return value, f"95% interval {texts[0]} to {texts[1]}" * (texts[0] != texts[1])
     middle, low, high = map(float, band(values))
     seeds = "on 80% of seeds"
     if len(values) < 10:
@@ -101,6 +101,11 @@ def _drivers(case: Case) -> Iterator[Paragraph]:
 def _advice(case: Case) -> Iterator[Paragraph]:
     if case.is_constant:
         return
+    if case.best_fit and (half := case.medians("prediction_half_width")[case.best_fit]) > 0:
+        yield Paragraph(f"The surrogate predicts 95% of new runs to within {number(half, 2)}.")
+    yield from map(
+        Paragraph, dict.fromkeys(fit.notes for fit in case.fits[case.best_moments].values() if fit.notes)
+    )
     if case.seeds == 1:
         if case.settings[case.best_moments].solver.seeded and case.has_expansion(case.best_moments):
             yield Paragraph(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from harness import figures
 from harness.analysis.case import Case
 from harness.analysis.expansions import MOST_SEEDS, sobol_indices, varies
@@ -27,9 +29,15 @@ def _index(value: float) -> str:
 def _table(case: Case) -> Table:
     table = sobol_indices(case).head(_MOST_LISTED)
     columns = {"Input": table["input"].tolist()}
-    for kind, name in (("sobol_first", "First-order"), ("sobol_total", "Total")):
+    fit, *other_seeds = case.fits[case.known_setting(None)].values()
+    places = [case.inputs.index(name) for name in columns["Input"]]
+    for row, (kind, name) in enumerate((("sobol_first", "First-order"), ("sobol_total", "Total"))):
         ranges = zip(column(table[f"{kind}_q10"], _index), column(table[f"{kind}_q90"], _index), strict=True)
         columns[name] = column(table[kind], _index)
+        columns[f"{name}, 95% interval"] = [
+            f"{_index(low)} to {_index(high)}" * bool(low < high and not other_seeds)
+            for low, high in np.array(fit.sobol_intervals())[:, row, places].T
+        ]
         columns[f"{name}, 80% of seeds"] = [f"{low} to {high}" * (low != high) for low, high in ranges]
         columns[f"{name}, reference"] = column(table[f"{kind}_reference"], _index)
     note = f"These are the leading {_MOST_LISTED} inputs." * (len(case.inputs) > _MOST_LISTED)

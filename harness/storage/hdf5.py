@@ -27,6 +27,7 @@ from harness.study.plan import GroupId
 from solvers.arrays import Array
 from solvers.expansion import Expansion
 from solvers.index_sets import IndexSet
+from solvers.intervals import Refits
 from solvers.moments import Moments
 
 FORMAT, FORMAT_VERSION = "pce-harness", 1
@@ -118,7 +119,7 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
     )
     unknown = np.full(dimension, math.nan)
     blank = OutputResult(
-        "", dict.fromkeys(STATISTICS, math.nan), unknown, unknown, None, (_NOTHING, _NOTHING)
+        "", dict.fromkeys(STATISTICS, math.nan), unknown, unknown, None, Refits.none(dimension)
     )
     cells = [one for one in results.values() for _ in one.outputs or [blank]]
     outputs = [output for one in results.values() for output in one.outputs or [blank]]
@@ -134,6 +135,10 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
         output=[output.name for output in outputs],
         **{name: [output.statistics[name] for output in outputs] for name in STATISTICS},
         terms=[len(one.basis) if one else 0 for one in expansions],
+        stopped_by=[output.stopped_by for output in outputs],
+        notes=[output.notes for output in outputs],
+        moment_errors=np.array([output.refits.moment_errors for output in outputs]),
+        sobol_errors=np.array([output.refits.sobol_errors for output in outputs]),
         sobol_first=np.array([output.sobol_first for output in outputs]),
         sobol_total=np.array([output.sobol_total for output in outputs]),
     )
@@ -147,18 +152,22 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
 
 
 def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
-    first, total = group["sobol_first"][()], group["sobol_total"][()]
+    arrays = ("sobol_first", "sobol_total", "moment_errors", "sobol_errors")
+    first, total, moment_errors, sobol_errors = (group[name][()] for name in arrays)
     ragged = ("coefficients", "term_inputs", "term_powers", "cv_actual", "cv_predicted")
     coefficients, inputs, powers, actual, predicted = (read_ragged(group, name) for name in ragged)
     outputs = []
-    for row, (name, terms, *numbers) in enumerate(read_rows(group, "output", "terms", *STATISTICS)):
+    for row, (name, terms, stopped_by, notes, *numbers) in enumerate(
+        read_rows(group, "output", "terms", "stopped_by", "notes", *STATISTICS)
+    ):
         expansion = None
         if terms:
             basis = IndexSet(first.shape[1], inputs[row].reshape(terms, -1), powers[row].reshape(terms, -1))
             expansion = Expansion(basis, coefficients[row].reshape(terms, -1))
         statistics = dict(zip(STATISTICS, numbers, strict=True))
+        refits = Refits(actual[row], predicted[row], moment_errors[row], sobol_errors[row])
         outputs.append(
-            OutputResult(name, statistics, first[row], total[row], expansion, (actual[row], predicted[row]))
+            OutputResult(name, statistics, first[row], total[row], expansion, refits, stopped_by, notes)
         )
     cells = list(read_rows(group, "cell", "design", "seed", "method", "settings", *_CELL_COLUMNS))
     for (cell, design, seed, method, settings, *rest), rows in spans(cells):

@@ -5,15 +5,30 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from harness.storage.runs import Runs, joined
 from harness.study.plan import GroupId, Plan, digest
 from solvers.arrays import Array
 from solvers.expansion import Expansion
+from solvers.intervals import Refits
 from solvers.moments import Moments
 
 VALIDATION = "validation"
 DONE, FAILED, PENDING = "done", "failed", "pending"
-STATISTICS = ("mean", "std", "mean_se", "std_se", "loo_error", "cv_error", "true_error", "compression_ratio")
+LEVEL = 0.95
+BOUNDS = ("mean_low", "mean_high", "std_low", "std_high", "prediction_half_width")
+STATISTICS = (
+    "mean",
+    "std",
+    *BOUNDS,
+    "mean_se",
+    "std_se",
+    "loo_error",
+    "cv_error",
+    "true_error",
+    "compression_ratio",
+)
 
 
 class StreamId(NamedTuple):
@@ -67,7 +82,19 @@ class OutputResult:
     sobol_first: Array
     sobol_total: Array
     expansion: Expansion | None
-    held_out: tuple[Array, Array]
+    refits: Refits
+    stopped_by: str = ""
+    notes: str = ""
+    """One to a line."""
+
+    @property
+    def held_out(self) -> tuple[Array, Array]:
+        return self.refits.actual, self.refits.predicted
+
+    def sobol_intervals(self) -> tuple[Array, Array]:
+        """The lower and the upper ends, each for the first-order and the total indices."""
+        indices = np.array([self.sobol_first, self.sobol_total])
+        return self.refits.sobol_intervals(indices, self.statistics["std"], LEVEL)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class SlurmSettings(Settings):
     launcher: Line | None = None
     options: list[Line] = Field(default_factory=list)
     """Further sbatch options, such as --mem=4G."""
-    drain: int | None = Field(None, ge=10, le=65535)
+    drain: int | None = Field(default=None, ge=10, le=65535)
     """Seconds before the wall time at which no new run starts."""
     requeues: NonNegativeInt = 20
 

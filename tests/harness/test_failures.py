@@ -22,6 +22,7 @@ model.python = "model.py:model"
 inputs.x1 = { distribution = "uniform", low = -1, high = 1 }
 inputs.x2 = { distribution = "uniform", low = -1, high = 1 }
 [[solver]]
+name = "omp"
 samples = 40
 """
 
@@ -83,7 +84,7 @@ def raises(x1, x2):
 )
 def test_every_way_of_failing_fails_that_run_alone(model, vectorised):
     with pytest.warns(UserWarning, match="runs failed"):
-        results = harness.propagate(model, SQUARE, samples=60, vectorised=vectorised)
+        results = harness.propagate(model, SQUARE, "omp", samples=60, vectorised=vectorised)
     x1 = 2 * design("sobol", 2, 0).points(0, results["a"].runs)[:, 0] - 1
     assert results["a"].failed_runs == (x1 > 0.8).sum() == results["a"].runs - 60
     assert results["a"].sobol_first == pytest.approx({"x1": 0.2, "x2": 0.8}) and results["b"].terms == 2
@@ -98,7 +99,7 @@ def test_a_function_that_is_not_really_vectorised_is_refused():
     st.lists(st.booleans(), min_size=120, max_size=120), st.integers(1, 40), st.randoms(use_true_random=False)
 )
 def test_a_stream_answers_the_same_in_any_order_of_arrival(fails, wanted, random):
-    stream = Stream(StreamId("", ""), 1, lambda start, stop: np.zeros((stop - start, 1)), None)
+    stream = Stream(StreamId("", ""), 1, lambda start, stop: np.zeros((stop - start, 1)), False)
     answer, under_way, started = stream.request(wanted), [], []
     while not answer.done():
         while stream.queued:

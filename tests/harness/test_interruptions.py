@@ -107,6 +107,7 @@ model.python = "model.py:model"
 inputs.x = {{ distribution = "uniform", low = -1, high = 1 }}
 inputs.w = {{ distribution = "uniform", low = -1, high = 1 }}
 [[solver]]
+name = "omp"
 samples = 40
 """
 

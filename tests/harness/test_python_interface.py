@@ -52,7 +52,7 @@ def test_a_lognormal_input_is_expanded_in_its_logarithm(solver, tolerance):
 
 
 def test_a_cauchy_input_goes_through_a_transform():
-    result = harness.propagate(lambda x: np.arctan(x), {"x": stats.cauchy()}, degree=7, samples=2000)
+    result = harness.propagate(lambda x: np.arctan(x), {"x": stats.cauchy()}, "omp", degree=7, samples=2000)
     assert (result.mean, result.std) == pytest.approx((0, np.pi / 12**0.5), abs=5e-3)
 
 
@@ -126,8 +126,8 @@ def test_tables_are_matched_by_name_and_rows_without_output_are_left_out():
         ({"y": np.zeros(29)}, "one value for each of the 30 rows"),
         ({"x": np.full((30, 2), np.nan)}, "row 0 of x has x1 = nan"),
         ({"solver": "opm"}, "Did you mean 'omp'"),
-        ({"degre": 2}, "Did you mean 'degree'"),
-        ({"degree": 0}, "omp.degree: should be greater than or equal to 1, not 0"),
+        ({"solver": "omp", "degre": 2}, "Did you mean 'degree'"),
+        ({"solver": "omp", "degree": 0}, "omp.degree: should be greater than or equal to 1, not 0"),
     ],
 )
 def test_mistakes_are_named(change, told):

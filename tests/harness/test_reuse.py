@@ -70,6 +70,8 @@ FILES = {
         [[problem]]
         model = { python = "model.py:model", files = ["*.txt"] }
         inputs.x = { distribution = "normal", mean = 1, std = 0.5 }
+        [[solver]]
+        name = "omp"
     """,
 }
 
@@ -110,7 +112,7 @@ def test_retry_failed(tmp_path, monkeypatch):
     """
     text = '[[problem]]\nmodel.python = "model.py:model"\n'
     text += 'inputs.x = { distribution = "beta", alpha = 1, beta = 1 }'
-    study = write(tmp_path, model=model, study=text + "\n[[solver]]\nsamples = 12")
+    study = write(tmp_path, model=model, study=text + "\n[[solver]]\nname = 'omp'\nsamples = 12")
     failed = harness.run(study)["failed_runs"][0]
     monkeypatch.setenv("LICENCE", "1")
     assert harness.run(study)["failed_runs"][0] == failed > 0

@@ -36,11 +36,11 @@ def own(distribution='distribution = "normal", mean = 0, std = 1', model='python
             BEAM + '[[solver]]\n[[solver]]\nname = "escape"\nb = 3',
             r"\[\[solver\]\] 2 \(escape\): unknown key 'b'",
         ),
-        (BEAM + "[[solver]]\nb = 3\nsamples = 50", "either b or samples"),
-        (BEAM + "[[solver]]\nb = []", "b: the list is empty"),
-        (BEAM + "[[solver]]\nb = nan", "b: should be a finite number"),
-        (BEAM + "[[solver]]\nb = 0.01", "a fit takes from 3"),
-        (BEAM + "dimension = 100\n[[solver]]\ndegree = 10", "46,897,636,623,981 terms"),
+        (BEAM + "[[solver]]\nname = 'omp'\nb = 3\nsamples = 50", "either b or samples"),
+        (BEAM + "[[solver]]\nname = 'omp'\nb = []", "b: the list is empty"),
+        (BEAM + "[[solver]]\nname = 'omp'\nb = nan", "b: should be a finite number"),
+        (BEAM + "[[solver]]\nname = 'omp'\nb = 0.01", "a fit takes from 3"),
+        (BEAM + "dimension = 100\n[[solver]]\nname = 'omp'\ndegree = 10", "46,897,636,623,981 terms"),
         (BEAM + '[slurm]\ntime = "2h"', "time must look like"),
         (own('distribution = "uniform", low = 2, high = 2'), r"inputs.x: low \(2\) must be less than high"),
         (own('distribution = "normal", mean = 0, std = 0'), "inputs.x.std: should be greater than 0"),
@@ -93,7 +93,7 @@ def test_a_mistake_is_named_before_anything_is_written(text, told, tmp_path):
     ],
 )
 def test_each_distribution_has_its_moments(table, mean, std, tmp_path):
-    text = own(f"distribution = {table}") + "[[solver]]\ndegree = 10\nsamples = 2000"
+    text = own(f"distribution = {table}") + "[[solver]]\nname = 'omp'\ndegree = 10\nsamples = 2000"
     result = harness.run(write(tmp_path, study=text, model=MODEL)).iloc[0]
     assert (result["mean"], result["std"]) == pytest.approx((mean, std), rel=1e-4)
 
@@ -119,7 +119,7 @@ def test_lists_make_a_cartesian_product_and_the_json_has_every_field(tmp_path):
     text = (
         BEAM
         + 'label = "[b]eam"\ndimension = [5, 7]\n'
-        + '[[solver]]\ndegree = [1, 2]\nb = [3, 4]\n[[solver]]\nname = "monte_carlo"'
+        + '[[solver]]\nname = "omp"\ndegree = [1, 2]\nb = [3, 4]\n[[solver]]\nname = "monte_carlo"'
     )
     found = records(write(tmp_path, study="seeds = [4, 9]\n" + text))
     assert len({record["cell"] for record in found}) == len(found) == 2 * 2 * 5
@@ -142,7 +142,9 @@ def test_lists_make_a_cartesian_product_and_the_json_has_every_field(tmp_path):
 
 
 def test_the_terminal_says_when_a_fit_is_poor(tmp_path):
-    said = pce("run", write(tmp_path, study='[[problem]]\nname = "ishigami"')).stdout
+    said = pce(
+        "run", write(tmp_path, study='[[problem]]\nname = "ishigami"\n[[solver]]\nname = "omp"')
+    ).stdout
     assert "cv_error" in said and "poor" in said and "do not rely" in said and "loo" not in said
 
 

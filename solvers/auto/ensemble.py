@@ -1,0 +1,272 @@
+"""An average of a smooth fit, one with a ridge, and a sparse one, weighted by their evidence."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+from scipy.linalg import lapack
+
+from solvers.arrays import Array
+from solvers.auto.evidence import CONSTANT_VARIANCE, Optimum, cholesky, maximise
+from solvers.auto.features import Features, Logarithms
+from solvers.auto.prior import MAX_POWER, RIDGE, RIDGE_TILT, Prior
+from solvers.auto.pursuit import FewTerms, few_terms
+from solvers.auto.warping import Warp, Warps, warps
+from solvers.index_sets import IndexSet, count_terms, truncation
+from solvers.space import InputSpace
+
+_MOST_LEARNING_RUNS = 500
+"""The prior is learned from this many runs at most, since that costs N³. The coefficients use all."""
+
+_ROUNDS, _RIDGE_ROUNDS, _STALLED = 8, 3, 1.0
+_MOST_SPARSE_CANDIDATES = 4000
+# The evidences are approximate, so a member must lead by several times this to silence another.
+_TEMPERATURE = 4.0
+_NEGLIGIBLE_WEIGHT = 0.03
+_BLOCK = 1024
+
+
+def _given_the_others(covariance: Array, noise: float, mean: Array, values: Array) -> Array:
+    """The expectation of each of a set of Gaussian values, when all the others are known."""
+    # The covariance is a small difference of large ones, so rounding can leave it indefinite.
+    eigenvalues, vectors = np.linalg.eigh(covariance)
+    floor = max(noise, -2 * eigenvalues[0], 1e-14)
+    precision = vectors / (np.maximum(eigenvalues, 0) + floor) @ vectors.T
+    expected: Array = values - precision @ (values - mean) / precision.diagonal()
+    return expected
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """A Bayesian linear model of the warped output."""
+
+    features: Features
+    coefficients: Array
+    """The constant first."""
+    warp: Warp
+    variances: Array
+    """The prior's, of the coefficients but the constant."""
+    noise: float
+    z: Array
+    """The points that it was fitted on."""
+
+    @property
+    def basis(self) -> IndexSet:
+        return self.features.basis
+
+    def __call__(self, z: Array) -> Array:
+        blocks = (self.features(z[start : start + _BLOCK]) for start in range(0, len(z), _BLOCK))
+        return self.warp.outputs(
+            self.coefficients[0] + np.concatenate([self.coefficients[1:] @ one for one in blocks])
+        )[0]
+
+    def _scaled(self, values: Array) -> Array:
+        return np.vstack(
+            [
+                np.full(values.shape[1], math.sqrt(CONSTANT_VARIANCE)),
+                values * np.sqrt(self.variances)[:, None],
+            ]
+        )
+
+    def _linearised(self, z: Array) -> tuple[Array, Array, Array]:
+        """At these points: the features in units of their prior, the outputs, and the warp's slopes."""
+        values = self.features(z)
+        return self._scaled(values), *self.warp.outputs(self.coefficients[0] + self.coefficients[1:] @ values)
+
+    def _covariance_of(self, asked: Array) -> Array:
+        known = self._scaled(self.features(self.z))
+        if len(self.z) > len(known):
+            root = lapack.dtrtrs(cholesky(known @ known.T, self.noise), asked, lower=1)[0]
+            return np.asarray(self.noise * root.T @ root)
+        explained = lapack.dtrtrs(cholesky(known.T @ known, self.noise), known.T @ asked, lower=1)[0]
+        return np.asarray(asked.T @ asked - explained.T @ explained)
+
+    def covariance(self, z: Array) -> tuple[Array, Array]:
+        """The posterior covariance of the warped output among these points, and the warp's slope at each."""
+        asked, _, slopes = self._linearised(z)
+        return self._covariance_of(asked), slopes
+
+    def moment_variances(self, z: Array, weights: Array) -> Array:
+        """The posterior variances of the output's mean and std, to first order, by this quadrature."""
+        asked, outputs, slopes = self._linearised(z)
+        deviations = outputs - weights @ outputs
+        influences = np.array([slopes, slopes * deviations / math.sqrt(weights @ deviations**2 + 1e-300)])
+        return np.maximum(self._covariance_of(asked @ (weights * influences).T).diagonal(), 0)
+
+    def missed_variance(self, z: Array) -> float:
+        """The mean squared error that it expects of itself at these points."""
+        covariance, slopes = self.covariance(z)
+        return float(np.mean(slopes**2 * (np.maximum(covariance.diagonal(), 0) + self.noise)))
+
+    def left_out(self, z: Array, y: Array) -> Array:
+        """Predict each of these new runs from all the other runs, with the prior as it is."""
+        (covariance, _), predicted = self.covariance(z), self.warp.targets(self(z))
+        return self.warp.outputs(_given_the_others(covariance, self.noise, predicted, self.warp.targets(y)))[
+            0
+        ]
+
+    def refitted(self, z: Array, t: Array) -> "Smooth":
+        known = self._scaled(self.features(z))
+        whitened = lapack.dpotrs(cholesky(known @ known.T, self.noise), known @ t, lower=1)[0]
+        return replace(
+            self, coefficients=whitened * np.sqrt(np.append(CONSTANT_VARIANCE, self.variances)), z=z
+        )
+
+
+@dataclass(frozen=True)
+class Sparse:
+    space: InputSpace
+    fit: FewTerms
+    runs: int
+
+    @property
+    def basis(self) -> IndexSet:
+        return self.fit.basis
+
+    @property
+    def coefficients(self) -> Array:
+        return self.fit.coefficients
+
+    def __call__(self, z: Array) -> Array:
+        values = self.basis.evaluate(self.space.table(z, self.basis.max_power))
+        predicted: Array = self.coefficients[0] + self.coefficients[1:] @ values
+        return predicted
+
+    def missed_variance(self, z: Array) -> float:
+        return self.fit.residual_variance
+
+    def moment_variances(self, z: Array, weights: Array) -> Array:
+        return np.full(2, self.fit.residual_variance / self.runs)
+
+    def left_out(self, z: Array, y: Array) -> Array:
+        return self(z)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """It predicts in the units that it was fitted in."""
+
+    members: list[tuple[float, Smooth | Sparse]]
+    """Each with its weight."""
+    guide: Smooth | None
+    """The best member that knows its own uncertainty; None when the fit is exact."""
+
+    def __call__(self, z: Array) -> Array:
+        predicted: Array = np.sum([weight * member(z) for weight, member in self.members], axis=0)
+        return predicted
+
+    def missed_variance(self, z: Array) -> float:
+        return sum(weight * member.missed_variance(z) for weight, member in self.members)
+
+    def moment_variances(self, z: Array, weights: Array) -> Array:
+        variances: Array = np.sum(
+            [w * member.moment_variances(z, weights) for w, member in self.members], axis=0
+        )
+        return variances
+
+    def left_out(self, z: Array, y: Array) -> Array:
+        predicted: Array = np.sum([weight * member.left_out(z, y) for weight, member in self.members], axis=0)
+        return predicted
+
+
+@dataclass(frozen=True)
+class _Learned:
+    features: Features
+    optimum: Optimum
+    spread: Array
+
+
+class _Learner:
+    def __init__(self, space: InputSpace, z: Array, y: Array, zero: float) -> None:
+        self.space, self.z, self.all_warps = space, z, warps(y, zero)
+        self.prior = Prior(space.dimension)
+        # Evenly through the rows in an order of their own, so that the order given does not matter.
+        self.rows = np.lexsort(z.T)[np.linspace(0, len(y) - 1, min(len(y), _MOST_LEARNING_RUNS)).astype(int)]
+        self.terms = int(np.clip(8 * len(y), 400, 2000)) + space.dimension
+
+    @cached_property
+    def warps(self) -> Warps:
+        # The log Jacobian is a sum over the runs, so a share of the runs has that share of it.
+        whole, share = self.all_warps, len(self.rows) / len(self.z)
+        return Warps(whole.choices, whole.targets[:, self.rows], whole.log_weights * share)
+
+    def round(self, theta: Array, spread: Array, logarithms: Logarithms, direction: Array | None) -> _Learned:
+        features = Features(self.prior.likeliest_terms(theta, self.terms), logarithms, direction)
+        values, design = features(self.z[self.rows]), features.log_variances(self.prior)
+        optimum = maximise(values, design, self.warps, theta, self.prior.mean, spread)
+        return _Learned(
+            features, optimum, self.prior.learned_spread(optimum.theta, optimum.theta_variances, spread)
+        )
+
+    def smooth(self) -> _Learned:
+        """Choose the terms that the prior favours, learn the prior on them, and again while it helps."""
+        logarithms = Logarithms(self.space)
+        last = self.round(self.prior.mean, self.prior.spread, logarithms, None)
+        for number in range(1, _ROUNDS):
+            before, last = last, self.round(last.optimum.theta, last.spread, logarithms, None)
+            if number > 1 and last.optimum.log_evidence < before.optimum.log_evidence + _STALLED:
+                break
+        return last
+
+    def with_ridge(self, last: _Learned) -> _Learned:
+        theta = last.optimum.theta.copy()
+        theta[RIDGE : RIDGE_TILT + 1] = self.prior.mean[RIDGE : RIDGE_TILT + 1]
+        for _ in range(_RIDGE_ROUNDS):
+            coefficients = last.optimum.process.coefficients(self.warps.targets[last.optimum.warp])[1:]
+            direction = last.features.steepest_direction(coefficients, self.z[self.rows])
+            last = self.round(theta, last.spread, last.features.logarithms, direction)
+            theta = last.optimum.theta
+        return last
+
+    def member(self, learned: _Learned) -> Smooth:
+        optimum, process = learned.optimum, learned.optimum.process
+        warp, z = self.warps.choices[optimum.warp], self.z[self.rows]
+        if len(z) == len(self.z):
+            coefficients = optimum.averaged_coefficients(self.warps.targets[optimum.warp])
+            return Smooth(learned.features, coefficients, warp, process.variances, process.noise, z)
+        member = Smooth(learned.features, np.empty(0), warp, process.variances, process.noise, z)
+        return member.refitted(self.z, self.all_warps.targets[optimum.warp])
+
+
+def _plain_candidates(dimension: int) -> IndexSet:
+    fitting = (p for p in range(1, MAX_POWER + 1) if count_terms(dimension, p) <= _MOST_SPARSE_CANDIDATES)
+    return truncation(dimension, max(fitting, default=1))[1:]
+
+
+def fit_ensemble(space: InputSpace, z: Array, y: Array, zero: float, noise: float) -> Ensemble:
+    """`y` has mean 0 and variance 1; in those units `zero` is the physical 0, and `noise` is rounding."""
+    learner = _Learner(space, z, y, zero)
+    table, values = space.table(z[learner.rows], MAX_POWER), y[learner.rows]
+
+    def is_exact(fit: FewTerms | None) -> bool:
+        return bool(
+            fit
+            and fit.log_evidence == math.inf
+            and np.abs(Sparse(space, fit, len(y))(z) - y).max() < 1e3 * noise
+        )
+
+    sparse = [few_terms(_plain_candidates(space.dimension), table, values, noise)]
+    if not is_exact(sparse[0]):
+        smooth = learner.smooth()
+        sparse.append(few_terms(smooth.features.basis, table, values, noise))
+    if sparse[-1] and is_exact(sparse[-1]):
+        return Ensemble([(1.0, Sparse(space, sparse[-1], len(y)))], None)
+
+    learned = [smooth, learner.with_ridge(smooth)] if space.dimension > 1 else [smooth]
+    # A sparse fit to a share of the runs cannot compete with fits to all of them.
+    rivals = [fit for fit in sparse if fit and len(values) == len(y)]
+    evidences = [*(one.optimum.log_evidence for one in learned), *(fit.log_evidence for fit in rivals)]
+    weights = special.softmax(np.minimum(evidences, 1e300) / _TEMPERATURE)
+    weights = (
+        np.where(weights < _NEGLIGIBLE_WEIGHT, 0, weights) / weights[weights >= _NEGLIGIBLE_WEIGHT].sum()
+    )
+    best = int(np.argmax(evidences[: len(learned)]))
+    fitted = {n: learner.member(one) for n, one in enumerate(learned) if weights[n] or n == best}
+    members: list[tuple[float, Smooth | Sparse]] = [(weights[n], member) for n, member in fitted.items()]
+    members += [
+        (weight, Sparse(space, fit, len(y)))
+        for weight, fit in zip(weights[len(learned) :], rivals, strict=True)
+    ]
+    return Ensemble([(float(weight), member) for weight, member in members if weight], fitted[best])

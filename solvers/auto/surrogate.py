@@ -1,0 +1,105 @@
+"""One output's fit on the runs at hand: its ensemble, its expansion, and its cross-validation."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from solvers.arrays import Array, Mask
+from solvers.auto.ensemble import Ensemble, Sparse, fit_ensemble
+from solvers.auto.projection import cloud, project
+from solvers.cross_validation import folds
+from solvers.expansion import Expansion
+from solvers.index_sets import IndexSet, truncation
+from solvers.intervals import Refits
+from solvers.moments import standardise
+from solvers.solver import noise_level
+from solvers.space import InputSpace
+
+# The expansion may add this share to the squared error that the ensemble expects of itself.
+_PROJECTION_SHARE, _FINEST_PROJECTION = 0.04, 1e-8
+_FOLD_POINTS, _MOMENT_POINTS = 1024, 2048
+
+
+@dataclass(eq=False)
+class Surrogate:
+    space: InputSpace
+    z: Array
+    y: Array
+    drawn: Mask
+    """Which runs follow the input distribution. Only those can say how large the error is."""
+
+    def __post_init__(self) -> None:
+        self.centre, self.spread, self.standard = standardise(self.y)
+
+    @cached_property
+    def ensemble(self) -> Ensemble | None:
+        """In units of the spread; None for a constant output."""
+        if not self.spread:
+            return None
+        zero, noise = -self.centre / self.spread, noise_level(self.centre, self.spread)
+        return fit_ensemble(self.space, self.z, self.standard, zero, noise)
+
+    def __call__(self, z: Array) -> Array:
+        return self.centre + self.spread * (self.ensemble(z) if self.ensemble else np.zeros(len(z)))
+
+    def left_out(self, z: Array, y: Array) -> Array:
+        """Predict each new run with the help of the other new runs.
+
+        The error falls so fast with N that nine tenths of the runs alone would overstate it severalfold.
+        """
+        if not self.ensemble:
+            return self(z)
+        return self.centre + self.spread * self.ensemble.left_out(z, (y - self.centre) / self.spread)
+
+    @cached_property
+    def _missed_variance(self) -> float:
+        points = cloud(self.space, 1024).z[:512]
+        return self.ensemble.missed_variance(points) if self.ensemble else 0.0
+
+    @cached_property
+    def _projection(self) -> tuple[IndexSet, Array, float]:
+        if not self.ensemble:
+            return truncation(self.space.dimension, 0), np.zeros(1), 0.0
+        (_, first), *others = self.ensemble.members
+        if isinstance(first, Sparse) and not others:
+            return IndexSet.from_terms(self.space.dimension, [(), *first.basis]), first.coefficients, 0.0
+        return project(
+            self.space, self.ensemble, max(_PROJECTION_SHARE * self._missed_variance, _FINEST_PROJECTION)
+        )
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        basis, standard, _ = self._projection
+        coefficients = self.spread * standard[:, None]
+        coefficients[0] += self.centre
+        return Expansion(basis, coefficients)
+
+    @property
+    def unexplained_std(self) -> float:
+        """A posterior mean varies less than the output does, by this much."""
+        return self.spread * math.sqrt(self._missed_variance + self._projection[2])
+
+    @cached_property
+    def refits(self) -> Refits:
+        """Each fold learns everything again. Only its difference from the whole fit is projected."""
+        space, expansion, points = self.space, self.expansion, cloud(self.space, _FOLD_POINTS)
+        terms = expansion.basis.evaluate(space.table(points.z, expansion.basis.max_power)) * points.weights
+        whole = self(points.z)
+        # What the projection loses counts as error too.
+        predicted, parts = expansion.evaluate(space, self.z)[:, 0] - self(self.z), []
+        for held_out in folds(self.z):
+            part = Surrogate(space, self.z[~held_out], self.y[~held_out], self.drawn[~held_out])
+            predicted[held_out] += part.left_out(self.z[held_out], self.y[held_out])
+            change = terms @ (part(points.z) - whole)
+            parts.append(Expansion(expansion.basis, expansion.coefficients + change[:, None]))
+        actual, predicted = self.y[self.drawn], predicted[self.drawn]
+        return Refits.of(expansion, parts, actual, predicted, len(self.y), self._relative_posterior())
+
+    def _relative_posterior(self) -> Array:
+        lost, points = self._projection[2], cloud(self.space, _MOMENT_POINTS)
+        if not (self.ensemble and self._missed_variance + lost > 0):
+            return np.full(2, 1 / len(self.y))
+        variances = self.ensemble.moment_variances(points.z, points.weights) + lost / _MOMENT_POINTS
+        return variances / (self._missed_variance + lost)

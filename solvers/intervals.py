@@ -1,0 +1,101 @@
+"""How far a fit's statistics can be trusted, from fits that each left out a tenth of the runs.
+
+The held-out residuals r say what the surrogate f misses. The true mean is f's plus E[r], and the true
+variance is f's plus E[2(f − μ)r + r²], so each is known only as well as an average over the runs is.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from solvers.arrays import Array
+from solvers.expansion import Expansion
+from solvers.moments import ROUNDING
+
+Interval = tuple[float, float]
+
+# The rest comes from the residuals alone, which guards against tails that the posterior does not expect.
+_POSTERIOR_SHARE = 0.75
+# A term that comes and goes between folds makes the jackknife overstate the error.
+_JACKKNIFE_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Refits:
+    actual: Array
+    predicted: Array
+    moment_errors: Array
+    """The standard errors of the mean and the std, and the size of what the std leaves out."""
+    sobol_errors: Array
+    """The standard errors of the first-order and the total indices, 2 × D."""
+
+    @classmethod
+    def none(cls, dimension: int) -> "Refits":
+        return cls(np.empty(0), np.empty(0), np.full(3, math.nan), np.full((2, dimension), math.nan))
+
+    @classmethod
+    def of(
+        cls,
+        whole: Expansion,
+        parts: Sequence[Expansion],
+        actual: Array,
+        predicted: Array,
+        runs: int,
+        posterior: Array | None = None,
+    ) -> "Refits":
+        """`posterior` is a Bayesian fit's variance of the mean and of the std, over its expected squared
+        error. It knows how well the points are placed, and such a fit's std leaves nothing out."""
+        mean, residuals = float(whole.mean[0]), actual - predicted
+        miss = _root_mean_square(residuals)
+        # Where the fit has no variance, the residuals are all that there is.
+        size = max(float(whole.std[0]), miss) or 1.0
+        on_std = _root_mean_square(residuals * ((actual + predicted) / 2 - mean) / size)
+        errors = np.array([miss, on_std]) / math.sqrt(runs)
+        if posterior is not None:
+            errors = np.hypot(
+                math.sqrt(1 - _POSTERIOR_SHARE) * errors, miss * np.sqrt(_POSTERIOR_SHARE * posterior)
+            )
+        errors += ROUNDING * (abs(mean) + 100 * float(whole.std[0]))
+        indices = np.nan_to_num([(part.sobol_first[:, 0], part.sobol_total[:, 0]) for part in parts])
+        jackknife = _JACKKNIFE_SHARE * math.sqrt(len(parts) - 1) * indices.std(axis=0)
+        return cls(actual, predicted, np.append(errors, miss * (posterior is None)), jackknife)
+
+    def _factor(self, level: float) -> float:
+        return student(len(self.actual) - 1, level)
+
+    def mean_interval(self, mean: float, level: float) -> Interval:
+        half = self._factor(level) * float(self.moment_errors[0])
+        return mean - half, mean + half
+
+    def std_interval(self, std: float, level: float) -> Interval:
+        half = self._factor(level) * float(self.moment_errors[1])
+        return max(std - half, 0.0), math.hypot(std, self.moment_errors[2]) + half
+
+    def sobol_intervals(self, indices: Array, std: float, level: float) -> tuple[Array, Array]:
+        """For 2 × D indices. The variance that the fit misses could belong to any input."""
+        miss = _root_mean_square(self.actual - self.predicted)
+        missed = (miss / math.hypot(miss, std)) ** 2 if miss else 0.0
+        half, kept = self._factor(level) * self.sobol_errors + 100 * ROUNDING, indices * (1 - missed)
+        return np.clip(kept - half, 0, 1), np.clip(kept + missed + half, 0, 1)
+
+    def prediction_half_width(self, level: float) -> float:
+        """The conformal quantile of the residuals; with too few, at least what a normal law gives."""
+        misses = np.sort(np.abs(self.actual - self.predicted))
+        rank = math.ceil((len(misses) + 1) * level)
+        if rank <= len(misses):
+            return float(misses[rank - 1])
+        return max(self._factor(level) * _root_mean_square(misses), float(misses.max(initial=0)))
+
+
+def student(freedom: int, level: float) -> float:
+    """How many standard errors make a two-sided interval."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}")
+    return float(special.stdtrit(freedom, (1 + level) / 2))
+
+
+def _root_mean_square(values: Array) -> float:
+    return float(np.hypot.reduce(values, initial=0)) / math.sqrt(len(values) or 1)
