@@ -53,9 +53,7 @@ def medians(
 
 
 def report(title: str, cases: list[Analytic] | list[Tabulated], seeds: int, cache: Path) -> None:
-    print(
-        f"\n{title}\n\n| Case | D | N | LARS | LARS, 2N | GP | `auto` | Ratio | `auto`, own points | CPU s, `auto` and LARS |"
-    )
+    print(f"\n{title}\n\n| Case | D | N | LARS | LARS, 2N | GP | `auto` | Ratio | Own points | CPU s |")
     print("|---" * 10 + "|")
     ratios, halved = [], []
     for case in cases:
@@ -74,9 +72,8 @@ def report(title: str, cases: list[Analytic] | list[Tabulated], seeds: int, cach
             f"| {case.name} | {sizes} | {numbers} | {own} | {seconds[3]:.2g}, {seconds[0]:.2g} |", flush=True
         )
     mean = math.exp(np.log(np.maximum(ratios, FLOOR)).mean())
-    print(
-        f"\nRatio: geometric mean {mean:.2f}, largest {max(ratios):.2f}. As good as LARS with 2N: {sum(halved)} of {len(cases)}"
-    )
+    print(f"\nRatio: geometric mean {mean:.2f}, largest {max(ratios):.2f}")
+    print(f"As good as LARS with 2N: {sum(halved)} of {len(cases)}")
 
 
 def main() -> None:

@@ -58,7 +58,7 @@ def report(fits: pd.DataFrame, tolerance: float | None) -> None:
             )
         )
         print(
-            f"\n{len(stopped)} of {len(fits)} stopped at the tolerance, and {stopped['met'].mean():.1%} of those met it"
+            f"\n{len(stopped)} of {len(fits)} stopped at it, and {stopped['met'].mean():.1%} of those met it"
         )
         return
     shares = [name for name in ("mean", "std", "Sobol", "predictions") if name in fits]

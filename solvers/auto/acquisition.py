@@ -29,8 +29,11 @@ class _Belief:
         return gains
 
     def learn(self, point: int) -> None:
-        column = self.covariance[point].copy()
-        self.covariance -= np.outer(column, column / (max(column[point], 0) + self.noise))
+        deviations = np.sqrt(np.maximum(self.covariance.diagonal(), 0))
+        # Rounding can put a correlation past 1, and each update would then magnify it.
+        bound = deviations * deviations[point]
+        column = np.clip(self.covariance[point], -bound, bound)
+        self.covariance -= np.outer(column, column / (column[point] + self.noise))
 
 
 def choose(space: InputSpace, guides: Sequence[Smooth], failed: Array, count: int, seed: int) -> Array:

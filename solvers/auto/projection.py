@@ -11,6 +11,7 @@ from solvers.arrays import Array, Integers
 from solvers.auto.ensemble import Ensemble
 from solvers.auto.evidence import cholesky
 from solvers.designs import design
+from solvers.expansion import Expansion
 from solvers.index_sets import IndexSet
 from solvers.space import InputSpace
 
@@ -18,6 +19,10 @@ _FEWEST_POINTS, _MOST_POINTS, _POINTS_PER_TERM = 2048, 16384, 8
 _ROUNDS = 8
 _CANDIDATES = 2000
 _HIGHEST_POWER = 16
+_WIDENING = 1.6
+# In standard deviations. Past this the surrogate is a guess, and its polynomial would ring to follow it.
+_FARTHEST = 5.0
+_SEEN, _REPEATS = 0.05, 6
 
 
 @dataclass(frozen=True)
@@ -28,14 +33,21 @@ class Cloud:
     weights: Array
 
 
-def cloud(space: InputSpace, count: int) -> Cloud:
-    """Half of the points are spread wider than the inputs, because high powers live in the tails."""
-    scores = special.ndtri(design("sobol", space.dimension, seed=-1).points(0, count))
-    width = 1 + 1.2 / math.sqrt(space.dimension)
-    scores[count // 2 :] *= width
-    log_ratio = (scores**2).sum(axis=1) * (1 - width**-2) / 2 - space.dimension * math.log(width)
-    weights = special.expit(-log_ratio)
-    return Cloud(space.quantiles(np.clip(special.ndtr(scores), 1e-14, 1 - 1e-14)), weights / weights.sum())
+def cloud(space: InputSpace, count: int, shares: Array | None = None, seed: int = -1) -> Cloud:
+    """Half of the points are spread wider than the inputs, because high powers live in the tails.
+
+    Only so much widening leaves them any weight, and `shares` divides it among the inputs.
+    """
+    scores = special.ndtri(design("sobol", space.dimension, seed).points(0, count))
+    widths = 1 + _WIDENING * np.sqrt(
+        np.full(space.dimension, 1 / space.dimension) if shares is None else shares
+    )
+    scores[count // 2 :] *= widths
+    log_ratio = scores**2 @ (1 - widths**-2) / 2 - np.log(widths).sum()
+    weights = special.expit(-log_ratio) * (np.abs(scores).max(axis=1) < _FARTHEST)
+    return Cloud(
+        space.quantiles(special.ndtr(np.clip(scores, -_FARTHEST, _FARTHEST))), weights / weights.sum()
+    )
 
 
 def _index_set(rows: Integers) -> IndexSet:
@@ -62,13 +74,26 @@ def _products(rows: Integers, coefficients: Array) -> Integers:
     return bounded
 
 
+def _restrained(gram: Array, right: Array, before: Array) -> Array:
+    """Least squares, except that a combination of terms which the cloud hardly sees moves little.
+
+    The true Gram matrix is the identity. A small eigenvalue is a polynomial that is large only where
+    there is no point, and fitting it freely would make the expansion wild there.
+    """
+    factor, coefficients = cholesky(gram, _SEEN), before
+    for _ in range(_REPEATS):
+        coefficients = coefficients + lapack.dpotrs(factor, right - gram @ coefficients, lower=1)[0]
+    return coefficients
+
+
 class _Regression:
     """Weighted least squares on a cloud, which grows by a batch of terms at a time."""
 
-    def __init__(self, space: InputSpace, ensemble: Ensemble, count: int) -> None:
-        points = cloud(space, count)
+    def __init__(self, space: InputSpace, ensemble: Ensemble, count: int, shares: Array) -> None:
+        points = cloud(space, count, shares)
         self.space, self.z, self.root = space, points.z, np.sqrt(points.weights)
         self.residual = self.target = ensemble(points.z) * self.root
+        self.most_terms = max(count // _POINTS_PER_TERM, 2 * space.dimension)
         self.rows: Integers = np.empty((0, space.dimension), np.int8)
         self.values, self.gram, self.coefficients = np.empty((0, count)), np.empty((0, 0)), np.empty(0)
 
@@ -81,12 +106,14 @@ class _Regression:
             )
         return values
 
-    def add(self, rows: Integers, values: Array | None = None) -> None:
+    def add(self, rows: Integers, values: Array | None = None, start: Array | float = 0.0) -> None:
         values = self._evaluate(rows) if values is None else values
         cross = values @ self.values.T
         self.gram = np.block([[self.gram, cross.T], [cross, values @ values.T]])
         self.rows, self.values = np.vstack([self.rows, rows]), np.vstack([self.values, values])
-        self.coefficients = lapack.dpotrs(cholesky(self.gram, 0), self.values @ self.target, lower=1)[0]
+        self.coefficients = _restrained(
+            self.gram, self.values @ self.target, np.append(self.coefficients, np.zeros(len(rows)) + start)
+        )
         self.residual = self.target - self.coefficients @ self.values
 
     @property
@@ -107,31 +134,48 @@ class _Regression:
         return min(len(order), needed)
 
 
+def _grow(fit: _Regression, leading: Integers, tolerance: float) -> bool:
+    """Add terms while they help. Returns whether it stopped only for lack of points."""
+    for _ in range(_ROUNDS):
+        if fit.error <= tolerance:
+            break
+        candidates = _new(leading, fit.rows, _CANDIDATES // 2 + fit.space.dimension)
+        if len(fit.rows) > 1:
+            taken = np.vstack([fit.rows, candidates])
+            candidates = np.vstack(
+                [candidates, _new(_products(fit.rows, fit.coefficients), taken, _CANDIDATES // 2)]
+            )
+        before, room = fit.error, max(fit.most_terms - len(fit.rows), 0)
+        if len(candidates) and fit.extend(candidates, room, tolerance) > room:
+            return fit.error > tolerance
+        if fit.error > 0.8 * before:
+            break
+    return False
+
+
 def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[IndexSet, Array, float]:
     """Terms (the constant first), coefficients, and the mean squared error, which aims at `tolerance`."""
     leading = np.vstack([member.basis.dense().astype(np.int8) for _, member in ensemble.members])
     sizes = np.concatenate(
         [w * np.abs(member.coefficients[1 : 1 + len(member.basis)]) for w, member in ensemble.members]
     )
+    shares = sizes @ leading + 1e-300
+    shares /= shares.sum()
     leading = np.vstack([np.eye(space.dimension, dtype=np.int8), leading[np.argsort(-sizes, kind="stable")]])
-    count = max(_FEWEST_POINTS, 2 ** (4 * space.dimension).bit_length())
-    fit = _Regression(space, ensemble, count)
+    fit = _Regression(space, ensemble, max(_FEWEST_POINTS, 2 ** (4 * space.dimension).bit_length()), shares)
     fit.add(np.zeros((1, space.dimension), np.int8))
-    for _ in range(_ROUNDS):
-        if fit.error <= tolerance:
-            break
-        candidates = _new(leading, fit.rows, _CANDIDATES // 2 + space.dimension)
-        if len(fit.rows) > 1:
-            products = _new(
-                _products(fit.rows, fit.coefficients), np.vstack([fit.rows, candidates]), _CANDIDATES // 2
-            )
-            candidates = np.vstack([candidates, products])
-        before, room = fit.error, max(count // _POINTS_PER_TERM, 2 * space.dimension) - len(fit.rows)
-        wanted = fit.extend(candidates, room, tolerance) if len(candidates) else 0
-        if wanted > room and fit.error > tolerance and count < _MOST_POINTS:
-            count, rows = 2 * count, fit.rows
-            fit = _Regression(space, ensemble, count)
-            fit.add(rows)
-        elif fit.error > 0.8 * before:
-            break
-    return _index_set(fit.rows), fit.coefficients, fit.error
+    best = _index_set(fit.rows), fit.coefficients, math.inf
+    while True:
+        full = _grow(fit, leading, tolerance)
+        # A few thousand points can miss a corner in which the expansion has gone astray.
+        basis, fresh = _index_set(fit.rows), cloud(space, len(fit.z), shares, seed=-2)
+        predicted = Expansion(basis, fit.coefficients[:, None]).evaluate(space, fresh.z)[:, 0]
+        error = float(fresh.weights @ (predicted - ensemble(fresh.z)) ** 2)
+        best = (basis, fit.coefficients, error) if error < best[2] else best
+        if error <= 1.5 * tolerance or len(fit.z) >= _MOST_POINTS or not (full or error > 4 * fit.error):
+            return best
+        coarse, fit = fit, _Regression(space, ensemble, 2 * len(fit.z), shares)
+        fit.add(coarse.rows, start=coarse.coefficients)
+        # More points come before more terms, if the terms were already too many for the points.
+        if error > 4 * coarse.error:
+            fit.most_terms = len(coarse.rows) * 5 // 4

@@ -18,7 +18,7 @@ from solvers.solver import noise_level
 from solvers.space import InputSpace
 
 # The expansion may add this share to the squared error that the ensemble expects of itself.
-_PROJECTION_SHARE, _FINEST_PROJECTION = 0.04, 1e-8
+_PROJECTION_SHARE, _FINEST_PROJECTION = 0.04, 4e-8
 _FOLD_POINTS, _MOMENT_POINTS = 1024, 2048
 
 
