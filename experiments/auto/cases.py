@@ -105,15 +105,21 @@ def from_table(path: Path, outputs: list[str], distribution: str) -> list[Tabula
 
 
 def from_results(folder: Path) -> list[Tabulated]:
-    """The longest stream of each problem of a study that has run, such as the flow cases' references."""
+    """The drawn runs of each problem of a study that has run, such as one of the flow cases."""
     records, cases = Store(folder).read_study(), []
     for entry in records.history[-1].plan.problems:
-        streams = [runs.successes() for stream, runs in records.all_runs() if stream.problem == entry.key]
+        drawn = [
+            runs.successes()
+            for stream, runs in sorted(records.all_runs(), key=lambda pair: pair[0])
+            if stream.problem == entry.key and "chosen" not in stream.name
+        ]
         inputs = {name: input_from(table).frozen() for name, table in entry.inputs.items()}
-        for runs in sorted(streams, key=len)[-1:]:
-            cases += [
-                Tabulated(f"{entry.label} {name}", inputs, runs.x, y) for name, y in runs.values.items()
-            ]
+        for name in drawn[0].values:
+            x, y = (
+                np.vstack([runs.x for runs in drawn]),
+                np.concatenate([runs.values[name] for runs in drawn]),
+            )
+            cases.append(Tabulated(f"{entry.label} {name}", inputs, x, y))
     return cases
 
 
