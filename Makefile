@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup demo test lint peers
+.PHONY: setup demo thesis test lint peers
 
 setup: .venv/installed
 
@@ -13,6 +13,11 @@ setup: .venv/installed
 
 demo: setup
 	$(BIN)/mpirun -n 3 $(BIN)/pce run experiments/demo.toml --out results/demo
+	$(BIN)/pce report results/demo
+
+# The five problems of the thesis over many seeds, in one report.
+thesis: setup
+	$(BIN)/python experiments/thesis/reproduce.py
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup

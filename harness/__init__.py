@@ -1,7 +1,8 @@
 """Running it: study files, scheduling, executors, storage, and the command line.
 
 `study` reads study files, `execution` runs their cells, `storage` keeps the runs and results, and
-`commands` has one file per `pce` command. The functions below are the Python interface.
+`analysis`, `figures` and `report` read them. `commands` has one file per `pce` command.
+The functions below are the Python interface.
 """
 
 from importlib import import_module

@@ -1,5 +1,5 @@
 """The mathematics: bases, index sets, designs, regression, adaptive methods, and the expansion.
 
 Nothing here knows of models, files or processes. `solver` has the interface, `catalog` names the
-solvers, and `result` is what each of them returns.
+solvers, and `result` is what each of them returns. `auto` is the default solver.
 """
