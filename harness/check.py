@@ -129,7 +129,7 @@ def check_study(study: Study, store: Store, console: Console, draws: int) -> Non
         for subject in study.subjects.values():
             console.print(f"\n{subject.title}: {counted(subject.space.dimension, 'input')}", style="bold")
             try:
-                _check_problem(subject, resumption, store.folder / "work" / subject.key, console, draws)
+                _check_problem(subject, resumption, store.work(subject.key), console, draws)
             except (ModelError, RunFailed) as error:
                 errors.append(f"{subject.title}: {error}")
             except signals.Interrupted:

@@ -62,7 +62,7 @@ class _FolderSink(Journal):
     def prepare(self, subject: Subject) -> None:
         if subject.key not in self._prepared:
             with signals.interruptible():
-                subject.model.prepare(self.store.folder / "work" / subject.key)
+                subject.model.prepare(self.store.work(subject.key))
             self._prepared.add(subject.key)
 
 

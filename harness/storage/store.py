@@ -62,6 +62,10 @@ class Store:
         if self.folder.exists() and not self.folder.is_dir():
             raise BadInput(f"{folder} is a file, and a results folder is needed")
 
+    def work(self, problem: str) -> Path:
+        """The folder of a problem's model."""
+        return self.folder / "work" / problem
+
     def _snapshot(self) -> tuple[Records, list[Path]]:
         while True:
             records, parts = Records(), sorted(self.journal.glob("*.h5"))
