@@ -41,7 +41,7 @@ def _moment(fits: Fits, name: str) -> str:
 def _interval(fits: Fits, name: str) -> str:
     """Only for a single seed. Several show their scatter instead."""
     low, high = _median(fits, f"{name}_low"), _median(fits, f"{name}_high")
-    if len(fits) > 1 or not low < high:
+    if len(fits) > 1 or not high - low > 1e-9 * abs(high):
         return ""
     digits = min(2 + int(math.log10(max(abs(low), abs(high)) / (high - low) + 1)) + 1, 10)
     return f"{low:.{digits}g} to {high:.{digits}g}"
@@ -133,7 +133,7 @@ def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> 
         )
     if any(_median(fits, "cv_error") >= FAIR_ERROR for fits in every):
         advice = (
-            "Where the fit is poor, do not rely on its std or Sobol indices: add runs, or change the degree."
+            "Where the fit is poor, do not rely on its std or Sobol indices: add runs, or try another solver."
         )
         console.print(advice, style=_COLOURS["poor"], soft_wrap=True)
     counts = run_counts(records)

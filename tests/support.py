@@ -60,11 +60,11 @@ def records(*arguments, status=0, **options):
     return json.loads(done.stdout)
 
 
-def _same(one, other):
+def _same(one, other, close):
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+        return one.keys() == other.keys() and all(_same(one[key], other[key], close) for key in one)
     if isinstance(one, float) and isinstance(other, float):
-        return one == pytest.approx(other, rel=1e-9, abs=1e-12)
+        return one == pytest.approx(other, **close)
     return one == other
 
 
@@ -73,8 +73,10 @@ def assert_same(found, expected):
     assert len(found) == len(expected) > 0
     for one, other in zip(found, expected, strict=True):
         assert one.keys() == other.keys()
+        # auto solves with covariances whose condition reaches 1e13, which magnifies rounding.
+        close = {"rel": 1e-5, "abs": 1e-6} if one["method"] == "auto" else {"rel": 1e-9, "abs": 1e-12}
         for key in one.keys() - set(TIMES):
-            assert _same(one[key], other[key]), (key, one[key], other[key])
+            assert _same(one[key], other[key], close), (key, one[key], other[key])
 
 
 def write(folder, **files):

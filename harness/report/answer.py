@@ -23,7 +23,7 @@ _MOST_LISTED = 500
 _MEANINGS = {
     "good": "The mean, the std and the Sobol indices can be used.",
     "fair": "The mean and the leading Sobol indices can be used, the std only roughly, and the tails not.",
-    "poor": "Do not rely on its std, Sobol indices or quantiles: add runs, or change the degree.",
+    "poor": "Do not rely on its std, Sobol indices or quantiles: add runs, or try another solver.",
 }
 
 

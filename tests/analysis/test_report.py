@@ -43,6 +43,7 @@ ODD_STUDY = """
     inputs."=1+1" = { distribution = "normal", mean = 0, std = 1 }
     inputs.index = { distribution = "normal", mean = 0, std = 1 }
     [[solver]]
+    name = "omp"
     label = "_$x^$"
     samples = 60
 """
@@ -211,8 +212,8 @@ def test_each_solver_has_a_colour_and_a_marker_of_its_own():
 @pytest.mark.parametrize(
     ("study", "sections", "words"),
     [
-        ('[[solver]]\nname = "monte_carlo"', [], "two standard errors"),
-        ("[[solver]]\nsamples = 30", [], "no better than the mean"),
+        ('[[solver]]\nname = "monte_carlo"', [], "95% interval"),
+        ('[[solver]]\nname = "omp"\nsamples = 30', [], "no better than the mean"),
         ('[[solver]]\nname = "ols"', ["Distribution", "Sensitivities"], "Do not rely on its std"),
     ],
 )

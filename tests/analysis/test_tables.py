@@ -118,7 +118,9 @@ def test_monte_carlo_is_no_reference_for_an_expansion_where_runs_fail(tmp_path):
 
 
 def test_a_failed_cell_misses_the_tolerance_and_one_not_yet_run_is_not_counted(tmp_path):
-    known = f"reference.y = {{ mean = 0, std = {CUBIC_STD} }}\n[[solver]]\ndegree = 3\nsamples = 40"
+    known = (
+        f"reference.y = {{ mean = 0, std = {CUBIC_STD} }}\n[[solver]]\nname = 'omp'\ndegree = 3\nsamples = 40"
+    )
     out = run(tmp_path, "seeds = 8" + OWN_PROBLEM + known, shard=(0, 2))
     journal, one = Journal(Store(out)), next(iter(Store(out).read().results.values()))
     journal.unsaved.add_result(
