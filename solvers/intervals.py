@@ -12,15 +12,18 @@ import numpy as np
 from scipy import special
 
 from solvers.arrays import Array
+from solvers.cross_validation import relative_error
 from solvers.expansion import Expansion
-from solvers.moments import ROUNDING
+from solvers.moments import ROUNDING, standardise
 
 Interval = tuple[float, float]
 
 # The rest comes from the residuals alone, which guards against tails that the posterior does not expect.
-_POSTERIOR_SHARE = 0.75
+_POSTERIOR_SHARE = 0.9
 # A term that comes and goes between folds makes the jackknife overstate the error.
 _JACKKNIFE_SHARE = 0.75
+# A projection averages its error over some thousands of points. Errors in the tails weigh more in the std.
+_ON_MOMENTS = np.array([0.01, 0.025])
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,14 @@ class Refits:
     actual: Array
     predicted: Array
     moment_errors: Array
-    """The standard errors of the mean and the std, and the size of what the std leaves out."""
+    """The standard errors of the mean and the std; the size of what the std leaves out; and that of an
+    error that the fit knows of, in tails that the held-out runs do not reach."""
     sobol_errors: Array
     """The standard errors of the first-order and the total indices, 2 × D."""
 
     @classmethod
     def none(cls, dimension: int) -> "Refits":
-        return cls(np.empty(0), np.empty(0), np.full(3, math.nan), np.full((2, dimension), math.nan))
+        return cls(np.empty(0), np.empty(0), np.full(4, math.nan), np.full((2, dimension), math.nan))
 
     @classmethod
     def of(
@@ -45,9 +49,12 @@ class Refits:
         predicted: Array,
         runs: int,
         posterior: Array | None = None,
+        lost: float = 0.0,
+        unseen: float = 0.0,
     ) -> "Refits":
         """`posterior` is a Bayesian fit's variance of the mean and of the std, over its expected squared
-        error. It knows how well the points are placed, and such a fit's std leaves nothing out."""
+        error. It knows how well the points are placed, and such a fit's std leaves nothing out. `lost` is
+        the RMS error of projecting it onto polynomials, and `unseen` the part of that in the tails."""
         mean, residuals = float(whole.mean[0]), actual - predicted
         miss = _root_mean_square(residuals)
         # Where the fit has no variance, the residuals are all that there is.
@@ -58,10 +65,19 @@ class Refits:
             errors = np.hypot(
                 math.sqrt(1 - _POSTERIOR_SHARE) * errors, miss * np.sqrt(_POSTERIOR_SHARE * posterior)
             )
-        errors += ROUNDING * (abs(mean) + 100 * float(whole.std[0]))
+        errors = np.hypot(errors, lost * _ON_MOMENTS) + ROUNDING * (abs(mean) + 100 * float(whole.std[0]))
         indices = np.nan_to_num([(part.sobol_first[:, 0], part.sobol_total[:, 0]) for part in parts])
         jackknife = _JACKKNIFE_SHARE * math.sqrt(len(parts) - 1) * indices.std(axis=0)
-        return cls(actual, predicted, np.append(errors, miss * (posterior is None)), jackknife)
+        sobol_errors = np.hypot(jackknife, lost / size * _ON_MOMENTS[1])
+        return cls(actual, predicted, np.append(errors, [miss * (posterior is None), unseen]), sobol_errors)
+
+    @property
+    def error(self) -> float:
+        """Mean squared error over variance; NaN without held-out runs, or if they do not vary."""
+        if not len(self.actual):
+            return math.nan
+        spread = standardise(self.actual)[1] or math.nan
+        return relative_error(self.actual, self.predicted) + float(self.moment_errors[3] / spread) ** 2
 
     def _factor(self, level: float) -> float:
         return student(len(self.actual) - 1, level)

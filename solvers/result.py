@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from solvers.arrays import Array
-from solvers.cross_validation import relative_error
 from solvers.expansion import Expansion
 from solvers.higher_moments import skewness_and_kurtosis
 from solvers.intervals import Refits, student
@@ -184,7 +183,7 @@ class Result:
     @property
     def cv_error(self) -> float:
         """Ten-fold cross-validation that repeats the selection of terms in each fold."""
-        return relative_error(*self.held_out) if len(self.held_out[0]) else math.nan
+        return self.refits.error
 
     @property
     def verdict(self) -> str | None:

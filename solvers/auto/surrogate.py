@@ -89,13 +89,15 @@ class Surrogate:
         whole = self(points.z)
         # What the projection loses counts as error too.
         predicted, parts = expansion.evaluate(space, self.z)[:, 0] - self(self.z), []
+        lost, seen = self._projection[2], float(np.mean((predicted[self.drawn] / (self.spread or 1)) ** 2))
         for held_out in folds(self.z):
             part = Surrogate(space, self.z[~held_out], self.y[~held_out], self.drawn[~held_out])
             predicted[held_out] += part.left_out(self.z[held_out], self.y[held_out])
             change = terms @ (part(points.z) - whole)
             parts.append(Expansion(expansion.basis, expansion.coefficients + change[:, None]))
         actual, predicted = self.y[self.drawn], predicted[self.drawn]
-        return Refits.of(expansion, parts, actual, predicted, len(self.y), self._relative_posterior())
+        sizes = self.spread * np.sqrt([lost, max(lost - seen, 0)])
+        return Refits.of(expansion, parts, actual, predicted, len(self.y), self._relative_posterior(), *sizes)
 
     def _relative_posterior(self) -> Array:
         lost, points = self._projection[2], cloud(self.space, _MOMENT_POINTS)
