@@ -72,10 +72,10 @@ def test_an_old_output_in_the_template_is_never_read(shop, file):
 
 
 def test_a_run_cannot_write_through_a_link(shop):
-    (shop.folder / "shared").write_text("2")
-    (shop.case / "link").symlink_to("../shared")
+    (shop.folder / "common").write_text("2")
+    (shop.case / "link").symlink_to("../common")
     assert shop.run("cat link; echo 3 > link") == {"y": 2}
-    assert (shop.folder / "shared").read_text() == "2"
+    assert (shop.folder / "common").read_text() == "2"
 
 
 def test_an_edit_during_a_study_does_not_reach_its_runs(shop):
