@@ -31,10 +31,7 @@ def main() -> None:
     try:
         application()(prog_name="pce")
     except (BadInput, StudyFailed, MemoryError) as error:
-        from harness.execution.mpi import speaks
-
-        if speaks():
-            print(f"error: {str(error) or 'out of memory'}", file=sys.stderr, flush=True)
+        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr, flush=True)
         status = 2 if isinstance(error, BadInput) else 1
         _leave_behind_fits(status)
     sys.exit(status)

@@ -34,17 +34,15 @@ def _number(value: float, digits: int) -> str:
 
 
 def _moment(fits: Fits, name: str) -> str:
-    spread = f" ± {np.std(_values(fits, name), ddof=1):.2g}" if len(fits) > 1 else ""
-    return _number(_median(fits, name), 6) + spread
-
-
-def _interval(fits: Fits, name: str) -> str:
-    """Only for a single seed. Several show their scatter instead."""
+    """With the scatter of several seeds, or over the interval of one."""
+    value = _number(_median(fits, name), 6)
+    if len(fits) > 1:
+        return f"{value} ± {np.std(_values(fits, name), ddof=1):.2g}"
     low, high = _median(fits, f"{name}_low"), _median(fits, f"{name}_high")
-    if len(fits) > 1 or not high - low > 1e-9 * abs(high):
-        return ""
-    digits = min(2 + int(math.log10(max(abs(low), abs(high)) / (high - low) + 1)) + 1, 10)
-    return f"{low:.{digits}g} to {high:.{digits}g}"
+    if not high - low > 1e-9 * abs(high):
+        return value
+    digits = min(2 + int(math.log10(max(abs(low), abs(high)) / (high - low) + 1)), 10)
+    return f"{value}\n({low:.{digits}g} to {high:.{digits}g})"
 
 
 def _verdict(fits: Fits) -> Text:
@@ -59,9 +57,7 @@ def _print_statistics(console: Console, settings: dict[str, Fits]) -> None:
     columns: dict[str, list[str | Text]] = {
         "solver": list(settings),
         "mean": [_moment(fits, "mean") for fits in settings.values()],
-        "95% interval": [_interval(fits, "mean") for fits in settings.values()],
         "std": [_moment(fits, "std") for fits in settings.values()],
-        "95% interval ": [_interval(fits, "std") for fits in settings.values()],
         "runs": [f"{np.median([cell.runs for cell, _ in fits]):,.0f}" for fits in settings.values()],
         "stopped by": [
             " or ".join(sorted({output.stopped_by for _, output in fits})) for fits in settings.values()
@@ -117,7 +113,11 @@ def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> 
 
     for (title, name), settings in found.items():
         seeds = max(map(len, settings.values()))
-        over = f" (medians of {seeds} seeds, ± their standard deviation)" if seeds > 1 else ""
+        over = (
+            f" (medians of {seeds} seeds, ± their standard deviation)"
+            if seeds > 1
+            else " (with 95% intervals)"
+        )
         console.print(Text.assemble((f"{title}: {name}", "bold"), over), soft_wrap=True)
         _print_statistics(console, settings)
         _print_sensitivities(console, problems[title], settings)

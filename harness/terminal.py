@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Literal, TextIO
 
 from rich import box
 from rich.console import Console
@@ -23,10 +23,15 @@ def console(file: TextIO | None = None) -> Console:
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], left: int = 1) -> Table:
     """The first `left` columns are words, and the others numbers."""
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    cells = [[Text(entry) if isinstance(entry, str) else entry for entry in row] for row in rows]
     for number, heading in enumerate(headings):
-        drawn.add_column(Text(heading), justify="left" if number < left else "right", overflow="fold")
-    for row in rows:
-        drawn.add_row(*(Text(entry) if isinstance(entry, str) else entry for entry in row))
+        # On a narrow terminal the words give way, so that no number is cut in two.
+        words = " ".join([heading, *(row[number].plain for row in cells)]).split()
+        least = None if number < left else max(map(len, words), default=0)
+        justify: Literal["left", "right"] = "left" if number < left else "right"
+        drawn.add_column(Text(heading), justify=justify, overflow="fold", min_width=least)
+    for row in cells:
+        drawn.add_row(*row)
     return drawn
 
 

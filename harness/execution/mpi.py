@@ -16,54 +16,52 @@ from harness.execution.threads import thread_share
 
 # In this order: mpirun inside a SLURM job also inherits the variables of the step that started it.
 _SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
-_RANKS = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "SLURM_PROCID")
-
-
-def _first_set(names: tuple[str, ...], default: int) -> int:
-    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), default)
 
 
 def launched_size() -> int:
-    return _first_set(_SIZES, 1)
-
-
-def speaks() -> bool:
-    """Whether this process is the one that talks to the user."""
-    return launched_size() == 1 or _first_set(_RANKS, 0) == 0
+    return next((int(os.environ[name]) for name in _SIZES if os.environ.get(name, "").isdigit()), 1)
 
 
 def _srun(vendor: str) -> str:
     return f"srun --mpi={'pmix' if vendor == 'Open MPI' else 'pmi2'}"
 
 
-def matching_srun() -> str:
-    """The launcher for the MPI library that is installed; the site's default where none can be loaded."""
+def _library() -> Any:
+    """mpi4py's MPI module, loaded without starting MPI."""
     import mpi4py
 
-    mpi4py.rc.initialize = False
+    mpi4py.rc.initialize, mpi4py.rc.finalize = False, True
+    return import_module("mpi4py.MPI")
+
+
+def matching_srun() -> str:
+    """The launcher for the MPI library that is installed; the site's default where none can be loaded."""
     try:
-        from mpi4py import MPI
+        return _srun(_library().get_vendor()[0])
     except (ImportError, RuntimeError):
         return "srun"
-    return _srun(MPI.get_vendor()[0])
 
 
 def _world() -> Any:
     size = launched_size()
     try:
-        from mpi4py import MPI
+        mpi = _library()
     except (ImportError, RuntimeError) as error:
         raise BadInput(
             f"started as {size} MPI ranks, but no MPI library can be loaded ({str(error).splitlines()[0]}). "
             "Load your site's MPI module, or `pip install mpich` and use its mpirun; or use --workers"
         ) from None
-    if MPI.COMM_WORLD.size != size:
-        vendor = MPI.get_vendor()[0]
+    vendor = mpi.get_vendor()[0]
+    # Under Open MPI's launcher, another library would abort as it starts, with no word of the remedy.
+    foreign = "OMPI_COMM_WORLD_SIZE" in os.environ and "PMI_SIZE" not in os.environ and vendor != "Open MPI"
+    if not (foreign or mpi.Is_initialized()):
+        mpi.Init_thread()
+    if foreign or mpi.COMM_WORLD.size != size:
         raise BadInput(
-            f"the launcher started {size} ranks, but the MPI library ({vendor}) sees {MPI.COMM_WORLD.size}, "
-            f"so they do not match. Use the mpirun that comes with {vendor}, or `{_srun(vendor)}`"
+            f"the launcher that started these {size} ranks does not match the MPI library ({vendor}). "
+            f"Use the mpirun that comes with {vendor}, or `{_srun(vendor)}`"
         )
-    return MPI
+    return mpi
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A result depends on the study file alone."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ from counted_study import calls, counted_study
 
 from harness.storage.store import Store
 from harness.table import result_rows
-from support import ENVIRONMENT, assert_same, finish, mpirun, pce, records, start, write
+from support import ENVIRONMENT, assert_same, finish, mpirun, pce, records, require, start, write
 
 BACKENDS = {
     "pool": {"arguments": ["--workers", 2]},
@@ -92,7 +93,10 @@ def test_merge_names_what_is_missing(tmp_path):
 
 
 def test_a_launcher_that_does_not_match_is_refused_with_the_remedy(tmp_path):
-    done = pce("run", counted_study(tmp_path), env={"OMPI_COMM_WORLD_SIZE": "4"})
+    launcher = shutil.which("mpirun.openmpi")
+    require(launcher, "no second MPI to mismatch with: install openmpi-bin")
+    options = ["--allow-run-as-root", "--oversubscribe", "-n", "2"]
+    done = pce("run", counted_study(tmp_path), launcher=[launcher, *options])
     assert done.returncode == 2 and "Use the mpirun that comes with MPICH" in done.stderr
     assert not calls(tmp_path)
 

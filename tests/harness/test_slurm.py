@@ -95,7 +95,7 @@ def test_mpi_job_that_is_cancelled_then_drained_and_requeued(cluster, serial, tm
 
 def test_srun_without_mpi_is_refused_with_the_remedy(cluster, tmp_path):
     done = pce("run", counted_study(tmp_path), launcher=[*cluster.launcher, "srun", "--mpi=none", "-n", "2"])
-    assert done.returncode == 2 and done.stderr.count("srun --mpi=pmi2") == 1
+    assert done.returncode == 2 and "srun --mpi=pmi2" in done.stderr
     assert not calls(tmp_path)
 
 
