@@ -12,6 +12,10 @@ out=study.results
 patience=1410  # Seconds for the runs under way once the signal comes; less than --signal gives.
 requeues=20
 
+# MPICH names its shared memory after the job step, and can hang on what a killed attempt left there.
+# A requeued job counts its steps from 0 again, so move past the numbers that were used.
+for _ in $(seq "${SLURM_RESTART_COUNT:-0}"); do srun --nodes=1 --ntasks=1 true; done
+
 export SLURM_KILL_BAD_EXIT=1  # Or the other ranks would wait for ever for one that has died.
 srun --mpi=pmi2 pce run "$study" --out "$out" &
 run=$!

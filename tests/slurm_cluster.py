@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from support import ENVIRONMENT, require, wait_for
 PROGRAMS = ("sbatch", "slurmctld", "slurmd", "munged", "unshare", "nsenter", "ip")
 SETTINGS = """\
 ClusterName=test
+FirstJobId={first_job}
 SlurmctldHost={host}(127.0.0.1)
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=root
@@ -79,7 +81,9 @@ def running_cluster():
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)
         host = socket.gethostname().partition(".")[0]
-        (folder / "slurm.conf").write_text(SETTINGS.format(host=host, folder=folder))
+        # Job numbers of its own, because MPICH hangs on the shared memory of a killed job of the same number.
+        first_job = 1 + time.time_ns() // 10**7 % 60_000_000
+        (folder / "slurm.conf").write_text(SETTINGS.format(host=host, folder=folder, first_job=first_job))
         cluster = Cluster(holder.pid, folder / "slurm.conf")
         files = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
         paths = [f"--{option}={folder}/munge.{suffix}" for option, suffix in files.items()]

@@ -87,8 +87,7 @@ def test_mpi_job_that_is_cancelled_then_drained_and_requeued(cluster, serial, tm
     # A requeued job would otherwise wait two minutes.
     cluster("scontrol", "update", f"JobId={job}", "StartTime=now", check=True)
     cluster.wait()
-    # Not its state: restarted this soon, srun's pmi2 plugin can fail at shutdown, after the study has ended.
-    assert cluster.field(job, "Restarts") == "1"
+    assert (cluster.field(job, "JobState"), cluster.field(job, "Restarts")) == ("COMPLETED", "1")
     assert_same(merged(tmp_path), serial)
     assert max(calls(tmp_path).values()) == 1
 
