@@ -38,7 +38,7 @@ def alive(pid):
         return False
 
 
-def kill_and_resume(folder, mode, top, kills, rng, expected, total_runs):
+def kill_and_resume(folder, mode, top, kills, rng, expected, total_runs, latest=1.0):
     """Returns the kills that struck a living study, and the finished runs that were repeated."""
     study, out, struck = counted_study(folder, top), folder / "study.results", 0
 
@@ -46,7 +46,7 @@ def kill_and_resume(folder, mode, top, kills, rng, expected, total_runs):
         env = {"RUN_SECONDS": "0.01"}
         return [start("run", study, *extra, launcher=launcher, env=env) for extra, launcher in MODES[mode]]
 
-    for target in sorted(rng.sample(range(1, total_runs), kills)):
+    for target in sorted(rng.sample(range(1, int(latest * total_runs)), kills)):
         processes = launch()
         wait_for(
             lambda t=target, p=processes: (

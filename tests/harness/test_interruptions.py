@@ -26,10 +26,11 @@ def whole(tmp_path_factory):
 
 @pytest.mark.parametrize("mode", ["pool", "mpi", "shards"])
 def test_sigkill_at_random_moments(mode, whole, tmp_path):
-    struck, repeated = kill_and_resume(tmp_path, mode, TOP, 2, random.Random(mode), *whole)
+    # Not in the last runs, where the study could end before the kill.
+    struck, repeated = kill_and_resume(tmp_path, mode, TOP, 2, random.Random(mode), *whole, latest=0.8)
     # Only failures wait for the next save; a success can be lost only in the instant that it ends.
     failures = sum({record["seed"]: record["failed_runs"] for record in whole[0]}.values())
-    assert struck >= 1 and repeated <= failures + struck * WORKERS[mode]
+    assert struck == 2 and repeated <= failures + struck * WORKERS[mode]
 
 
 def held(folder, mode, after=7):

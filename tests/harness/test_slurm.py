@@ -1,5 +1,6 @@
 import re
 import subprocess
+import time
 
 import h5py
 import pytest
@@ -84,7 +85,8 @@ def test_mpi_job_that_is_cancelled_then_drained_and_requeued(cluster, serial, tm
     wait_for(lambda: cluster.field(job, "JobState") == "PENDING")
     assert calls(tmp_path, "started").total() - calls(tmp_path).total() == 2
     assert len(result_rows(Store(tmp_path / "study.results").read())) < len(serial)
-    # A requeued job would otherwise wait two minutes.
+    # A requeued job would otherwise wait two minutes. Restarted at once, it can fail before its script runs.
+    time.sleep(5)
     cluster("scontrol", "update", f"JobId={job}", "StartTime=now", check=True)
     cluster.wait()
     assert (cluster.field(job, "JobState"), cluster.field(job, "Restarts")) == ("COMPLETED", "1")
