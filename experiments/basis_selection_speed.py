@@ -2,8 +2,8 @@
 
 PyApprox brings PyTorch with it, so it has an environment of its own:
 
-python -m venv /tmp/pyapprox && /tmp/pyapprox/bin/pip install pyapprox==2.0.0
-.venv/bin/python experiments/basis_selection_speed.py /tmp/pyapprox/bin/python
+python -m venv ../pyapprox && ../pyapprox/bin/pip install pyapprox==2.0.0
+.venv/bin/python experiments/basis_selection_speed.py ../pyapprox/bin/python
 """
 
 import os

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from harness.execution.cell import lineage
 from harness.execution.resume import Resumption
-from harness.storage.records import VALIDATION, StreamId
+from harness.storage.records import VALIDATION, StreamId, chosen_name, drawn_name
 from harness.study.plan import Cell, GroupId
 from harness.terminal import table
 from harness.unfinished import counted
@@ -17,11 +17,10 @@ def _bound(resumption: Resumption, cell: Cell) -> tuple[str, int]:
     """The stream that the cell draws on, and the most successful runs that it can need."""
     study = resumption.study
     solver, space = study.solvers[cell.solver.key], study.subjects[cell.group.problem].space
-    if solver.chooses_points:
-        return f"{cell.group.name}-chosen-{lineage(solver)}-0", solver.most_runs(space)
-    first = next(solver.solve(space))
-    size = f"-{first.count}" if cell.group.design == "lhs" and isinstance(first, Draw) else ""
-    return cell.group.name + size, solver.most_runs(space)
+    _, design, seed = cell.group
+    if not solver.chooses_points and isinstance(first := next(solver.solve(space)), Draw):
+        return drawn_name(design, seed, first.count), solver.most_runs(space)
+    return chosen_name(design, seed, lineage(solver), 0), solver.most_runs(space)
 
 
 def most_new_runs(resumption: Resumption, left: dict[GroupId, list[Cell]]) -> int:

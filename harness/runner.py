@@ -19,7 +19,6 @@ from harness.execution.mpi import open_workers
 from harness.execution.resume import Resumption
 from harness.execution.scheduler import Scheduler
 from harness.storage.records import VALIDATION, Records, StreamId
-from harness.storage.runs import CRASHED
 from harness.storage.store import Journal, Store, remove
 from harness.study.plan import Cell
 from harness.study.problem_table import Subject
@@ -107,7 +106,7 @@ def run_study(
     dispatcher = Dispatcher(workers, sink)
     for stream, runs in resumption.stored.all_runs():
         dispatcher.paces[stream.problem].add(len(runs), float(runs.seconds.sum()))
-        if any(reason.startswith(CRASHED) for reason in runs.failures.values()):
+        if runs.any_crashed:
             dispatcher.crashing.add(stream.problem)
     scheduler = Scheduler(
         dispatcher,

@@ -37,8 +37,11 @@ class IndexSet:
 
     @classmethod
     def from_dense(cls, multi_indices: Integers) -> "IndexSet":
-        rows = np.asarray(multi_indices).tolist()
-        return cls.from_terms(len(rows[0]), (tuple((d, p) for d, p in enumerate(row) if p) for row in rows))
+        rows = np.asarray(multi_indices)
+        width = max(1, int(np.count_nonzero(rows, axis=1).max()))
+        inputs = np.argsort(rows == 0, axis=1, kind="stable")[:, :width]
+        powers = np.take_along_axis(rows, inputs, axis=1)
+        return cls(rows.shape[1], (inputs * (powers > 0)).astype(np.int16), powers.astype(np.int8))
 
     def __len__(self) -> int:
         return len(self.powers)

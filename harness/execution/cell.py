@@ -62,7 +62,7 @@ def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, Result]]:
             answer = yield from group.draw(step, first_count, depth)
             cost.draw = max(answer, cost.draw or answer, key=lambda draw: draw.runs)
         else:
-            answer = yield from group.evaluate(step, f"{lineage(solver)}-{len(cost.batches)}", depth)
+            answer = yield from group.evaluate(step, lineage(solver), len(cost.batches), depth)
             cost.batches.append(answer)
         step = yield from group.dispatcher.step(partial(_resume, solving, answer.samples, cost))
         depth += 1
@@ -86,7 +86,11 @@ def validate(results: dict[str, Result], validation: Samples | None) -> None:
 
 def _assessed(name: str, result: Result, validation: Samples | None) -> OutputResult:
     validate({name: result}, validation)
-    bounds = [*result.interval("mean"), *result.interval("std"), result.refits.prediction_half_width(LEVEL)]
+    bounds = [
+        *result.interval("mean", LEVEL),
+        *result.interval("std", LEVEL),
+        result.refits.prediction_half_width(LEVEL),
+    ]
     statistics = dict(zip(BOUNDS, bounds, strict=True))
     return OutputResult(
         name,

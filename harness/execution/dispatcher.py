@@ -25,7 +25,7 @@ from harness.execution.pace import Pace
 from harness.execution.stream import Stream
 from harness.storage.records import Records
 from harness.storage.run_log import recover
-from harness.storage.runs import CRASHED, Runs
+from harness.storage.runs import Runs
 from harness.study.problem_table import Subject
 from problems.model import Model, ModelError
 
@@ -212,7 +212,7 @@ class Dispatcher:
     def record(self, problem: str, runs: Runs) -> None:
         self.new_runs += len(runs)
         self.new_failures += len(runs.failures)
-        if any(reason.startswith(CRASHED) for reason in runs.failures.values()):
+        if runs.any_crashed:
             self.crashing.add(problem)
 
     def _submit(self, task: Callable[[], Any], finish: Callable[[Future[Any]], None], cores: int) -> None:

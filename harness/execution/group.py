@@ -12,7 +12,7 @@ import numpy as np
 from harness.execution.dispatcher import Dispatcher, Waits
 from harness.execution.stream import FAILURE_LEAD, MostlyFailing, Stream
 from harness.execution.tally import MAX_STORED_DRAW, Tally, block_size
-from harness.storage.records import Block, Records, StreamId
+from harness.storage.records import Block, Records, StreamId, chosen_name, drawn_name
 from harness.storage.runs import CRASHED
 from harness.study.problem_table import Subject
 from solvers.arrays import Array, Integers
@@ -55,20 +55,19 @@ class Group:
                 stream.add(stored)
         return self.streams[name]
 
-    def _answer(self, stream: Stream, rows: Integers, runs: int, chosen: bool = False) -> Answer:
+    def _answer(self, stream: Stream, rows: Integers, runs: int) -> Answer:
         # From the stored points, which are what the model saw, whichever machine computed them.
         points = self.subject.space.to_standard(stream.x[rows])
         values = {name: column[rows] for name, column in stream.values.items()}
-        failed = ~np.isin(np.arange(runs), rows) if chosen else None
+        failed = ~np.isin(np.arange(runs), rows) if stream.chosen else None
         return Answer(
             Samples(points, values, failed), runs, runs - len(rows), float(stream.seconds[:runs].sum())
         )
 
     def draw(self, request: Draw, first_count: int, depth: int, name: str | None = None) -> Waits[Answer]:
-        """A Latin hypercube is not nested, so the size of a cell's first draw is part of its name."""
         space = self.subject.space
         size = first_count if self.design == "lhs" else 0
-        name = name or f"{self.design}-{self.seed}" + (f"-{size}" if size else "")
+        name = name or drawn_name(self.design, self.seed, first_count)
         arguments = self.design, space.dimension, self.seed, size
         if request.moments_only and self.subject.model.vectorised and request.count > MAX_STORED_DRAW:
             return (yield from self._tally(StreamId(self.subject.key, name), arguments, request.count))
@@ -83,21 +82,19 @@ class Group:
             answer.samples.moments.update({name: Moments.of(y) for name, y in answer.samples.values.items()})
         return answer
 
-    def evaluate(self, request: Evaluate, batch: str, depth: int) -> Waits[Answer]:
+    def evaluate(self, request: Evaluate, lineage: str, number: int, depth: int) -> Waits[Answer]:
         """The batch is saved before any of it runs. A replay uses the saved one, whatever it computes."""
-        id = StreamId(self.subject.key, f"{self.design}-{self.seed}-chosen-{batch}")
+        id = StreamId(self.subject.key, chosen_name(self.design, self.seed, lineage, number))
         batches, sink = self.known.records.batches, self.dispatcher.sink
         if id not in batches:
             batches[id] = sink.unsaved.batches[id] = self.subject.space.to_physical(request.points)
             sink.save()
         x = batches[id]
-        stream, count = (
-            self._stream(id.name, lambda start, stop: x[start:stop], True),
-            len(x[: request.count]),
-        )
+        stream = self._stream(id.name, lambda start, stop: x[start:stop], chosen=True)
+        count = len(x[: request.count])
         yield self.dispatcher.draw(self.subject, stream, count, depth)
         rows = stream.first_successes(count)
-        return self._answer(stream, rows[rows < count], count, chosen=True)
+        return self._answer(stream, rows[rows < count], count)
 
     def _tally(self, id: StreamId, arguments: tuple[str, int, int, int], count: int) -> Waits[Answer]:
         size = block_size(self.subject.space.dimension)

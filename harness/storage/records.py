@@ -31,6 +31,15 @@ STATISTICS = (
 )
 
 
+def drawn_name(design: str, seed: int, first_count: int) -> str:
+    """A Latin hypercube is not nested, so the size of a cell's first draw is part of its name."""
+    return f"{design}-{seed}" + f"-{first_count}" * (design == "lhs")
+
+
+def chosen_name(design: str, seed: int, lineage: str, number: int) -> str:
+    return f"{design}-{seed}-chosen-{lineage}-{number}"
+
+
 class StreamId(NamedTuple):
     problem: str
     name: str

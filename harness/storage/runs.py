@@ -34,6 +34,10 @@ class Runs:
     def failed(self) -> Mask:
         return np.isin(self.index, list(self.failures)) if self.failures else np.zeros(len(self), bool)
 
+    @property
+    def any_crashed(self) -> bool:
+        return any(reason.startswith(CRASHED) for reason in self.failures.values())
+
     def __getitem__(self, rows: Integers | Mask) -> "Runs":
         index = self.index[rows]
         failures = (

@@ -32,12 +32,8 @@ class Subject:
     space: InputSpace
 
 
-def read_inputs(table: object, place: str, folder: Path = Path()) -> dict[str, Input]:
-    """A random field gives an input for each of its coefficients. Its files are relative to `folder`."""
-    return _inputs_and_fields(table, place, folder)[0]
-
-
 def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[str, Input], Fields]:
+    """A random field gives an input for each of its coefficients. Its files are relative to `folder`."""
     declared: dict[str, Input | RandomField] = {}
     if (count := len(table_at(table, place))) > MAX_DIMENSION:
         raise BadInput(f"{place}: there are {count:,} inputs, and the limit is {MAX_DIMENSION:,}")

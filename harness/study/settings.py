@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from difflib import get_close_matches
 from functools import cache
 from itertools import product
 from math import prod
@@ -12,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 from pydantic import AliasChoices, BaseModel, ValidationError
 
 from harness.errors import BadInput
+from problems.model import did_you_mean
 
 Checked = TypeVar("Checked", bound=BaseModel)
 
@@ -23,8 +23,7 @@ def _unknown(what: str, given: object, known: Collection[str], place: str) -> Ba
     if what == "key" and given in ("seeds", "design", "validation"):
         # TOML gives a key to the last table above it, which is easily missed.
         return BadInput(f"{place}: {given!r} belongs at the top of the file, above the first table")
-    nearest = get_close_matches(str(given).lower(), known, n=1, cutoff=0.5)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    hint = did_you_mean(str(given), known)
     listed = f" The choices are {', '.join(list(known)[:30])}{', …' * (len(known) > 30)}." if known else ""
     return BadInput(f"{place}: unknown {what} {given!r}.{hint}{listed}")
 

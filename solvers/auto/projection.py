@@ -50,13 +50,6 @@ def cloud(space: InputSpace, count: int, shares: Array | None = None, seed: int 
     )
 
 
-def _index_set(rows: Integers) -> IndexSet:
-    width = max(1, int(np.count_nonzero(rows, axis=1).max()))
-    inputs = np.argsort(rows == 0, axis=1, kind="stable")[:, :width]
-    powers = np.take_along_axis(rows, inputs, axis=1)
-    return IndexSet(rows.shape[1], (inputs * (powers > 0)).astype(np.int16), powers.astype(np.int8))
-
-
 def _new(rows: Integers, present: Integers, count: int) -> Integers:
     """The first `count` distinct rows that are not present."""
     both = np.ascontiguousarray(np.vstack([present, rows]))
@@ -98,7 +91,7 @@ class _Regression:
         self.values, self.gram, self.coefficients = np.empty((0, count)), np.empty((0, 0)), np.empty(0)
 
     def _evaluate(self, rows: Integers) -> Array:
-        basis, values = _index_set(rows), np.empty((len(rows), len(self.z)))
+        basis, values = IndexSet.from_dense(rows), np.empty((len(rows), len(self.z)))
         for start in range(0, len(self.z), 256):
             block = slice(start, start + 256)
             values[:, block] = (
@@ -164,11 +157,11 @@ def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[In
     leading = np.vstack([np.eye(space.dimension, dtype=np.int8), leading[np.argsort(-sizes, kind="stable")]])
     fit = _Regression(space, ensemble, max(_FEWEST_POINTS, 2 ** (4 * space.dimension).bit_length()), shares)
     fit.add(np.zeros((1, space.dimension), np.int8))
-    best = _index_set(fit.rows), fit.coefficients, math.inf
+    best = IndexSet.from_dense(fit.rows), fit.coefficients, math.inf
     while True:
         full = _grow(fit, leading, tolerance)
         # A few thousand points can miss a corner in which the expansion has gone astray.
-        basis, fresh = _index_set(fit.rows), cloud(space, len(fit.z), shares, seed=-2)
+        basis, fresh = IndexSet.from_dense(fit.rows), cloud(space, len(fit.z), shares, seed=-2)
         predicted = Expansion(basis, fit.coefficients[:, None]).evaluate(space, fresh.z)[:, 0]
         error = float(fresh.weights @ (predicted - ensemble(fresh.z)) ** 2)
         best = (basis, fit.coefficients, error) if error < best[2] else best
