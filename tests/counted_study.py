@@ -17,7 +17,9 @@ def note(name, a):
 def response(a, b, c):
     note("started", a)
     gate = HERE / "gate"
-    if gate.exists() and len((HERE / "started").read_text().split()) > int(gate.read_text() or 0):
+    # By its own place in the list, since another worker may have added to it meanwhile.
+    started = (HERE / "started").read_text().split() if gate.exists() else []
+    if started and len(started) - started[::-1].index(repr(a)) > int(gate.read_text() or 0):
         while gate.exists():
             time.sleep(0.02)
     time.sleep(float(os.environ.get("RUN_SECONDS", 0)) * (1.5 + math.sin(99 * a)))
