@@ -15,6 +15,7 @@ from solvers.arrays import Array
 from solvers.cross_validation import relative_error
 from solvers.expansion import Expansion
 from solvers.moments import ROUNDING, standardise
+from solvers.space import InputSpace
 
 Interval = tuple[float, float]
 
@@ -43,6 +44,7 @@ class Refits:
     @classmethod
     def of(
         cls,
+        space: InputSpace,
         whole: Expansion,
         parts: Sequence[Expansion],
         actual: Array,

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from solvers.arrays import Array
+from solvers.derivatives import gradient
 from solvers.expansion import Expansion
 from solvers.higher_moments import skewness_and_kurtosis
 from solvers.intervals import Refits, student
@@ -194,6 +195,11 @@ class Result:
         expansion = self._expansion("predict")
         points = self.space.points(x)
         values = expansion.evaluate(self.space, points, physical=True)[:, 0]
+        return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
+
+    def gradient(self, x: ArrayLike) -> Array:
+        """The derivatives by the physical inputs: N × D, or D values at a single point."""
+        values = gradient(self.space, self._expansion("give a gradient"), self.space.points(x))[..., 0]
         return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
 
     def __repr__(self) -> str:

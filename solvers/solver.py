@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Mask
 from solvers.cross_validation import folds
 from solvers.expansion import Expansion
 from solvers.index_sets import IndexSet, truncation
@@ -63,6 +63,10 @@ class Solver(BaseModel):
     @abstractmethod
     def fit(self, space: InputSpace, z: Array, y: Array) -> Result:
         """The result for one output on given runs: N × D standard coordinates and N values."""
+
+    def refit(self, space: InputSpace, z: Array, y: Array, drawn: Mask) -> Result:
+        """As `fit`, on the runs that `solve` asked for. `drawn` marks those that it did not choose."""
+        return self.fit(space, z, y)
 
 
 @dataclass(frozen=True)
@@ -149,7 +153,7 @@ class _CrossValidation:
         for held_out in folds(self.z):
             parts.append(self.solver.expand(self.space, self.z[~held_out], self.y[~held_out])[0])
             predicted[held_out] = parts[-1].evaluate(self.space, self.z[held_out])[:, 0]
-        return Refits.of(self.whole, parts, self.y, predicted, len(self.y))
+        return Refits.of(self.space, self.whole, parts, self.y, predicted, len(self.y))
 
 
 def rescaled(fit: Fit, mean: float, spread: float) -> Expansion:

@@ -15,12 +15,14 @@ MAX_DIMENSION = 2000
 class InputSpace:
     """Independent inputs. All points are N × D, with columns in the order of `names`."""
 
-    def __init__(self, inputs: Mapping[str, Any]) -> None:
+    def __init__(self, inputs: Mapping[str, Any], correlation: Any = None) -> None:
         if not isinstance(inputs, Mapping) or not inputs:
             raise ValueError('inputs must map names to distributions, as in {"a": stats.norm(0, 1)}')
         if len(inputs) > MAX_DIMENSION:
             raise ValueError(f"there are {len(inputs):,} inputs, and the limit is {MAX_DIMENSION:,}")
         self.names = tuple(inputs)
+        self.distributions, self.correlation = dict(inputs), correlation
+        self.dependent = False
         self.dimension = len(inputs)
         self.marginals: list[Marginal] = []
         built: dict[int, Marginal] = {}

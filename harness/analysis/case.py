@@ -14,9 +14,10 @@ from harness.analysis.statistics import Estimate, chance_within, count, quantile
 from harness.analysis.sweeps import Setting
 from harness.errors import BadInput
 from harness.storage.records import OutputResult, Records
+from harness.storage.results import restored
+from harness.study.input_table import space_of
 from harness.study.plan import ProblemEntry
 from harness.study.settings import choose
-from problems.inputs import input_from
 from solvers.arrays import Array
 from solvers.result import FAIR_ERROR, Result
 from solvers.space import InputSpace
@@ -32,7 +33,7 @@ class StoredProblem:
 
     @cached_property
     def space(self) -> InputSpace:
-        return InputSpace({name: input_from(table).frozen() for name, table in self.entry.inputs.items()})
+        return space_of(self.entry)
 
 
 @dataclass(eq=False, repr=False)
@@ -243,17 +244,4 @@ class Case:
         fit, row = self.fits[setting][seed], self.rows_of(setting).set_index("seed").loc[seed].to_dict()
         if fit.expansion is None:
             raise BadInput(f"{self.title}: {setting} builds no expansion")
-        return Result(
-            self.problem.space,
-            int(row["runs"]),
-            fit.expansion,
-            loo_error=row["loo_error"],
-            candidates=round(row["terms"] / ratio) if (ratio := row["compression_ratio"]) > 0 else None,
-            cross_validate=lambda: fit.refits,
-            unexplained_std=std * math.sqrt(max(1 - (fit.expansion.std[0] / std) ** 2, 0))
-            if (std := row["std"])
-            else 0.0,
-            stopped_by=fit.stopped_by or None,
-            failed_runs=int(row["failed_runs"]),
-            true_error=row["true_error"],
-        )
+        return restored(self.problem.space, self.problem.records.results[row["cell"]], fit)

@@ -5,12 +5,11 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
-
 from harness.execution.dispatcher import Waits
 from harness.execution.group import Answer, Group
 from harness.execution.threads import with_threads_for
-from harness.storage.records import BOUNDS, LEVEL, STATISTICS, VALIDATION, OutputResult
+from harness.storage.records import VALIDATION, OutputResult
+from harness.storage.results import stored
 from harness.study.plan import digest
 from solvers.cross_validation import relative_error
 from solvers.requests import Draw, Request, Samples
@@ -86,22 +85,7 @@ def validate(results: dict[str, Result], validation: Samples | None) -> None:
 
 def _assessed(name: str, result: Result, validation: Samples | None) -> OutputResult:
     validate({name: result}, validation)
-    bounds = [
-        *result.interval("mean", LEVEL),
-        *result.interval("std", LEVEL),
-        result.refits.prediction_half_width(LEVEL),
-    ]
-    statistics = dict(zip(BOUNDS, bounds, strict=True))
-    return OutputResult(
-        name,
-        {one: statistics[one] if one in BOUNDS else getattr(result, one) for one in STATISTICS},
-        np.array(list(result.sobol_first.values())),
-        np.array(list(result.sobol_total.values())),
-        result.expansion,
-        result.refits,
-        result.stopped_by or "",
-        "\n".join(result.notes),
-    )
+    return stored(name, result)
 
 
 def assess(results: dict[str, Result], validation: Samples | None) -> tuple[OutputResult, ...]:

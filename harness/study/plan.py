@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ class ProblemEntry:
     inputs: dict[str, dict[str, Any]]
     fingerprint: dict[str, str]
     references: dict[str, dict[str, Any]]
+    correlation: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @cached_property
     def key(self) -> str:

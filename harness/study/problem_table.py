@@ -8,16 +8,14 @@ from typing import Any
 from pydantic import NonNegativeFloat
 
 from harness.errors import BadInput
+from harness.study.input_table import read_inputs
 from harness.study.plan import ProblemEntry
 from harness.study.settings import build, choose, field_types, sweep, table_at, take, with_known_keys
 from problems import catalog
-from problems.field_inputs import Fields, scalar_inputs
-from problems.inputs import Input, distribution_names, input_type
 from problems.model import Model, ModelError, Settings
 from problems.problem import Problem, Reference
 from problems.python_model import FileModel, PythonSettings
-from problems.random_field import DISTRIBUTION, RandomField
-from solvers.space import MAX_DIMENSION, InputSpace
+from solvers.space import InputSpace
 
 _KEYS = ("name", "label", "model", "inputs", "reference")
 
@@ -32,33 +30,6 @@ class Subject:
     space: InputSpace
 
 
-def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[str, Input], Fields]:
-    """A random field gives an input for each of its coefficients. Its files are relative to `folder`."""
-    declared: dict[str, Input | RandomField] = {}
-    if (count := len(table_at(table, place))) > MAX_DIMENSION:
-        raise BadInput(f"{place}: there are {count:,} inputs, and the limit is {MAX_DIMENSION:,}")
-    for name, description in table_at(table, place).items():
-        where = f"{place}.{name}"
-        if not name.strip() or not name.isprintable():
-            raise BadInput(f"{place}: {name!r} cannot be the name of an input")
-        distribution, parameters = take(table_at(description, where), "distribution")
-        if distribution is None:
-            with_known_keys(
-                parameters, ["distribution", *(k for k in parameters if "dist" not in k.lower())], where
-            )
-            raise BadInput(f"{where}: the key 'distribution' is missing")
-        known = choose(distribution, (*distribution_names(), DISTRIBUTION), "distribution", where)
-        if known == DISTRIBUTION:
-            declared[name] = build(RandomField, parameters, where).within(folder)
-        else:
-            declared[name] = build(input_type(known), parameters, where)
-    try:
-        fields = Fields(declared)
-        return scalar_inputs(declared, fields), fields
-    except ModelError as error:
-        raise BadInput(f"{place}: {error}") from None
-
-
 def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
     parts = with_known_keys(table, _KEYS, place)
     where = f"{place}, model"
@@ -70,7 +41,8 @@ def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
         with_known_keys(parts["model"], keys, where)
         raise BadInput(f"{where}: give exactly one of {', '.join(catalog.MODEL_KINDS)}")
     settings = build(catalog.model_kind(kinds[0]), parts["model"], where)
-    inputs, fields = _inputs_and_fields(parts.get("inputs", {}), f"{place}, inputs", folder)
+    declared = read_inputs(parts, folder, place)
+    inputs, fields = declared.inputs, declared.fields
     own_inputs = settings.own_inputs()
     if twice := inputs.keys() & own_inputs.keys():
         raise BadInput(f"{place}, inputs.{min(twice)}: the model defines an input of that name")

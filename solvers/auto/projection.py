@@ -1,6 +1,7 @@
 """From a surrogate of any form to an expansion of the physical output. It costs no model run."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,9 @@ _WIDENING = 1.6
 # In standard deviations. Past this the surrogate is a guess, and its polynomial would ring to follow it.
 _FARTHEST = 5.0
 _SEEN, _REPEATS = 0.05, 6
+_VARIATION_POINTS = 1024
+
+Predictor = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -172,3 +176,14 @@ def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[In
         # More points come before more terms, if the terms were already too many for the points.
         if error > 4 * coarse.error:
             fit.most_terms = len(coarse.rows) * 5 // 4
+
+
+def variations(
+    space: InputSpace, expansion: Expansion, whole: Predictor, parts: Sequence[Predictor]
+) -> list[Expansion]:
+    """The expansion of each part, from that of the whole. Only their difference is projected."""
+    points = cloud(space, _VARIATION_POINTS)
+    terms = expansion.basis.evaluate(space.table(points.z, expansion.basis.max_power)) * points.weights
+    values = whole(points.z)
+    changes = (terms @ (part(points.z) - values) for part in parts)
+    return [Expansion(expansion.basis, expansion.coefficients + change[:, None]) for change in changes]

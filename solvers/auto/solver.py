@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 from pydantic import AliasChoices, Field, PositiveInt
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Mask
 from solvers.auto.acquisition import choose
 from solvers.auto.surrogate import Surrogate
 from solvers.designs import seed_from
@@ -88,9 +88,12 @@ class Auto(Solver):
         return self.budget or min(usual, MAX_RUNS)
 
     def fit(self, space: InputSpace, z: Array, y: Array) -> Result:
+        return self.refit(space, z, y, np.ones(len(y), bool))
+
+    def refit(self, space: InputSpace, z: Array, y: Array, drawn: Mask) -> Result:
         if not MIN_SAMPLES <= len(y) <= MAX_RUNS:
             raise SolverError(f"auto takes from {MIN_SAMPLES} to {MAX_RUNS:,} runs, not {len(y):,}")
-        return _result(Surrogate(space, z, y, np.ones(len(y), bool)))
+        return _result(Surrogate(space, z, y, drawn))
 
     def solve(self, space: InputSpace) -> Solving:
         """Nothing but the last batch's length depends on the budget, so a larger one repeats no run."""

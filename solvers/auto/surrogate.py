@@ -8,7 +8,7 @@ import numpy as np
 
 from solvers.arrays import Array, Mask
 from solvers.auto.ensemble import Ensemble, Sparse, fit_ensemble
-from solvers.auto.projection import cloud, project
+from solvers.auto.projection import cloud, project, variations
 from solvers.cross_validation import folds
 from solvers.expansion import Expansion
 from solvers.index_sets import IndexSet, truncation
@@ -19,7 +19,7 @@ from solvers.space import InputSpace
 
 # The expansion may add this share to the squared error that the ensemble expects of itself.
 _PROJECTION_SHARE, _FINEST_PROJECTION = 0.04, 4e-8
-_FOLD_POINTS, _MOMENT_POINTS = 1024, 2048
+_MOMENT_POINTS = 2048
 
 
 @dataclass(eq=False)
@@ -83,21 +83,19 @@ class Surrogate:
 
     @cached_property
     def refits(self) -> Refits:
-        """Each fold learns everything again. Only its difference from the whole fit is projected."""
-        space, expansion, points = self.space, self.expansion, cloud(self.space, _FOLD_POINTS)
-        terms = expansion.basis.evaluate(space.table(points.z, expansion.basis.max_power)) * points.weights
-        whole = self(points.z)
+        """Each fold learns everything again."""
+        space, expansion = self.space, self.expansion
         # What the projection loses counts as error too.
         predicted, parts = expansion.evaluate(space, self.z)[:, 0] - self(self.z), []
         lost, seen = self._projection[2], float(np.mean((predicted[self.drawn] / (self.spread or 1)) ** 2))
         for held_out in folds(self.z):
             part = Surrogate(space, self.z[~held_out], self.y[~held_out], self.drawn[~held_out])
             predicted[held_out] += part.left_out(self.z[held_out], self.y[held_out])
-            change = terms @ (part(points.z) - whole)
-            parts.append(Expansion(expansion.basis, expansion.coefficients + change[:, None]))
+            parts.append(part)
         actual, predicted = self.y[self.drawn], predicted[self.drawn]
         sizes = self.spread * np.sqrt([lost, max(lost - seen, 0)])
-        return Refits.of(expansion, parts, actual, predicted, len(self.y), self._relative_posterior(), *sizes)
+        moved, posterior = variations(space, expansion, self, parts), self._relative_posterior()
+        return Refits.of(space, expansion, moved, actual, predicted, len(self.y), posterior, *sizes)
 
     def _relative_posterior(self) -> Array:
         lost, points = self._projection[2], cloud(self.space, _MOMENT_POINTS)
