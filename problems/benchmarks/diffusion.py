@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from numpy.polynomial import legendre
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from problems.benchmarks.references import by_sampling, numbered
 from problems.inputs import Normal, Uniform
@@ -19,7 +20,7 @@ LEAST_DIFFUSIVITY = 0.1
 LOG_STD = 0.5
 
 # Three Gauss panels, of which the first ends at the probe.
-_PANEL_NODES, _PANEL_WEIGHTS = np.polynomial.legendre.leggauss(64)
+_PANEL_NODES, _PANEL_WEIGHTS = legendre.leggauss(64)
 NODES = ((np.arange(3)[:, None] + (_PANEL_NODES + 1) / 2) / 3).ravel()
 WEIGHTS = np.tile(_PANEL_WEIGHTS, 3) / 6
 
@@ -30,6 +31,25 @@ def solution_at_probe(diffusivity: Array) -> Array:
     whole, whole_x, part, part_x = np.vstack([powers, powers * (NODES < PROBE)]) @ (1 / diffusivity).T
     y: Array = whole_x / whole * part - part_x
     return y
+
+
+@lru_cache(maxsize=4)
+def _integrals_up_to(points: int) -> Array:
+    """Nodes × points: the weights that integrate each panel's interpolant from 0 to evenly spaced points."""
+    degree = len(_PANEL_NODES) - 1
+    antiderivatives = legendre.legint(np.linalg.inv(legendre.legvander(_PANEL_NODES, degree)), lbnd=-1)
+    ends = np.clip(6 * np.linspace(0, 1, points) - 2 * np.arange(3)[:, None] - 1, -1, 1)
+    return np.vstack([legendre.legval(panel, antiderivatives) for panel in ends]) / 6
+
+
+def whole_solution(diffusivity: Array, points: int) -> Array:
+    """N × points."""
+    inverse = 1 / diffusivity
+    constant = inverse @ (WEIGHTS * NODES) / (inverse @ WEIGHTS)
+    u: Array = ((constant[:, None] - NODES) * inverse) @ _integrals_up_to(points)
+    # The boundary values are exact, where the sums leave rounding errors.
+    u[:, [0, -1]] = 0
+    return u
 
 
 @lru_cache(maxsize=16)
@@ -45,12 +65,33 @@ class _Solution:
         return solution_at_probe(self.problem.diffusivity(x))
 
 
+@dataclass(frozen=True)
+class _WholeSolution:
+    problem: "Diffusion"
+    points: int
+
+    def __call__(self, x: Array) -> dict[str, Array]:
+        diffusivity = self.problem.diffusivity(x)
+        return {
+            "y": solution_at_probe(diffusivity),
+            "u": whole_solution(diffusivity, self.points),
+            "x": np.tile(np.linspace(0, 1, self.points), (len(x), 1)),
+        }
+
+
 class Diffusion(BuiltIn):
     """u(1/3) where −(a u′)′ = 1 and u(0) = u(1) = 0, with a Karhunen-Loève field for a."""
 
     dimension: int = Field(14, ge=1, le=100)
     correlation_length: float = Field(0.1, ge=0.025)
     field: Literal["affine", "lognormal"] = "affine"
+    points: int | None = Field(None, ge=3, le=100_000)
+    """Adds the fields u and x, at so many evenly spaced points."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset_points(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The dump is the key of the stored runs."""
+        return {name: value for name, value in dump(self).items() if value is not None}
 
     @model_validator(mode="after")
     def _has_the_modes(self) -> Self:
@@ -70,4 +111,5 @@ class Diffusion(BuiltIn):
     def build(self) -> Problem:
         each = Normal(mean=0, std=1) if self.field == "lognormal" else Uniform(low=-1, high=1)
         reference = by_sampling(_Solution(self), self.dimension, each)
-        return Problem(numbered("xi", self.dimension, each), self.formula(_Solution(self)), {"y": reference})
+        model = self.formula(_WholeSolution(self, self.points) if self.points else _Solution(self))
+        return Problem(numbered("xi", self.dimension, each), model, {"y": reference})

@@ -154,6 +154,17 @@ def test_diffusion_agrees_with_finite_differences():
     u = linalg.solveh_banded([-faces[:-1], faces[:-1] + faces[1:]], np.ones(cells - 1))
     found = diffusion.solution_at_probe(diffusivity(diffusion.NODES)[None])
     assert found == pytest.approx([u[cells // 3 - 1]], rel=1e-5)
+    whole = diffusion.whole_solution(diffusivity(diffusion.NODES)[None], 51)
+    assert whole[0] == pytest.approx(np.r_[0, u, 0][:: cells // 50], rel=1e-5)
+
+
+def test_diffusion_gives_its_whole_solution_only_when_asked():
+    key = 'Diffusion 1 {"correlation_length": 0.1, "dimension": 14, "field": "affine"}'
+    assert diffusion.Diffusion().build().model.fingerprint() == {"built-in model": key}
+    x = np.vstack([np.zeros(14), np.linspace(-1, 1, 14)])
+    found = diffusion.Diffusion(points=7).build().model.run(x, "")
+    assert found["u"][0] == pytest.approx(found["x"][0] * (1 - found["x"][0]) / 2)
+    assert found["u"][:, 2] == pytest.approx(found["y"])
 
 
 def test_the_affine_diffusivity_stays_positive_at_every_corner():
