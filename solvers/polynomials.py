@@ -34,6 +34,14 @@ def recurrence_table(a: Array, b: Array, z: Array, degree: int) -> Array:
     return table
 
 
+def derivative_table(a: Array, b: Array, z: Array, table: Array) -> Array:
+    """The derivatives of a `recurrence_table`, by differentiating the recurrence."""
+    slopes = np.zeros_like(table)
+    for n in range(len(table) - 1):
+        slopes[n + 1] = (table[n] + (z - a[n]) * slopes[n] - b[n] * slopes[max(n - 1, 0)]) / b[n + 1]
+    return slopes
+
+
 def jacobi(alpha: float, beta: float) -> Family:
     """For a beta(alpha, beta) variable stretched to [−1, 1]."""
     total, n = alpha + beta, _ORDERS
