@@ -3,5 +3,5 @@
 `command_model` is the model that a study file names, and `folder_model` is the part of it that OpenFOAM
 shares: a scratch folder per run, retries, and kept failures. `placeholders` and `template` fill the
 folder, `programs` finds what to run, `process` runs it under `supervisor`, and `outputs` reads the
-results with the help of `numbers` and `tables`.
+results with the help of `numbers`, `tables` and `positions`.
 """

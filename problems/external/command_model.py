@@ -15,12 +15,12 @@ from problems.external.folder_model import (
     make_once,
 )
 from problems.external.numbers import Unreadable
-from problems.external.outputs import Output, read_text
+from problems.external.outputs import Output, Outputs, check_names, read_text
 from problems.external.placeholders import fill_text
 from problems.external.process import Job, log_tails
 from problems.external.programs import Command
 from problems.external.template import copy_contents, matches
-from problems.model import Model, ModelError, RunFailed
+from problems.model import Array, Model, ModelError, RunFailed
 
 STDOUT, STDERR = "run.stdout", "run.stderr"
 
@@ -41,6 +41,7 @@ class CommandModel(FolderModel):
     def __init__(self, settings: CommandSettings, names: Sequence[str], folder: Path) -> None:
         super().__init__(settings, names, folder)
         self.outputs = settings.outputs or {"y": Output()}
+        check_names(self.outputs)
         if settings.template is not None:
             root = folder_at(settings.template, folder, "template")
             self.template.add_folder(root, lambda name: matches(name, [*settings.exclude, STDOUT, STDERR]))
@@ -75,7 +76,7 @@ class CommandModel(FolderModel):
         self.home = folder.absolute()
         make_once(self.home / "template", self.template.copy_to)
 
-    def _run_in(self, job: Job, values: Values) -> dict[str, float]:
+    def _run_in(self, job: Job, values: Values) -> Outputs:
         copy_contents(self.home / "template", job.folder)
         self.template.fill_in(job.folder, values)
         for output in self.outputs.values():
@@ -84,13 +85,13 @@ class CommandModel(FolderModel):
                 os.utime(path, (0, 0))
         stdout, stderr = job.folder / STDOUT, job.folder / STDERR
         job.run([fill_text(word, values) for word in self.arguments], self.title, stdout, stderr, self.stdin)
-        results = {}
+        results: dict[str, float | Array] = {}
         for name, output in self.outputs.items():
             written = [path for path in output.files_in(job.folder) if path.stat().st_mtime]
             try:
                 if output.file and not written:
                     raise Unreadable(f"{self.title} did not write it")
-                results[name] = output.parse(read_text(written[-1] if written else stdout))
+                results |= output.read(name, read_text(written[-1] if written else stdout))
             except (Unreadable, FileNotFoundError) as error:
                 source = output.file or "standard output"
                 raise RunFailed(f"output {name}, in {source}: {error}{log_tails(stdout, stderr)}") from None

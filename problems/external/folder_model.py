@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from problems.external.outputs import Outputs
 from problems.external.placeholders import fill_text, used_inputs
 from problems.external.process import Drained, Job, start_supervisor
 from problems.external.programs import Programs
@@ -171,7 +172,7 @@ class FolderModel(Model):
                 shutil.rmtree(folder, ignore_errors=True)
 
     @abstractmethod
-    def _run_in(self, job: Job, values: Values) -> dict[str, float]:
+    def _run_in(self, job: Job, values: Values) -> Outputs:
         """Fill the job's empty folder, run the programs, and read the outputs."""
 
     def values_at(self, x: Array) -> Values:
@@ -191,6 +192,6 @@ class FolderModel(Model):
     def load(self) -> None:
         start_supervisor()
 
-    def run(self, x: Array, label: str) -> dict[str, float]:
+    def run(self, x: Array, label: str) -> Outputs:
         values = self.values_at(x)
         return self._retrying(lambda: self._attempt(label, values, lambda job: self._run_in(job, values)))

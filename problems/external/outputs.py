@@ -3,16 +3,20 @@
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from problems.external.numbers import EXPONENT, Unreadable, looks_numeric, to_number
-from problems.external.tables import column_cells, component_of
-from problems.model import Settings, did_you_mean
+from problems.external.positions import Positions, interpolated, spelt_out
+from problems.external.tables import column_cells, component_of, every_word
+from problems.model import Array, ModelError, Settings, did_you_mean
+
+Outputs = Mapping[str, float | Array]
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max, "mean": fmean}
 # What follows a label, up to a unit or the next item. A comma between digits stays, to be refused.
@@ -32,11 +36,33 @@ def by_number(path: Path) -> list[tuple[float, str]]:
 
 
 class Reading(Settings):
-    """How one number comes out of the cells of a column, or out of the matches of a pattern."""
+    """How one number or a field comes out of the cells of a column, or out of the matches of a pattern."""
 
-    take: Literal["last", "first", "min", "max", "mean"] = "last"
+    take: Literal["last", "first", "min", "max", "mean", "all"] = "last"
     component: PositiveInt | None = None
     scale: float = 1.0
+    along: PositiveInt | str | None = None
+    """Where the position of each value is."""
+    at: Positions | list[float] | None = None
+
+    @model_validator(mode="after")
+    def _check_positions(self) -> Self:
+        if self.along is not None and self.at is None:
+            raise ValueError(
+                "along needs the positions to keep, as in at = { low = 0, high = 1, points = 101 }"
+            )
+        if self.at is not None:
+            spelt_out(self.at)
+            if "take" in self.model_fields_set and self.take != "all":
+                raise ValueError(f'at gives a field, so it cannot go with take = "{self.take}"')
+        return self
+
+    @property
+    def is_field(self) -> bool:
+        return self.take == "all" or self.at is not None
+
+    def numbers(self, words: list[str], decimal: str = ".") -> Array:
+        return self.scale * np.array([to_number(component_of(one, self.component), decimal) for one in words])
 
     def number(self, words: list[str], decimal: str = ".") -> float:
         chosen = {"last": words[-1:], "first": words[:1]}.get(self.take, words)
@@ -60,7 +86,13 @@ class Output(Reading):
             not self.file or Path(self.file).anchor or ".." in Path(self.file).parts
         ):
             raise ValueError(f"file must lie in the run's own folder, or runs would share it: {self.file!r}")
-        if self.pattern is not None and compiled(self.pattern).groups > 1:
+        if self.at is not None and (self.along is None or self._selector is None):
+            raise ValueError('at needs values and their positions, as in column = "stress", along = "time"')
+        if isinstance(self.along, int) and self.column is None:
+            raise ValueError("along must be a key beside key, and a pattern beside pattern")
+        if self.pattern is not None and any(
+            compiled(str(pattern)).groups > 1 for pattern in (self.pattern, self.along or "")
+        ):
             raise ValueError("pattern may have one group, around the number. Write the others as (?:...)")
         return self
 
@@ -70,19 +102,49 @@ class Output(Reading):
         found = [folder / self.file] if (folder / self.file).exists() else folder.glob(self.file)
         return sorted((path for path in found if path.is_file()), key=by_number)
 
-    def parse(self, text: str) -> float:
+    @property
+    def _selector(self) -> int | str | None:
+        return next((way for way in (self.column, self.key, self.pattern) if way is not None), None)
+
+    def _words(self, text: str, selector: int | str) -> list[str]:
         if self.column is not None:
-            words = column_cells(text, self.column, self.decimal)
-        elif self.key is not None:
-            words = _json_words(text, self.key)
-        elif self.pattern is not None:
-            words = [_matched_word(match) for match in compiled(self.pattern).finditer(text)]
-            if not words:
-                raise Unreadable(f"nothing matches the pattern '{self.pattern}'")
+            return column_cells(text, selector, self.decimal)
+        if self.key is not None:
+            return _json_words(text, str(selector))
+        if not (words := [_matched_word(match) for match in compiled(str(selector)).finditer(text)]):
+            raise Unreadable(f"nothing matches the pattern '{selector}'")
+        return words
+
+    def parse(self, text: str) -> float | Array:
+        if self._selector is not None:
+            words = self._words(text, self._selector)
+        elif self.is_field:
+            words = every_word(text, self.decimal)
         elif len(words := text.split()) != 1:
-            found = f"{len(words)} words. Add column, key or pattern" if words else "nothing"
+            found = f'{len(words)} words. Add column, key, pattern or take = "all"' if words else "nothing"
             raise Unreadable(f"expected one number, found {found}")
-        return self.number(words, self.decimal)
+        if self.at is None or self.along is None:
+            return self.numbers(words, self.decimal) if self.is_field else self.number(words, self.decimal)
+        positions = Reading().numbers(self._words(text, self.along), self.decimal)
+        return interpolated(positions, self.numbers(words, self.decimal), spelt_out(self.at))
+
+    def read(self, name: str, text: str) -> Outputs:
+        """The output, and its positions if it has fixed ones."""
+        along = str(self.along).rpartition(".")[2] if self.key else self.along
+        positions = {} if self.at is None else {positions_name(name, along): spelt_out(self.at)}
+        return {name: self.parse(text), **positions}
+
+
+def positions_name(output: str, along: int | str | None) -> str:
+    """Such as stress.time. By this name a report tells whose positions they are."""
+    words = re.findall(r"(?<![\\\w])[^\W\d]\w*", str(along or ""))
+    return f"{output}.{words[0] if words else 'position'}"
+
+
+def check_names(outputs: Mapping[str, Reading]) -> None:
+    for name in outputs:
+        if (owner := outputs.get(name.rpartition(".")[0])) and owner.is_field:
+            raise ModelError(f"model.outputs: a name such as {name!r} is kept for the positions of a field")
 
 
 def compiled(pattern: str) -> re.Pattern[str]:

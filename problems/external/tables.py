@@ -166,6 +166,19 @@ def column_cells(text: str, column: str | int, decimal: str = ".") -> list[str]:
     return cells if component is None else [component_of(cell, component + 1) for cell in cells]
 
 
+def every_word(text: str, decimal: str = ".") -> list[str]:
+    """Row by row, without comments and the brackets of a printed list."""
+    text = re.sub(r"[;\[\]]", " ", "\n".join(line for line in text.splitlines() if not _is_comment(line)))
+    if re.search(r",\s*,", text):
+        raise Unreadable("a value between two commas is missing")
+    # Where every comma could be a decimal mark, as in 1,5 2,5, it stays and is refused.
+    if decimal == "." and re.search(r"\.|,\s|,\S+,", text):
+        text = text.replace(",", " ")
+    if not (words := _CELL.findall(text)):
+        raise Unreadable("expected numbers, found nothing")
+    return words
+
+
 def component_of(cell: str, component: int | None) -> str:
     """One part of a cell such as (1.5 0 0), by its number from 1."""
     parts = _components(cell)

@@ -4,15 +4,36 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from problems.external.numbers import Unreadable, to_number
-from problems.external.outputs import Reading, read_text
+from problems.external.outputs import Outputs, Reading, positions_name, read_text
+from problems.external.positions import interpolated, spelt_out
 from problems.external.tables import NoSuchColumn, column_cells
-from problems.model import did_you_mean
-from problems.openfoam.case import time_folders
+from problems.model import Array, did_you_mean
+from problems.openfoam.case import MESH, time_folders
+
+_TIME_HEADER = re.compile(r"^#\s*Time\b", re.MULTILINE)
+_SURFACE_HEADER = re.compile(r"#.*\b(FACE|POINT)_DATA\b")
+_ASK_FOR_POSITIONS = "Give the positions to keep, as in at = { low = 0, high = 1, points = 101 }"
+
+
+class Curve(NamedTuple):
+    values: Array
+    positions: Array
+    """Empty if the values lie along no one coordinate."""
+    along: int | str | None = None
+
+    def named(self, name: str) -> Outputs:
+        positions = {positions_name(name, self.along): self.positions} if len(self.positions) else {}
+        return {name: self.values, **positions}
+
+
+def _numbers(text: str, column: int | str) -> Array:
+    return Reading().numbers(column_cells(text, column))
 
 
 class FunctionOutput(Reading):
@@ -31,7 +52,13 @@ class FunctionOutput(Reading):
             raise ValueError(
                 'an output needs function and column, as in { function = "forces", column = "Cl" }'
             )
+        if len({term.is_field for term in self.sum or []}) > 1:
+            raise ValueError("the terms of a sum must be all numbers or all fields")
         return self
+
+    @property
+    def is_field(self) -> bool:
+        return self.sum[0].is_field if self.sum else super().is_field
 
     def functions(self) -> Iterator[str]:
         for term in self.sum or []:
@@ -44,14 +71,57 @@ class FunctionOutput(Reading):
         if self.sum:
             return self.scale * math.fsum(term.read(case, last_iteration) for term in self.sum)
         path, text, cells = self._column(case)
-        if last_iteration and self.take == "last" and re.search(r"^#\s*Time\b", text, re.MULTILINE):
-            written = to_number(column_cells(text, 1)[-1])
-            if not math.isclose(written, last_iteration):
-                raise Unreadable(
-                    f"{self.function} did not write the last iteration. Give it writeControl writeTime, or "
-                    f"writeInterval 1\n{path.name} ends at {written:g}, and the solve at {last_iteration:g}"
-                )
+        if last_iteration and self.take == "last" and _TIME_HEADER.search(text):
+            self._check_is_last(path, to_number(column_cells(text, 1)[-1]), last_iteration)
         return self.number(cells)
+
+    def _check_is_last(self, path: Path, written: float, last_iteration: float | None) -> None:
+        if last_iteration and not math.isclose(written, last_iteration):
+            raise Unreadable(
+                f"{self.function} did not write the last iteration. Give it writeControl writeTime, or "
+                f"writeInterval 1\n{path.name} ends at {written:g}, and the solve at {last_iteration:g}"
+            )
+
+    def curve(self, case: Path, last_iteration: float | None, mesh_varies: bool) -> Curve:
+        """A field, each of whose components means the same in every run."""
+        if self.sum:
+            first, *others = (term.curve(case, last_iteration, mesh_varies) for term in self.sum)
+            if any(
+                len(one.values) != len(first.values) or not np.array_equal(one.positions, first.positions)
+                for one in others
+            ):
+                raise Unreadable("the terms of the sum lie at different positions. Give each the same at")
+            return first._replace(values=self.scale * sum((one.values for one in others), first.values))
+        path, text, cells = self._column(case)
+        values, in_time = self.numbers(cells), bool(_TIME_HEADER.search(text))
+        if not in_time:
+            self._check_is_last(path, float(path.parent.name), last_iteration)
+        if surface := _SURFACE_HEADER.match(text):
+            return self._on_surface(case, text, values, at_points=surface[1] == "POINT")
+        positions, along = _numbers(text, self.along or 1), "time" if in_time else None
+        if self.at is not None:
+            return self._interpolated(positions, values, along)
+        even = np.linspace(positions[0], positions[-1], len(positions))
+        if in_time and np.abs(positions - even).max() > 1e-5 * np.abs(positions).max():
+            raise Unreadable(f"the time steps vary, so runs may differ in their rows. {_ASK_FOR_POSITIONS}")
+        if mesh_varies and not in_time:
+            raise Unreadable(f"the mesh varies, so runs may differ in their rows. {_ASK_FOR_POSITIONS}")
+        steps = np.diff(positions)
+        return Curve(values, positions if (steps > 0).all() or (steps < 0).all() else np.empty(0), along)
+
+    def _interpolated(self, positions: Array, values: Array, first_column: str | None) -> Curve:
+        at = spelt_out(self.at or [])
+        return Curve(interpolated(positions, values, at), at, self.along or first_column)
+
+    def _on_surface(self, case: Path, text: str, values: Array, at_points: bool) -> Curve:
+        from problems.openfoam.sampled_rows import in_curve_order, in_mesh_order
+
+        places = np.column_stack([_numbers(text, axis) for axis in (1, 2, 3)])
+        if self.at is None:
+            return Curve(values[in_mesh_order(places, case / MESH, at_points)], np.empty(0))
+        positions = _numbers(text, self.along or 1)
+        order = in_curve_order(places, positions)
+        return self._interpolated(positions[order], values[order], "x")
 
     def _files(self, case: Path) -> list[Path]:
         root = case / "postProcessing"

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from problems.external.folder_model import FolderModel, Values, described, folder_at, make_once
 from problems.external.numbers import Unreadable
+from problems.external.outputs import Outputs, check_names
 from problems.external.placeholders import fill
 from problems.external.process import Job, log_tails
 from problems.external.template import copy_contents
 from problems.inputs import Input
-from problems.model import ModelError, RunFailed, nominal_point
+from problems.model import Array, ModelError, RunFailed, nominal_point
 from problems.openfoam import warm_start
 from problems.openfoam.case import MESH, Case, time_folders
 from problems.openfoam.entries import set_entries
@@ -34,6 +35,7 @@ class OpenFoamModel(FolderModel):
         self.installation = find_installation(chosen or None)
         super().__init__(settings, names, folder)
         self.outputs, self.boxes = settings.outputs, settings.morph
+        check_names(self.outputs)
         case = Case(folder_at(settings.openfoam, folder, "openfoam"), self.template, settings.exclude)
         self.start = case.start
         for name, table in settings.entries.items():
@@ -154,7 +156,7 @@ class OpenFoamModel(FolderModel):
         # Not timed, since the time limit may be cut to warm starts.
         self._shared_work("nominal", "the nominal run", work, timed=False)
 
-    def _run_in(self, job: Job, values: Values) -> dict[str, float]:
+    def _run_in(self, job: Job, values: Values) -> Outputs:
         solve, _ = self._solve(job, values, self.procedure.warm_start)
         return self._read_outputs(job.folder, solve)
 
@@ -183,12 +185,16 @@ class OpenFoamModel(FolderModel):
                 checked_mesh = stamp
         return Solve.judged(job.folder, self.procedure.converged), checked_mesh == first_mesh
 
-    def _read_outputs(self, folder: Path, solve: Solve | None) -> dict[str, float]:
+    def _read_outputs(self, folder: Path, solve: Solve | None) -> Outputs:
         last_iteration = solve.last_time if solve and self.procedure.converged else None
-        results = {}
+        results: dict[str, float | Array] = {}
+        mesh_varies = bool(self.boxes) or self.procedure.remesh
         for name, output in self.outputs.items():
             try:
-                results[name] = output.read(folder, last_iteration)
+                if output.is_field:
+                    results |= output.curve(folder, last_iteration, mesh_varies).named(name)
+                else:
+                    results[name] = output.read(folder, last_iteration)
             except Unreadable as error:
                 raise RunFailed(f"output {name}: {error}{log_tails(solve.log) if solve else ''}") from None
         return results
