@@ -39,7 +39,8 @@ def _integrals_up_to(points: int) -> Array:
     degree = len(_PANEL_NODES) - 1
     antiderivatives = legendre.legint(np.linalg.inv(legendre.legvander(_PANEL_NODES, degree)), lbnd=-1)
     ends = np.clip(6 * np.linspace(0, 1, points) - 2 * np.arange(3)[:, None] - 1, -1, 1)
-    return np.vstack([legendre.legval(panel, antiderivatives) for panel in ends]) / 6
+    weights: Array = np.vstack([legendre.legval(panel, antiderivatives) for panel in ends]) / 6
+    return weights
 
 
 def whole_solution(diffusivity: Array, points: int) -> Array:

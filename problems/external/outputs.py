@@ -62,7 +62,7 @@ class Reading(Settings):
         return self.take == "all" or self.at is not None
 
     def numbers(self, words: list[str], decimal: str = ".") -> Array:
-        return self.scale * np.array([to_number(component_of(one, self.component), decimal) for one in words])
+        return np.array([self.scale * to_number(component_of(one, self.component), decimal) for one in words])
 
     def number(self, words: list[str], decimal: str = ".") -> float:
         chosen = {"last": words[-1:], "first": words[:1]}.get(self.take, words)
