@@ -68,12 +68,11 @@ def _summary(analysis: Analysis) -> str:
     )
 
 
-def write_report(
-    analysis: Analysis, folder: str | PathLike[str], title: str | None = None, figure_files: bool = True
+def write_page(
+    page: Path, title: str, summary: str, sections: dict[str, list[Block]], figure_files: bool = True
 ) -> Report:
-    """Write FOLDER/report.html, and each figure as PNG and PDF in FOLDER/figures."""
-    page, figures = Path(folder) / "report.html", Path(folder) / "figures"
-    sections = {section.TITLE: found for section in SECTIONS if (found := list(section.blocks(analysis)))}
+    """The files of the figures go in a folder `figures` beside the page."""
+    figures = page.parent / "figures"
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
         autoescape=True,
@@ -87,8 +86,8 @@ def write_report(
         if figure_files:
             figures.mkdir(exist_ok=True)
         text = templates.get_template("page.html").render(
-            title=title or ", ".join(Path(source.study.path).stem for source in analysis.sources),
-            summary=_summary(analysis),
+            title=title,
+            summary=summary,
             sections=sections,
             kind_of=lambda block: type(block).__name__,
             image_of=images,
@@ -96,3 +95,12 @@ def write_report(
         )
         page.write_text(text, encoding="utf-8", errors="xmlcharrefreplace")
     return Report(page, [figures / name for name in images.names if figure_files], sections)
+
+
+def write_report(
+    analysis: Analysis, folder: str | PathLike[str], title: str | None = None, figure_files: bool = True
+) -> Report:
+    """Write FOLDER/report.html, and each figure as PNG and PDF in FOLDER/figures."""
+    sections = {section.TITLE: found for section in SECTIONS if (found := list(section.blocks(analysis)))}
+    title = title or ", ".join(Path(source.study.path).stem for source in analysis.sources)
+    return write_page(Path(folder) / "report.html", title, _summary(analysis), sections, figure_files)
