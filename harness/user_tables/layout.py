@@ -1,0 +1,141 @@
+"""From a table's first lines: what separates its cells, what its columns are called, and where rows begin."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from harness.user_tables.cells import decimal_mark, is_missing, is_number, is_text
+from harness.user_tables.names import loose, without_unit
+from harness.user_tables.records import BLANKS, Record, is_comment, records
+from problems.external.numbers import Unreadable
+
+_HEAD_ROWS = 200
+_HEAD_CHARACTERS = 50_000
+_MAX_LINES_ABOVE = 10_000
+_UNIT = re.compile(
+    r"[\[(].*[\])]|.*[/^°%²³].*|[-–1]?|[kMGcmµun]?(m|g|s|N|Pa|J|W|K|V|A|Hz|Nm|bar)\d?|deg\w*|rad|rpm|psi|in|ft|lbf?"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str
+    names: list[str]
+    has_header: bool
+    first_line: int
+
+
+def head_of(lines: Iterator[str]) -> list[str]:
+    """Enough lines to see past the titles."""
+    head, rows, characters = [], 0, 0
+    for line in lines:
+        head.append(line)
+        if not is_comment(line) and re.search(r"\d", line):
+            rows, characters = rows + 1, characters + len(line)
+        if rows > _HEAD_ROWS or (rows > 6 and characters > _HEAD_CHARACTERS) or len(head) > _MAX_LINES_ABOVE:
+            break
+    return head
+
+
+def _several_numbers(cell: str) -> bool:
+    parts = re.split(r",?\s+|,$", cell)
+    return len(parts) > 1 and all(is_number(part) or is_missing(part) for part in parts)
+
+
+def _separator(head: list[str]) -> str:
+    """Each line votes with its numbers, for the first mark that sets them apart."""
+    votes: Counter[str] = Counter()
+    for line in head:
+        for mark in (mark for mark in (";", "|", "\t", ",", BLANKS) if mark in line or mark == BLANKS):
+            with suppress(Unreadable):
+                _, cells, comment = next(records([line], mark)).trimmed()
+                numbers = 0 if comment else sum(map(is_number, cells))
+                if numbers and (mark in ";|" or not any(map(_several_numbers, cells))):
+                    votes[mark] += numbers
+                    break
+    return max(votes, key=votes.__getitem__, default=BLANKS)
+
+
+def _spaced_names(record: Record, line: str, width: int) -> list[str]:
+    """Between blanks, names may hold single spaces or be followed by units."""
+    line = line.strip().lstrip("#%!").strip()
+    readings = (record.cells, re.split(r"\s+(?![\s\[(])", line), re.split(r"\s{2,}|\t", line))
+    return next((names for names in readings if len(names) == width), record.cells)
+
+
+def _header(above: list[Record], numeric: list[int], width: int | None, expected: set[str]) -> Record | None:
+    """Of the lines above the rows, the one that names most columns, and is no line of units."""
+
+    def merit(record: Record) -> tuple[int, ...]:
+        names = [record.cells[at] for at in numeric if at < len(record.cells)]
+        return (
+            len(expected & {loose(without_unit(name)) for name in names})
+            * (width in (None, len(record.cells))),
+            width in (None, len(record.cells)),
+            len({name for name in names if is_text(name)}),
+            not all(map(_UNIT.fullmatch, names)),
+            not record.comment,
+            -record.line if all(map(_UNIT.fullmatch, names)) else record.line,
+        )
+
+    best = max(above, key=merit, default=None)
+    fits = best and (len(best.cells) == width if width else len(best.cells) > numeric[-1])
+    return best if best and (fits or not best.comment) else None
+
+
+def _layout(head: list[str], separator: str, expected: set[str]) -> Layout:
+    filled = [record for record in map(Record.trimmed, records(head, separator)) if record.cells]
+    rows = [record for record in filled if not record.comment and any(map(is_number, record.cells))]
+    if not rows:
+        raise Unreadable("there is no row of numbers")
+    # The commonest shape of a row, where a line with more numbers counts for more.
+    shapes: Counter[tuple[int, tuple[int, ...]]] = Counter()
+    for row in reversed(rows):
+        places = tuple(at for at, cell in enumerate(row.cells) if is_number(cell))
+        shapes[len(row.cells), places] += len(places) ** 2
+    (width, places), _ = shapes.most_common(1)[0]
+    numeric = list(places)
+
+    def is_clean(row: Record) -> bool:
+        cells = [row.cells[at] for at in numeric if at < len(row.cells)]
+        return any(map(is_number, cells)) and not any(map(is_text, cells))
+
+    first = next(row for row in rows if is_clean(row) and 2 * len(row.cells) >= min(width, 4))
+    above = [record for record in filled if record.line < first.line and any(map(is_text, record.cells))]
+    if separator == BLANKS:
+        above = [one._replace(cells=_spaced_names(one, head[one.line - 1], width)) for one in above]
+    header = _header(above, numeric, width if separator == BLANKS else None, expected)
+    if header is None:
+        names = [str(at + 1) for at in range(max(len(row.cells) for row in rows))]
+    else:
+        names = [" ".join(name.split()).removeprefix("'") for name in header.cells]
+        if len(names) <= numeric[-1] or (separator == BLANKS and len(names) != width):
+            raise Unreadable(
+                f"line {header.line} has {len(names)} names, but line {first.line} has {width} cells"
+            )
+        # A faulty first row must not pass for a line of units, in which 1 is the only number.
+        first = next(
+            row
+            for row in rows
+            if row is first
+            or (row.line > header.line and any(is_number(cell) and cell != "1" for cell in row.cells))
+        )
+    cells = (cell for row in rows if row.line >= first.line for cell in row.cells)
+    return Layout(separator, decimal_mark(cells, separator), names, header is not None, first.line)
+
+
+def layout_of(head: list[str], expected: Sequence[str]) -> Layout:
+    separator, wanted = _separator(head), set(map(loose, expected))
+    try:
+        return _layout(head, separator, wanted)
+    except Unreadable:
+        # Tabs may only align the columns, and the commas of a single column are decimal marks.
+        with suppress(Unreadable):
+            if (layout := _layout(head, BLANKS, wanted)).has_header and separator not in "".join(
+                layout.names
+            ):
+                return layout
+        raise

@@ -1,0 +1,113 @@
+"""The rows under a header as numbers, without the lines that are no rows."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from harness.user_tables.cells import is_number, is_text, plain_values, value_of
+from harness.user_tables.layout import Layout
+from harness.user_tables.records import BLANKS, Record
+from problems.external.numbers import Unreadable
+from solvers.arrays import Array
+
+_BLOCK_CELLS = 100_000
+_SUMMARY_ROWS = 6
+_SUMMARY = re.compile(
+    r"((grand |sub-?)?totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|min(imum)?|max(imum)?|count"
+    r"|std?\.? ?(dev\w*)?|standard deviation|variance)[.:]?",
+    re.IGNORECASE,
+)
+
+
+class Rows:
+    """Reads in blocks, so that only the numbers of a large table are ever held at once."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.lines: list[int] = []
+        self.faults: dict[int, str] = {}
+        self.summaries: list[int] = []
+        self.incomplete: list[int] = []
+
+    def _unusual(self, record: Record) -> list[str] | None:
+        """The cells of a line that is not plainly a row, or None if it is no row."""
+        line, cells, comment = record.trimmed()
+        names, filled = self.layout.names, [cell for cell in cells if cell]
+        if cells != names and len(cells) > 1 and sorted(cells) == sorted(names):
+            raise Unreadable(f"line {line} is a second header, with the columns in another order")
+        if comment or not filled or cells == names or filled[0].startswith("```"):
+            return None
+        if _SUMMARY.fullmatch(filled[0]):
+            self.summaries.append(line)
+            return None
+        is_remark = len(filled) < len(names) and is_text(filled[0])
+        if is_remark and not any(map(is_number, filled)):
+            return None
+        if len(cells) > len(names) and cells[len(names)][:1] not in ("#", "!"):
+            raise Unreadable(f"line {line} has {len(cells)} cells, but there are {len(names)} columns")
+        if len(cells) < len(names) and self.layout.separator == BLANKS:
+            # Nothing tells which of the cells is the missing one.
+            self.incomplete.append(line)
+            cells = []
+        return (cells + [""] * len(names))[: len(names)]
+
+    def _cells(self, records: Iterable[Record]) -> Iterator[list[str]]:
+        width, first_line = len(self.layout.names), self.layout.first_line
+        for record in records:
+            line, cells, comment = record
+            if line < first_line:
+                continue
+            usual = len(cells) == width and not comment and cells[0][-1:].isdigit() and cells[0][0] <= "9"
+            if row := cells if usual else self._unusual(record):
+                self.lines.append(line)
+                yield row
+
+    def _column(self, at: int, cells: tuple[str, ...]) -> Array | float:
+        if at in self.faults:
+            return np.nan
+        try:
+            return plain_values(cells, self.layout.decimal)
+        except ValueError:
+            known = dict.fromkeys(cells, np.nan)
+        for cell in known:
+            try:
+                known[cell] = value_of(cell, self.layout.decimal, self.layout.separator)
+            except Unreadable as fault:
+                line = self.lines[cells.index(cell) - len(cells)]
+                self.faults[at] = f"line {line}, column {self.layout.names[at]}: {fault}"
+                return np.nan
+        return np.array([known[cell] for cell in cells])
+
+    def blocks(self, records: Iterable[Record]) -> Iterator[Array]:
+        rows, width = self._cells(records), len(self.layout.names)
+        while block := list(islice(rows, max(_BLOCK_CELLS // width, 32))):
+            values = np.empty((len(block), width))
+            for at, cells in enumerate(zip(*block, strict=True)):
+                values[:, at] = self._column(at, cells)
+            yield np.where(np.isfinite(values), values, np.nan)
+
+
+def rows_before_totals(values: Array) -> int:
+    """How many rows come before one near the end that holds the sums or the means of the rest."""
+    for count in range(max(len(values) - _SUMMARY_ROWS, 5), len(values)):
+        # A spreadsheet's formulas pass over empty cells.
+        above = values[:count]
+        low, high = np.fmin.reduce(above), np.fmax.reduce(above)
+        telling = (low < high) & np.isfinite(values[count])
+        if not telling.any():
+            continue
+        with np.errstate(all="ignore"):
+            sums = above.sum(axis=0, where=~np.isnan(above))
+            means = sums / np.isfinite(above).sum(axis=0)
+            # Totals are rounded, but with few columns only a close match is no accident.
+            tolerance = (high - low) * (1e-3 if telling.sum() > 2 else 1e-6)
+            summed, averaged, central = (
+                (np.abs(values[count] - total) <= tolerance)[telling].all()
+                for total in (sums, means, (low + high) / 2)
+            )
+        # The centre of a symmetric design is the mean of the other points, and a run all the same.
+        if (summed or averaged) and not central:
+            return count
+    return len(values)
