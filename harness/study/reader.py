@@ -70,7 +70,7 @@ def _tables(value: object, name: str, path: Path) -> Iterator[tuple[object, str]
         yield table, f"{path}, [[{name}]]" + (f" {number}" if len(tables) > 1 else "")
 
 
-def _read_solver(table: object, place: str) -> Iterator[tuple[SolverEntry, Solver]]:
+def read_solver(table: object, place: str) -> Iterator[tuple[SolverEntry, Solver]]:
     name, rest = take(table_at(table, place), "name")
     label, rest = take(rest, "label")
     for one in name if isinstance(name, list) and name else [DEFAULT_SOLVER if name is None else name]:
@@ -113,7 +113,7 @@ def read_study(path: Path) -> Study:
         raise BadInput(f"{path}, validation: it is a number of runs, and an error takes at least 2")
 
     solver_tables = _tables(top.solver or {}, "solver", path)
-    solvers = [pair for table, place in solver_tables for pair in _read_solver(table, place)]
+    solvers = [pair for table, place in solver_tables for pair in read_solver(table, place)]
     solver_entries = list({(entry.label, entry.key): entry for entry, _ in solvers}.values())
     folder = path.resolve().parent
     problem_tables = _tables(top.problem, "problem", path)
