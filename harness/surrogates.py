@@ -1,11 +1,13 @@
 """Surrogates that outlive their model: read from a results folder, or from a file of their own."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from harness.errors import BadInput
+from harness.storage import surrogate_file
 from harness.storage.records import Records
 from harness.storage.results import restored
 from harness.storage.store import Store
@@ -56,9 +58,13 @@ def load_surrogates(
     path: str | PathLike[str], problem: str | None = None, solver: str | None = None, seed: int | None = None
 ) -> dict[str, Result]:
     """As `load_surrogate`, but always by output name."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if not path.exists():
         raise BadInput(f"{path} does not exist. Give a results folder, or a file from save_surrogate")
+    if path.is_file() and path.name != "results.h5":
+        if (problem, solver, seed) != (None, None, None):
+            raise BadInput(f"{path} is a saved surrogate, so there is no problem, solver or seed to choose")
+        return surrogate_file.read(path)
     records = Store(path).read_study()
     entry = _problem(records, problem, path)
     cells = {cell.key for cell in records.history[-1].plan.cells() if cell.problem is entry}
@@ -90,3 +96,20 @@ def load_surrogate(
     if output is not None:
         return results[choose(output, results, "output", str(path))]
     return results if len(results) > 1 else next(iter(results.values()))
+
+
+def save_surrogate(result: Result | Mapping[str, Result], path: str | PathLike[str]) -> None:
+    """Write a `Result`, or a dict of them by output name, to one HDF5 file for `load_surrogate`.
+
+    A lone result is named y. This cross-validates, unless that was done, so that the intervals are kept.
+    """
+    results = (
+        {str(name): one for name, one in result.items()} if isinstance(result, Mapping) else {"y": result}
+    )
+    if not results or not all(name and isinstance(one, Result) for name, one in results.items()):
+        raise BadInput(
+            "give a result of fit, propagate or load_surrogate, or a dict of them by name; then a path"
+        )
+    if any(one.expansion is None for one in results.values()):
+        raise BadInput("Monte Carlo builds no surrogate to save. Use another solver")
+    surrogate_file.write(results, Path(path).expanduser())

@@ -1,56 +1,56 @@
-"""Derivatives of an expansion by the physical inputs."""
+"""Derivatives of an expansion by the physical inputs. Each is itself a sum of terms, so it is exact."""
 
-import math
+from functools import cache
 
 import numpy as np
 from scipy import sparse
 
 from solvers.arrays import Array
 from solvers.expansion import Expansion
-from solvers.polynomials import HERMITE, derivative_table
+from solvers.index_sets import Term
+from solvers.points import Points, blocks
+from solvers.predictor import Predictor, remembered
 from solvers.space import InputSpace
 
-_BLOCK_VALUES = 2**16
+
+@remembered
+def _by_standard_inputs(expansion: Expansion, space: InputSpace) -> Predictor:
+    """Its components are the inputs × the expansion's components."""
+
+    @cache
+    def lower_powers(d: int, power: int) -> list[tuple[int, float]]:
+        weights = space.marginals[d].family.derivatives(power)[power]
+        return [(lower, weight) for lower, weight in enumerate(weights.tolist()) if weight]
+
+    terms: dict[Term, int] = {}
+    entries = []
+    for source, term in enumerate(expansion.basis):
+        for place, (d, power) in enumerate(term):
+            for lower, weight in lower_powers(d, power):
+                lowered = term[:place] + ((d, lower),) * (lower > 0) + term[place + 1 :]
+                entries.append((terms.setdefault(lowered, len(terms)), d, source, weight))
+    table, components = np.array(entries).reshape(-1, 4), expansion.coefficients.shape[1]
+    rows, inputs, sources = table[:, :3].astype(int).T
+    places = rows.repeat(components), (inputs[:, None] * components + np.arange(components)).ravel()
+    values = (table[:, 3:] * expansion.coefficients[sources]).ravel()
+    shape = len(terms), space.dimension * components
+    return Predictor(space, list(terms), sparse.coo_array((values, places), shape=shape))
 
 
-def _slope(space: InputSpace, d: int, x: Array, z: Array) -> Array | float:
+def _slopes(space: InputSpace, x: Array) -> Array:
     """dz/dx, which for a warp is the ratio of the two densities."""
-    marginal = space.marginals[d]
-    if marginal.warp is None:
-        return 1 / marginal.scale
-    standard = -(z**2 + math.log(2 * math.pi)) / 2 if marginal.family is HERMITE else -math.log(2)
-    slope: Array = np.exp(space.distributions[space.names[d]].logpdf(x) - standard)
-    return slope
+    z, slopes = space.to_standard(x), np.empty_like(x)
+    for d, (one, law) in enumerate(zip(space.marginals, space.distributions.values(), strict=True)):
+        slopes[:, d] = np.exp(law.logpdf(x[:, d]) - one.log_density(z[:, d])) if one.warp else 1 / one.scale
+    return slopes
 
 
-def gradient(space: InputSpace, expansion: Expansion, x: Array) -> Array:
+def gradient(space: InputSpace, expansion: Expansion, x: Points) -> Array:
     """At N × D physical points, as N × D × components."""
-    basis, components = expansion.basis, expansion.coefficients.shape[1]
-    gradients = np.zeros((len(x), space.dimension, components))
-    # The product rule gives one summand for each factor of each term.
-    terms, places = np.nonzero(basis.powers)
-    used, owners = np.unique(basis.inputs[terms, places], return_inverse=True)
-    if not len(used):
-        return gradients
-    rows = basis.powers[terms].astype(np.intp) * len(used) + used.searchsorted(basis.inputs[terms])
-    rows[np.arange(len(terms)), places] += (basis.max_power + 1) * len(used)
-    targets = owners[:, None] * components + np.arange(components)
-    sums = sparse.csr_array(
-        (expansion.coefficients[terms].ravel(), (targets.ravel(), np.arange(len(terms)).repeat(components)))
-    )
-    families = [space.marginals[d].family for d in used]
-    a, b = np.array([(family.a, family.b) for family in families]).transpose(1, 2, 0)[..., None]
-    step = max(256, _BLOCK_VALUES // max(len(terms), space.dimension))
-    for start in range(0, len(x), step):
-        block = x[start : start + step]
-        z = space.to_standard(block)
-        table = space.table(z, basis.max_power, used)
-        slopes = derivative_table(a, b, z.T[used], table)
-        for place, d in enumerate(used):
-            slopes[:, place] *= _slope(space, d, block[:, d], z[:, d])
-        both = np.concatenate([table, slopes]).reshape(-1, len(block))
-        summands = both[rows[:, 0]]
-        for factor in rows.T[1:]:
-            summands *= both[factor]
-        gradients[start : start + step, used] = (sums @ summands).T.reshape(len(block), -1, components)
+    predictor = _by_standard_inputs(expansion, space)
+    gradients = predictor(x, physical=True).reshape(len(x), space.dimension, expansion.coefficients.shape[1])
+    for rows, block in blocks(x, predictor.step):
+        part = gradients[rows]
+        # An input that the expansion ignores has no effect, even where it has no slope.
+        np.multiply(part, _slopes(space, block)[:, :, None], out=part, where=part != 0)
     return gradients

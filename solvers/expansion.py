@@ -8,9 +8,13 @@ import numpy as np
 
 from solvers.arrays import Array, Mask
 from solvers.index_sets import IndexSet
+from solvers.points import Points
+from solvers.predictor import Predictor, remembered
 from solvers.space import InputSpace
 
-# Predictions go in blocks of about this many basis values, which stay in the processor's cache.
+# A fit evaluates each trial expansion once, and below this many points that does not repay a `Predictor`.
+_FEW_POINTS = 4000
+# They go in blocks of about this many basis values, which stay in the processor's cache.
 _BLOCK_VALUES = 2**15
 
 
@@ -70,14 +74,20 @@ class Expansion:
         share: Array = terms[kind] @ self.variance_shares
         return share
 
-    def evaluate(self, space: InputSpace, points: Array, physical: bool = False) -> Array:
+    def evaluate(self, space: InputSpace, points: Points, physical: bool = False) -> Array:
         """Values at N points in standard (or physical) coordinates, N × components."""
+        if physical or len(points) > _FEW_POINTS:
+            return _predictor(self, space)(points, physical)
         used, renumbered = np.unique(self.basis.inputs, return_inverse=True)
         basis = IndexSet(len(used), renumbered.reshape(self.basis.inputs.shape), self.basis.powers)
         values = np.empty((len(points), self.coefficients.shape[1]))
         step = max(256, _BLOCK_VALUES // max(len(basis), space.dimension))
         for start in range(0, len(points), step):
-            block = points[start : start + step]
-            table = space.table(space.to_standard(block) if physical else block, basis.max_power, used)
+            table = space.table(points[start : start + step], basis.max_power, used)
             values[start : start + step] = basis.evaluate(table).T @ self.coefficients
         return values
+
+
+@remembered
+def _predictor(expansion: Expansion, space: InputSpace) -> Predictor:
+    return Predictor(space, list(expansion.basis), expansion.coefficients)

@@ -20,6 +20,17 @@ class Family:
     def __call__(self, z: Array, degree: int) -> Array:
         return recurrence_table(self.a, self.b, z, degree)
 
+    def derivatives(self, degree: int) -> Array:
+        """Row n is the derivative of p[n] as a sum of p[0] to p[degree], by differentiating the recurrence."""
+        a, b = self.a[: degree + 1], self.b[: degree + 1]
+        times_z = np.diag(a) + np.diag(b[1:], 1) + np.diag(b[1:], -1)
+        rows = np.zeros_like(times_z)
+        for n in range(degree):
+            rows[n + 1] = times_z @ rows[n] - a[n] * rows[n] - b[n] * rows[max(n - 1, 0)]
+            rows[n + 1, n] += 1
+            rows[n + 1] /= b[n + 1]
+        return rows
+
 
 def recurrence_table(a: Array, b: Array, z: Array, degree: int) -> Array:
     """The polynomials of degree 0 to `degree` along a new first axis. `a[n]` broadcasts against `z`."""
@@ -32,14 +43,6 @@ def recurrence_table(a: Array, b: Array, z: Array, degree: int) -> Array:
             following -= b[n] * table[n - 1]
         following /= b[n + 1]
     return table
-
-
-def derivative_table(a: Array, b: Array, z: Array, table: Array) -> Array:
-    """The derivatives of a `recurrence_table`, by differentiating the recurrence."""
-    slopes = np.zeros_like(table)
-    for n in range(len(table) - 1):
-        slopes[n + 1] = (table[n] + (z - a[n]) * slopes[n] - b[n] * slopes[max(n - 1, 0)]) / b[n + 1]
-    return slopes
 
 
 def jacobi(alpha: float, beta: float) -> Family:

@@ -1,0 +1,39 @@
+"""The distributions of the Python interface as plain data, from which the same come back bit for bit.
+
+A study file's keys cannot serve: `low` and `high` do not give back `loc` and `scale` to the last digit.
+"""
+
+from typing import Any
+
+from scipy import stats
+
+from problems.truncation import Truncated
+
+_NEWER_KINDS = {"Normal": ("mu", "sigma"), "Uniform": ("a", "b"), "Logistic": ()}
+
+
+def described(distribution: Any) -> dict[str, Any]:
+    """Raises `ValueError` for one that only its own code defines."""
+    if type(distribution) is Truncated:
+        return described(distribution.parent) | {"between": [distribution.low, distribution.high]}
+    kind = getattr(distribution, "dist", None)
+    if isinstance(kind, stats.rv_continuous) and type(kind) is type(getattr(stats, kind.name, None)):
+        keys = [*(kind.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        given = dict(zip(keys, distribution.args, strict=False)) | distribution.kwds
+        return {"scipy": kind.name, "parameters": {key: float(value) for key, value in given.items()}}
+    for name, keys in _NEWER_KINDS.items():
+        if isinstance(distribution, getattr(stats, name, ())):
+            return {"scipy": name, "parameters": {key: float(getattr(distribution, key)) for key in keys}}
+    raise ValueError(
+        f"a {type(kind or distribution).__name__} cannot be written as data. Use one of the named "
+        "distributions of scipy.stats, such as stats.truncnorm, or give the input by samples"
+    )
+
+
+def rebuilt(description: dict[str, Any]) -> Any:
+    name = description["scipy"]
+    kind = getattr(stats, name, None)
+    if kind is None or not (isinstance(kind, stats.rv_continuous) or name in _NEWER_KINDS):
+        raise ValueError(f"this version of scipy has no distribution {name!r}")
+    distribution = kind(**description["parameters"])
+    return Truncated(distribution, *description["between"]) if "between" in description else distribution
