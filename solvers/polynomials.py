@@ -21,7 +21,7 @@ class Family:
         return recurrence_table(self.a, self.b, z, degree)
 
     def derivatives(self, degree: int) -> Array:
-        """Row n is the derivative of p[n] as a sum of p[0] to p[degree], by differentiating the recurrence."""
+        """Row n is the derivative of p[n] as a sum of p[0] to p[degree], from the recurrence."""
         a, b = self.a[: degree + 1], self.b[: degree + 1]
         times_z = np.diag(a) + np.diag(b[1:], 1) + np.diag(b[1:], -1)
         rows = np.zeros_like(times_z)

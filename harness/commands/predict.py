@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.analysis_options import Outputs, _share
+from harness.commands import AsJson
+from harness.errors import BadInput
+
+
+def command(
+    source: Annotated[
+        Path, typer.Argument(metavar="SOURCE", help="A results folder, or a file from save_surrogate.")
+    ],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="The points, with a column for each input.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write. The default is standard output.")
+    ] = None,
+    outputs: Outputs = None,
+    level: Annotated[str, typer.Option(metavar="SHARE", help="The intervals' level: 0.9 or 90%.")] = "95%",
+    gradient: Annotated[bool, typer.Option("--gradient", help="Add the derivatives by each input.")] = False,
+    problem: Annotated[str | None, typer.Option(metavar="NAME", help="One of the study's problems.")] = None,
+    solver: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of its solvers. The default predicts best.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="One of its seeds. The default has the median error.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Predict the outputs at a table's points, with intervals, and without the model."""
+    if not 0 < (coverage := _share(level, "--level")) < 1:
+        raise BadInput(f"--level must lie between 0 and 1, as 0.9 or 90% does, not {level}")
+    if out and out.resolve() == table.resolve():
+        raise BadInput(f"--out would replace the table {table}. Give it a new name")
+    from harness.prediction import predict_table
+    from harness.study.settings import choose
+    from harness.surrogates import load_surrogates
+
+    results = load_surrogates(source, problem, solver, seed)
+    names = [choose(name, results, "output", "--output") for name in outputs or results]
+    predict_table({name: results[name] for name in names}, table, out, coverage, gradient, as_json)

@@ -1,0 +1,83 @@
+"""Predictions as CSV or JSON, in which every number reads back bit for bit."""
+
+import io
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from uuid import uuid4
+
+import pandas as pd
+from pydantic_core import to_json
+
+from harness.analysis.spreadsheet import write_csv
+from harness.errors import BadInput
+from harness.prediction.columns import FLAGS, Predictions
+
+# It writes floats several times faster than Python does.
+_json = partial(to_json, inf_nan_mode="null")
+_ROW_ENDS = (b",0,0\n", b",0,1\n", b",1,0\n", b",1,1\n")
+_ENDS_OF_LINE_ONE = (
+    ",".join(FLAGS).encode(),
+    *(f'"{FLAGS[1]}":{one}}}'.encode() for one in ("true", "false")),
+)
+
+
+def as_csv(predictions: Predictions) -> Iterator[bytes]:
+    names = [
+        name if components is None else f"{name}[{index}]"
+        for name, components in predictions.columns
+        for index in range(components or 1)
+    ]
+    header = io.StringIO()
+    write_csv(pd.DataFrame(columns=[*names, *FLAGS], dtype=float), header)
+    yield header.getvalue().removesuffix("\r\n").encode(errors="backslashreplace") + b"\n"
+    for numbers, flags in predictions.blocks():
+        rows = _json(numbers.tolist()).replace(b"null", b"")[2:-2].split(b"],[")
+        yield b"".join(
+            [row + _ROW_ENDS[end] for row, end in zip(rows, (flags @ [2, 1]).tolist(), strict=True)]
+        )
+
+
+def as_json(predictions: Predictions) -> Iterator[bytes]:
+    """A list of records, one to a line, in which a field is a list."""
+    names, sizes = zip(*predictions.columns, strict=True)
+    starts = accumulate((size or 1 for size in sizes), initial=0)
+    places = [
+        slice(start, start + size) if size else start for start, size in zip(starts, sizes, strict=False)
+    ]
+    keys, lead = (*names, *FLAGS), b"["
+    for numbers, flags in predictions.blocks():
+        rows = zip(*(numbers[:, place].tolist() for place in places), *flags.T.tolist(), strict=True)
+        yield lead + b",\n".join([_json(dict(zip(keys, row, strict=True))) for row in rows])
+        lead = b",\n"
+    yield b"]\n"
+
+
+def _is_replaceable(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        first = file.readline(10**8)
+    return not first or first.rstrip(b",]\n").endswith(_ENDS_OF_LINE_ONE)
+
+
+def write_file(text: Iterable[bytes], out: Path) -> None:
+    """It appears whole, and replaces nothing but earlier predictions."""
+    if out.suffix.lower() in (".xlsx", ".xls", ".h5"):
+        raise BadInput(f"{out}: predictions are written as CSV or JSON. End the name with .csv or .json")
+    draft = out.resolve().parent / f"{uuid4().hex}.draft"
+    try:
+        if out.exists() and not _is_replaceable(out):
+            raise BadInput(
+                f"{out} exists and is not a file of predictions, so it is kept. Give --out a new name"
+            )
+        with draft.open("xb") as file:
+            try:
+                file.writelines(text)
+                file.flush()
+                draft.replace(out.resolve())
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot write {out}: {error.strerror}") from None
