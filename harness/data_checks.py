@@ -1,65 +1,119 @@
 """Whether given points look like draws from the declared inputs. If not, the statistics mislead."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
 
-from solvers.arrays import Array
+from harness.user_tables.names import listed
+from solvers.arrays import Array, Mask
+from solvers.designs import design
 from solvers.space import InputSpace
 
 FALSE_ALARM = 1e-4
 """The chance that each check complains of an honest random sample."""
 
+RowNamer = Callable[[Sequence[int]], str]
+"""Says where rows are, given their places in the arrays."""
+
+# However many rows prove it, a smaller difference is not worth a warning.
 _MIN_CORRELATION = 0.2
+_MIN_DISTANCE = 0.02
+_ROUNDING = 1e-5
 _SHOWN = 5
+_QUARTILES = np.array([0.25, 0.75])
 
 
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else "")
+def rows_named(rows: Sequence[int]) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listed(rows)}"
 
 
-def _outside(space: InputSpace, x: Array) -> list[str]:
-    low, high = np.array([marginal.support for marginal in space.marginals]).T
-    outside = (x < low) | (x > high)
-    return [
-        f"{space.names[d]} is outside its range [{low[d]:g}, {high[d]:g}]"
-        f" in {outside[:, d].sum()} of the rows, first in row {outside[:, d].argmax()}"
-        for d in np.flatnonzero(outside.any(axis=0))[:_SHOWN]
+def _by_input(
+    space: InputSpace, x: Array, odd: Mask, what: Callable[[int], str], named: RowNamer
+) -> list[str]:
+    inputs = np.flatnonzero(odd.any(axis=0)).tolist()
+    notes = [
+        f"{space.names[d]} is {what(d)} in {named(np.flatnonzero(odd[:, d]).tolist())}, "
+        f"first with {x[odd[:, d].argmax(), d]:g}"
+        for d in inputs[:_SHOWN]
     ]
+    rest = [space.names[d] for d in inputs[_SHOWN:]]
+    return notes + [f"the same goes for {listed(rest)}"] * bool(rest)
+
+
+def _stray(space: InputSpace, x: Array, probabilities: Array, named: RowNamer) -> list[str]:
+    low, high = np.array([marginal.support for marginal in space.marginals]).T
+    slack = _ROUNDING * np.nan_to_num(high - low, posinf=0)
+    outside = (x < low - slack) | (x > high + slack)
+    # A run at the end of a range is usual, but not one far out in an endless tail.
+    rare = FALSE_ALARM / (2 * x.size)
+    far = ((probabilities < rare) & np.isinf(low)) | ((probabilities > 1 - rare) & np.isinf(high))
+    return [
+        *_by_input(space, x, outside, lambda d: f"outside its range [{low[d]:g}, {high[d]:g}]", named),
+        *_by_input(space, x, far, lambda _: "too far out in the tail of its distribution", named),
+    ]
+
+
+def _correlations(probabilities: Array) -> Array:
+    centred = probabilities - probabilities.sum(axis=0) / len(probabilities)
+    products = centred.T @ centred
+    norms = np.sqrt(products.diagonal()) + 1e-100
+    correlations: Array = np.clip(products / norms / norms[:, None], -1 + 1e-9, 1 - 1e-9)
+    return correlations
 
 
 def _correlated(space: InputSpace, probabilities: Array) -> list[str]:
     count, dimension = probabilities.shape
-    centred = probabilities - probabilities.sum(axis=0) / count
-    products = centred.T @ centred
-    norms = np.sqrt(products.diagonal()) + 1e-300
-    correlation = products / norms / norms[:, None]
-    # Fisher's transform, with the false alarms shared among all the pairs.
-    limit = math.tanh(-special.ndtri(FALSE_ALARM / dimension**2) / math.sqrt(count - 3))
+    found, declared = _correlations(probabilities), np.zeros((dimension, dimension))
+    if space.dependent:
+        unit = design("sobol", dimension, 0).points(0, 4096)
+        declared = _correlations(space.probabilities(space.quantiles(unit)))
+    # Fisher's transform, with Bonett and Wright's variance for ranks, and false alarms shared among pairs.
+    limit = -special.ndtri(FALSE_ALARM / dimension**2) * np.sqrt((1 + declared**2 / 2) / (count - 3))
+    odd = np.abs(np.arctanh(found) - np.arctanh(declared)) > np.maximum(limit, _MIN_CORRELATION)
     pairs = [
-        f"{space.names[i]} and {space.names[j]} ({correlation[i, j]:.2f})"
-        for i, j in np.argwhere(np.abs(correlation) > max(limit, _MIN_CORRELATION)).tolist()
+        f"{space.names[i]} and {space.names[j]} ({found[i, j]:.2f}"
+        + (f", declared {declared[i, j]:z.2f})" if space.dependent else ")")
+        for i, j in np.argwhere(odd).tolist()
         if i < j
     ]
-    return [f"the inputs are declared independent, but these columns correlate: {_listed(pairs)}"] * bool(
-        pairs
+    fault = (
+        "the rank correlations of these columns are not as declared"
+        if space.dependent
+        else "the inputs are declared independent, but these columns correlate"
     )
+    return [f"{fault}: {listed(pairs)}"] * bool(pairs)
 
 
-def _misfit(space: InputSpace, probabilities: Array) -> list[str]:
-    count = len(probabilities)
+def _misfit(space: InputSpace, x: Array, probabilities: Array) -> list[str]:
+    count, dimension = probabilities.shape
     ranks = (np.arange(count)[:, None] + 0.5) / count
     distance = np.abs(np.sort(probabilities, axis=0) - ranks).max(axis=0)
     # The Dvoretzky-Kiefer-Wolfowitz bound on the Kolmogorov distance.
-    limit = math.sqrt(math.log(2 * space.dimension / FALSE_ALARM) / (2 * count))
-    names = [space.names[d] for d in np.flatnonzero(distance > limit)]
-    return [f"these columns do not follow their declared distributions: {_listed(names)}"] * bool(names)
+    limit = math.sqrt(math.log(2 * dimension / FALSE_ALARM) / (2 * count))
+    # That is slow to see a wrong spread, which shows in the distance from the median. It is uniform too.
+    spread = np.abs(np.abs(2 * probabilities - 1).sum(axis=0) / count - 0.5)
+    spread_limit = -special.ndtri(FALSE_ALARM / (2 * dimension)) / math.sqrt(12 * count)
+    odd = (distance > max(limit, _MIN_DISTANCE)) | (spread > max(spread_limit, _MIN_DISTANCE))
+    if not odd.any():
+        return []
+    found = np.quantile(x, _QUARTILES, axis=0)
+    standard = np.transpose([marginal.quantile(_QUARTILES) for marginal in space.marginals])
+    declared = space.to_physical(standard)
+    columns = [
+        f"{space.names[d]} (quartiles {found[0, d]:.4g} and {found[1, d]:.4g}, "
+        f"declared {declared[0, d]:.4g} and {declared[1, d]:.4g})"
+        for d in np.flatnonzero(odd)
+    ]
+    return [f"these columns do not follow their declared distributions: {listed(columns)}"]
 
 
-def disagreements(space: InputSpace, x: Array, z: Array) -> list[str]:
-    notes = _outside(space, x)
+def disagreements(space: InputSpace, x: Array, z: Array, named: RowNamer = rows_named) -> list[str]:
+    if not len(x):
+        return []
+    probabilities = np.clip(np.nan_to_num(space.probabilities(z)), 0, 1)
+    notes = _stray(space, x, probabilities, named)
     if len(x) > 3:
-        probabilities = np.nan_to_num(space.probabilities(z))
-        notes += _correlated(space, probabilities) + _misfit(space, probabilities)
+        notes += _correlated(space, probabilities) + _misfit(space, x, probabilities)
     return notes

@@ -17,6 +17,10 @@ def without_unit(name: str) -> str:
     return re.sub(r"(?<=\S)\s*(\([^()]*\)|\[[^\[\]]*\])$", "", name)
 
 
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
 def listed(items: Sequence[object], shown: int = _SHOWN) -> str:
     return ", ".join(map(str, items[:shown])) + f" and {len(items) - shown} more" * (len(items) > shown)
 

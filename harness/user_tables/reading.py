@@ -15,18 +15,20 @@ from harness.user_tables.names import lines_named
 from harness.user_tables.records import records
 from harness.user_tables.rows import Rows, rows_before_totals
 from harness.user_tables.table import Table
+from harness.user_tables.workbook import sheet_lines
 from problems.external.numbers import Unreadable
 
 MAX_BYTES = 2 * 10**9
 MAX_CELLS = 10**8
 _MAX_LINE = 10**7
+_ZIP = b"PK\3\4"
 
 
 def _text_lines(file: io.BufferedReader) -> Iterator[str]:
     with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace") as text:
         while line := text.readline(_MAX_LINE):
             if "\0" in line:
-                raise Unreadable("this is not a text file. Save the table as CSV")
+                raise Unreadable("this is not a text file. Save the table as CSV or .xlsx")
             if len(line) == _MAX_LINE:
                 raise Unreadable(f"a line is longer than {_MAX_LINE:,} characters")
             yield line.removeprefix("\ufeff")
@@ -63,7 +65,10 @@ def read_table(path: str | Path, expected: Sequence[str] = (), names: Sequence[s
         if path.stat().st_size > MAX_BYTES:
             raise Unreadable(f"a table may take at most {MAX_BYTES / 1e9:g} GB")
         with path.open("rb") as file:
-            return _parse(path, _text_lines(file), expected, names)
+            notes: list[str] = []
+            lines = sheet_lines(file, notes) if file.peek(4).startswith(_ZIP) else _text_lines(file)
+            table = _parse(path, lines, expected, names)
+            return replace(table, notes=notes + table.notes)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except Unreadable as error:

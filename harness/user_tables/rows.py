@@ -25,7 +25,7 @@ class Rows:
     """Reads in blocks, so that only the numbers of a large table are ever held at once."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+        self.layout, self._names = layout, set(layout.names)
         self.lines: list[int] = []
         self.faults: dict[int, str] = {}
         self.summaries: list[int] = []
@@ -35,7 +35,7 @@ class Rows:
         """The cells of a line that is not plainly a row, or None if it is no row."""
         line, cells, comment = record.trimmed()
         names, filled = self.layout.names, [cell for cell in cells if cell]
-        if cells != names and len(cells) > 1 and sorted(cells) == sorted(names):
+        if len(filled) > 1 and self._names.issuperset(cells) and cells != names[: len(cells)]:
             raise Unreadable(f"line {line} is a second header, with the columns in another order")
         if comment or not filled or cells == names or filled[0].startswith("```"):
             return None

@@ -60,9 +60,11 @@ class Table:
             return found[0]
         if not self.has_header:
             raise BadInput(f"{self.path} has no header, so no column {name!r}. Add a line of names above it")
-        names = [one for one in self.names if one]
-        hint = f"{did_you_mean(name, names)} Its columns are {listed(names, _SHOWN)}"
-        raise BadInput(f"{self.path} has no column {name!r}.{hint}")
+        raise BadInput(f"{self.path} has no column {name!r}.{did_you_mean(name, self.names)} {self.listing}")
+
+    @property
+    def listing(self) -> str:
+        return f"The table's columns are {listed([name for name in self.names if name], _SHOWN)}"
 
     def matching(self, pattern: str) -> list[str]:
         """The names that fit a pattern with * and ?, in any case, from left to right."""

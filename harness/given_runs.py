@@ -1,0 +1,95 @@
+"""From runs that the user brings, to what a solver may be given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+from scipy.spatial import KDTree
+
+from harness.data_checks import RowNamer, disagreements, rows_named
+from harness.errors import BadInput
+from solvers.arrays import Array, Integers, Mask
+from solvers.space import InputSpace
+
+_NEAR = 1e-3
+"""In standard coordinates. It takes in rounded copies of a run, and the steps of finite differences."""
+_CHANCE_NEIGHBOURS = 1e-4
+_NOTABLE_SCATTER = 1e-4
+
+
+@dataclass(frozen=True)
+class GivenRuns:
+    z: Array
+    values: dict[str, Array]
+    """Both for the distinct points that have every output."""
+    failed: Mask
+    """Of the rows given."""
+    notes: list[str]
+
+
+def is_missing(values: Array) -> Mask:
+    """By row, for an output that is a number or a field."""
+    return np.asarray(~np.isfinite(values).all(axis=tuple(range(1, values.ndim))))
+
+
+def _first_copies(z: Array) -> Integers:
+    """For each point, the first of those that cannot be told from it."""
+    count, dimension = z.shape
+    radius = min(_NEAR, (_CHANCE_NEIGHBOURS / max(count, 1) ** 2) ** (1 / dimension))
+    rows = np.ascontiguousarray(z + 0.0).view(f"V{8 * dimension}").ravel()
+    _, distinct, label = np.unique(rows, return_index=True, return_inverse=True)
+    if len(pairs := KDTree(z[distinct]).query_pairs(radius, p=np.inf, output_type="ndarray")):
+        links = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(distinct),) * 2)
+        label = csgraph.connected_components(links, directed=False)[1][label]
+    first: Integers = np.unique(label, return_index=True)[1][label]
+    return first
+
+
+def _averaged(values: Array, first: Integers) -> Array:
+    """In each first row. From differences, so that exact copies give the value itself."""
+    differences = np.zeros_like(values)
+    np.add.at(differences, first, values - values[first])
+    averages: Array = values + (differences.T / np.bincount(first)[first]).T
+    return averages
+
+
+def given_runs(
+    space: InputSpace, x: Array, outputs: Mapping[str, Array], named: RowNamer = rows_named
+) -> GivenRuns:
+    """Leaves out failed runs, and joins repeats: a held-out run whose copy is fitted would hide the error."""
+    z = space.to_standard(x)
+    if not np.isfinite(z).all():
+        row, d = np.argwhere(~np.isfinite(z))[0].tolist()
+        raise BadInput(
+            f"{named([row])} has {space.names[d]} = {x[row, d]:g}, which its distribution cannot give"
+        )
+    failed: Mask = np.logical_or.reduce([is_missing(values) for values in outputs.values()])
+    good = np.flatnonzero(~failed)
+    first = _first_copies(z[good])
+    kept = first == np.arange(len(good))
+    repeats = good[~kept]
+
+    checked = np.delete(np.arange(len(z)), repeats)
+    notes = disagreements(space, x[checked], z[checked], lambda rows: named(checked[rows].tolist()))
+    if failed.any():
+        where = named(np.flatnonzero(failed).tolist())
+        notes.append(
+            f"{failed.sum():,} of {len(z):,} rows have no finite output, and are left out of the fit: {where}"
+        )
+    z, values = z[good], {name: one[good] for name, one in outputs.items()}
+    if len(repeats):
+        notes.append(
+            f"rows that repeat an earlier row's inputs are averaged with it: {named(repeats.tolist())}"
+        )
+        for name, one in values.items():
+            averages = _averaged(one, first)
+            scatter = ((one - averages[first]) ** 2).sum() / len(repeats)
+            if scatter > _NOTABLE_SCATTER * (variance := one.var(axis=0).sum()):
+                notes.append(
+                    f"{name} differs between those repeats by {scatter / variance:.2%} of its variance. "
+                    "The statistics are those of the averages"
+                )
+            values[name] = averages[kept]
+        z = _averaged(z, first)[kept]
+    return GivenRuns(z, values, failed, notes)
