@@ -1,0 +1,138 @@
+"""What the user should know before trusting a posterior."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, signal, special
+
+from harness.calibration.likelihood import Likelihood
+from harness.calibration.proposals import squares
+from harness.calibration.sampling import GREATEST_R_HAT, Chains
+from harness.user_tables.names import listed
+from solvers.arrays import Array
+from solvers.space import InputSpace
+
+_UNLIKELY = 1e-3
+_BINS, _LEAST_MODE, _DEEPEST_SHARE = 100, 0.02, 0.4
+# So many runs are expected beyond a value that counts as outside the runs.
+_RUNS_BEYOND = 0.1
+
+
+class Finding(NamedTuple):
+    kind: str
+    text: str
+
+
+def _convergence(space: InputSpace, chains: Chains, ess: int) -> Iterator[Finding]:
+    if not chains.converged(ess):
+        worst = space.names[np.argmax(chains.r_hat)]
+        yield Finding(
+            "not_converged",
+            f"The chains have not converged in {chains.steps:,} steps, so do not rely on these numbers. "
+            f"R-hat is {chains.r_hat.max():.3f} for {worst}, and should be at most {GREATEST_R_HAT}. The "
+            f"least ESS is {chains.ess.min():,.0f}, and should be at least {ess:,}. Raise --max-steps.",
+        )
+
+
+def _peaks(scores: Array, values: Array) -> list[str]:
+    """Of one input, in its normal score, so that the prior's own shape makes none."""
+    low, high = np.quantile(scores, [0.002, 0.998])
+    if not 1e-11 < high - low < np.inf:
+        return []
+    counts, edges = np.histogram(scores, _BINS, (low, high))
+    density = np.pad(ndimage.gaussian_filter1d(counts.astype(float), 3, mode="constant"), 1)
+    peaks, shape = signal.find_peaks(density, prominence=0)
+    peaks = peaks[shape["prominences"] > (1 - _DEEPEST_SHARE) * density[peaks]]
+    valleys = [edges[a + density[a:b].argmin()] for a, b in pairwise(peaks)]
+    sides = np.digitize(scores, valleys)
+    parts = [
+        part for side in range(len(peaks)) if len(part := values[sides == side]) > _LEAST_MODE * len(values)
+    ]
+    return [f"{np.median(part):.4g} ({len(part) / len(values):.0%})" for part in parts]
+
+
+def _modes(space: InputSpace, x: Array, probabilities: Array, converged: bool) -> Iterator[Finding]:
+    scores = special.ndtri(probabilities.clip(1e-300, 1 - 1e-16))
+    peaks = {name: _peaks(scores[:, d], x[:, d]) for d, name in enumerate(space.names)}
+    if several := [f"{name} is near {' or '.join(found)}" for name, found in peaks.items() if len(found) > 1]:
+        doubt = "" if converged else " The chains have not settled on the shares."
+        yield Finding(
+            "several_modes",
+            f"The posterior has several modes: {listed(several, 3)}.{doubt} A mean and one interval "
+            "describe it badly, so look at the plots. A measurement of another output may tell the modes "
+            "apart.",
+        )
+
+
+def _conflict(likelihood: Likelihood, u: Array, least: float) -> Iterator[Finding]:
+    """The least |F|² is chi-square if the model is linear, and the prior and the noise are right."""
+    fitted = likelihood.misfit.coefficients.shape[1]
+    # In a thin, bent valley the search stops short of the least value, which is D below the mean.
+    least = min(least, squares(likelihood.surface(u)).mean() - u.shape[1] / 2)
+    for chi_square, freedom in ((least, fitted), likelihood.unfitted):
+        if freedom and special.chdtrc(freedom, chi_square) < _UNLIKELY:
+            typical = np.median(squares(likelihood.surface(u)[:, u.shape[1] :])) + likelihood.unfitted[0]
+            count = fitted + likelihood.unfitted[1]
+            cause = (
+                "only improbable inputs fit them"
+                if special.chdtrc(count, typical) > _UNLIKELY
+                else (
+                    f"the fit misses them by {np.sqrt(typical / count):.3g} times the noise and the "
+                    "surrogate's error"
+                )
+            )
+            yield Finding(
+                "conflict",
+                f"The measurements conflict with the model and the prior: {cause}. So the posterior is too "
+                "sure of itself. Check the units, the noise level, the inputs' ranges and the model.",
+            )
+            return
+
+
+def _outside(likelihood: Likelihood, u: Array, probabilities: Array) -> Iterator[Finding]:
+    space, runs = likelihood.space, min(one.measured.result.runs for one in likelihood.outputs)
+    tails = np.median(np.minimum(probabilities, 1 - probabilities), axis=0)
+    names = [name for name, tail in zip(space.names, tails, strict=True) if tail * runs < _RUNS_BEYOND]
+    if names or special.chdtrc(space.dimension, np.median(squares(u))) * runs < _RUNS_BEYOND:
+        yield Finding(
+            "outside_the_runs",
+            f"The posterior{f' of {listed(names)}' * bool(names)} lies at the prior's far edge, beyond the "
+            "runs that the surrogate was fitted to. Its error there is unknown. Move or widen the inputs' "
+            "distributions, and run the study again.",
+        )
+
+
+def _noise(likelihood: Likelihood) -> Iterator[Finding]:
+    ruled = []
+    for one in likelihood.outputs:
+        name, freedom = one.measured.name, len(one.measured.values) - len(one.means)
+        if freedom and special.chdtrc(freedom, one.scatter) < _UNLIKELY / len(likelihood.outputs):
+            yield Finding(
+                "noise_too_small",
+                f"The repeats of {name} scatter {np.sqrt(one.scatter / freedom):.3g} times as widely as its "
+                "noise level allows, so the posterior is too narrow. Raise the noise level.",
+            )
+        if one.error_over_noise > 1:
+            ruled.append(f"{name} ({one.error_over_noise:.3g} times)")
+    if ruled:
+        yield Finding(
+            "surrogate_error",
+            f"The surrogate's error is larger than the noise for {listed(ruled)}. The posterior allows for "
+            "it, and more model runs would narrow it more than further measurements would.",
+        )
+
+
+def findings(likelihood: Likelihood, chains: Chains, ess: int, least: float) -> list[Finding]:
+    """`least` is the least |F|² that the search for modes found."""
+    space, converged = likelihood.space, chains.converged(ess)
+    x, u = chains.draws.reshape(-1, space.dimension), chains.scores.reshape(-1, space.dimension)
+    probabilities, few = space.probabilities(space.from_scores(u)), u[:: max(len(u) // 2000, 1)]
+    return [
+        *_convergence(space, chains, ess),
+        *_conflict(likelihood, few, least),
+        *_outside(likelihood, few, probabilities),
+        *_modes(space, x, probabilities, converged),
+        *_noise(likelihood),
+    ]

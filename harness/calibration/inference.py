@@ -1,0 +1,138 @@
+"""From surrogates and measurements to a posterior."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from harness.calibration.findings import findings
+from harness.calibration.likelihood import Likelihood
+from harness.calibration.measurement_table import read_measurements
+from harness.calibration.measurements import Measured, measured_outputs
+from harness.calibration.modes import find_modes
+from harness.calibration.noise import named_levels
+from harness.calibration.posterior import Posterior
+from harness.calibration.proposals import Planes, squares
+from harness.calibration.sampling import sample
+from harness.errors import BadInput
+from harness.surrogates import load_surrogates
+from solvers.arrays import Array
+from solvers.fields.field import root_mean_square
+from solvers.result import Result
+from solvers.space import InputSpace
+
+ESS, MAX_STEPS = 1000, 20_000
+MAX_INPUTS, MAX_KEPT_VALUES = 200, 10**8
+
+
+def _surrogates(given: Any) -> dict[str, Result]:
+    if isinstance(given, str | PathLike):
+        return load_surrogates(given)
+    results = dict(given) if isinstance(given, Mapping) else {"y": given}
+    if not results or not all(isinstance(one, Result) for one in results.values()):
+        raise BadInput("the surrogate must be a Result, a dict of them by output, or a path to stored ones")
+    if not all(one.expansion for one in results.values()):
+        raise BadInput("Monte Carlo builds no surrogate to calibrate on. Use another solver")
+    first, *others = {id(one.space): one.space for one in results.values()}.values()
+    probes = np.random.default_rng(0).standard_normal((3, first.dimension))
+
+    def mapped(space: InputSpace) -> Array:
+        return space.to_physical(space.from_scores(probes))
+
+    for other in others:
+        if other.names != first.names or not np.allclose(mapped(first), mapped(other), rtol=1e-12, atol=0):
+            raise BadInput("all surrogates must have the same inputs and distributions, in the same order")
+    return results
+
+
+def _check_settings(dimension: int, seed: int, ess: int, max_steps: int) -> None:
+    if dimension > MAX_INPUTS:
+        raise BadInput(f"there are {dimension:,} inputs, and calibration takes at most {MAX_INPUTS}")
+    most_steps = MAX_KEPT_VALUES // 16 // max(dimension, 6)
+    ranges = {"seed": (seed, 0, 2**63), "ess": (ess, 100, 10**6), "max_steps": (max_steps, 20, most_steps)}
+    for name, (value, least, most) in ranges.items():
+        if not (isinstance(value, Integral) and least <= value <= most):
+            raise BadInput(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+
+
+def _likelihood_and_modes(
+    outputs: Sequence[Measured], surrogate_error: bool, random: np.random.Generator
+) -> tuple[Likelihood, Planes]:
+    """A field's relative noise is a share of the best fit. Shares of the readings would favour those that
+    came out low, and over thousands of components that bias outgrows the posterior's width."""
+    sizes = [np.full(len(one.places), root_mean_square(one.plain_means)) for one in outputs]
+    likelihood = Likelihood.of(outputs, sizes, surrogate_error)
+    modes = find_modes(likelihood.surface, likelihood.space.dimension, random)
+    if any(one.noise.relative and len(one.places) > 1 for one in outputs):
+        best = likelihood.physical(modes.u[:1])
+        for number, one in enumerate(outputs):
+            if len(one.places) > 1:
+                sizes[number] = np.maximum(np.abs(one.predict(best)[0]), np.abs(one.plain_means) / 2)
+        likelihood = Likelihood.of(outputs, sizes, surrogate_error)
+        modes = find_modes(likelihood.surface, likelihood.space.dimension, random)
+    return likelihood, modes
+
+
+def infer(
+    results: Mapping[str, Result],
+    table: Path | None,
+    measurements: Any,
+    noise: Any,
+    seed: int = 0,
+    ess: int = ESS,
+    max_steps: int = MAX_STEPS,
+    surrogate_error: bool = True,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Posterior:
+    """The measurements may come from a table, directly, or both."""
+    _check_settings(next(iter(results.values())).space.dimension, seed, ess, max_steps)
+    notes: list[str] = []
+    if table:
+        read = read_measurements(table, results)
+        if twice := read.values.keys() & measurements.keys():
+            raise BadInput(f"{min(twice)} is given both in {table} and by --measured")
+        measurements, notes = read.values | measurements, read.notes
+        noise = read.noise | named_levels(noise, results)
+    random = np.random.default_rng(seed)
+    # A proposal far out in a tail may overflow, and is then refused. Threads only slow such small matrices.
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        outputs = measured_outputs(results, measurements, noise)
+        likelihood, modes = _likelihood_and_modes(outputs, surrogate_error, random)
+        chains = sample(likelihood.surface, modes, likelihood.physical, random, ess, max_steps, progress)
+        found = findings(likelihood, chains, ess, float(squares(modes.values).min()))
+    return Posterior(
+        dict(results), likelihood, chains, chains.converged(ess), found, notes, seed, surrogate_error
+    )
+
+
+def calibrate(
+    surrogate: Any,
+    measurements: Any,
+    noise: Any = None,
+    *,
+    seed: int = 0,
+    ess: int = ESS,
+    max_steps: int = MAX_STEPS,
+    surrogate_error: bool = True,
+) -> Posterior:
+    """Infer the inputs from measured outputs, with their distributions as the prior.
+
+    `surrogate` is a `Result`, a dict of them by output, or the path of a results folder or a saved file.
+    `measurements` maps outputs to a value or to repeats, or is the path of a table. A field's values are
+    C or repeats × C, with NaN where it was not measured. `noise` is the standard deviation of one
+    measurement: a number, a text such as "2%", an array, or a dict of those by output.
+
+    The chains run until they agree and each input has `ess` effective samples, or for `max_steps`.
+    Each of the posterior's `findings` is also raised as a warning.
+    """
+    table = Path(measurements) if isinstance(measurements, str | PathLike) else None
+    given = {} if table else measurements
+    posterior = infer(_surrogates(surrogate), table, given, noise, seed, ess, max_steps, surrogate_error)
+    for text in [*posterior.notes, *(finding.text for finding in posterior.findings)]:
+        warnings.warn(text, stacklevel=2)
+    return posterior

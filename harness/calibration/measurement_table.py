@@ -1,0 +1,78 @@
+"""Measurements in a user's table: a column for each output, and a row for each repeat or position."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.calibration.measurements import COMPONENT, axes_of
+from harness.errors import BadInput
+from harness.user_tables import Table, read_table
+from harness.user_tables.names import listed, loose, without_unit
+from solvers.arrays import Array
+from solvers.fields.result import FieldResult
+from solvers.result import Result
+
+_NOISE_WORDS = ("noise", "std", "sigma")
+
+
+@dataclass(frozen=True)
+class MeasurementTable:
+    values: dict[str, Array]
+    noise: dict[str, Array]
+    notes: list[str]
+
+
+def _component_columns(table: Table, name: str, size: int) -> dict[str, str]:
+    """By the component's name. A header such as u_1 may count from 0 or from 1, so all must be there."""
+    parts = [COMPONENT.fullmatch(column) for column in table.names]
+    if named := {part[0]: part[0] for part in parts if part and loose(part[1]) == loose(name)}:
+        return named
+    pattern = re.compile(rf"{re.escape(name)}[_ .]?(\d+)", re.IGNORECASE)
+    numbered = {int(match[1]): one for one in table.names if (match := pattern.fullmatch(without_unit(one)))}
+    if numbered and len(numbered) != size and name not in table:
+        raise BadInput(
+            f"{table.path} has {len(numbered):,} columns such as {numbered[min(numbered)]}, but {name} has "
+            f"{size:,} components. Say which they are by names such as {name}[0], which is the first"
+        )
+    in_order = [numbered[number] for number in sorted(numbered)] if len(numbered) == size else []
+    return {f"{name}[{component}]": column for component, column in enumerate(in_order)}
+
+
+def read_measurements(path: Path, results: Mapping[str, Result]) -> MeasurementTable:
+    table = read_table(path, list(results))
+    columns: dict[str, str] = {}
+    for name, result in results.items():
+        parts = _component_columns(table, name, result.components) if isinstance(result, FieldResult) else {}
+        columns |= parts or ({name: name} if name in table else {})
+    axes = axes_of(results)
+    # The abscissa that a command model calls stress.time is plain time in a laboratory's table.
+    for name, axis in axes.items():
+        if name in columns and axis not in columns and (short := axis.removeprefix(f"{name}.")) in table:
+            columns[axis] = short
+    if not columns.keys() - axes.values():
+        header = f"Its columns are {listed(table.names, 12)}" if table.has_header else "It has no header"
+        raise BadInput(f"{path} needs a column named after an output: {listed(list(results), 12)}. {header}")
+    noise = {}
+    for name in columns.keys() & results.keys() - set(axes.values()):
+        if found := [one for one in (*(f"{name}_{w}" for w in _NOISE_WORDS), "noise") if one in table]:
+            if "%" in table.names[table.position(found[0])]:
+                raise BadInput(
+                    f"{path}: the column {found[0]} must be in the units of {name}, not in percent"
+                )
+            noise[name] = found[0]
+    used = {table.position(column) for column in [*columns.values(), *noise.values()]}
+    others = [name for at, name in enumerate(table.names) if name and at not in used]
+    inputs = next(iter(results.values())).space.names
+    for name in (name for name in inputs if name in table and table.position(name) not in used):
+        raise BadInput(
+            f"{path} has a column for the input {name}, but all rows are taken as measurements at the same "
+            "unknown inputs. Remove the column. An experiment at other conditions is another output of the "
+            "model"
+        )
+    notes = [*table.notes, *[f"columns that name no output are left out: {listed(others)}"] * bool(others)]
+    return MeasurementTable(
+        {name: table.column(column) for name, column in columns.items()},
+        {name: table.column(column) for name, column in noise.items()},
+        [f"{path}: {note}" for note in notes],
+    )
