@@ -13,15 +13,35 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import BadInput, StudyFailed
 
 if TYPE_CHECKING:
+    from harness.calibration import calibrate
     from harness.fitting import fit
     from harness.propagation import propagate
     from harness.runner import run
+    from harness.surrogates import load_surrogate, save_surrogate
     from harness.table import load
 
-__all__ = ["BadInput", "StudyFailed", "fit", "load", "propagate", "run"]
+__all__ = [
+    "BadInput",
+    "StudyFailed",
+    "calibrate",
+    "fit",
+    "load",
+    "load_surrogate",
+    "propagate",
+    "run",
+    "save_surrogate",
+]
 
 # Imported on first use, so that `pce --help` loads no numerical library.
-_MODULES = {"fit": "fitting", "propagate": "propagation", "run": "runner", "load": "table"}
+_MODULES = {
+    "fit": "fitting",
+    "propagate": "propagation",
+    "run": "runner",
+    "load": "table",
+    "load_surrogate": "surrogates",
+    "save_surrogate": "surrogates",
+    "calibrate": "calibration",
+}
 
 
 def __getattr__(name: str) -> Any:

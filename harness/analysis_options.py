@@ -44,7 +44,7 @@ def _number(text: str, option: str, example: str) -> float:
         raise BadInput(f"{option} must look like {example}, not {text!r}") from None
 
 
-def _share(text: str, option: str) -> float:
+def share(text: str, option: str) -> float:
     return _number(text.removesuffix("%"), option, "0.05 or 5%") / (100 if text.endswith("%") else 1)
 
 
@@ -64,5 +64,5 @@ def read_analysis(
     limits: dict[str, tuple[float, ...]] = {}
     for output, _, value in (text.rpartition("=") for text in thresholds or ()):
         limits[output] = (*limits.get(output, ()), _number(value, "--threshold", "350 or weight=350"))
-    goal = Goal(_share(tolerance, "--tolerance"), _share(confidence, "--confidence"), error, weight, limits)
+    goal = Goal(share(tolerance, "--tolerance"), share(confidence, "--confidence"), error, weight, limits)
     return analyse(*folders, goal=goal, reference=reference, problems=problems or (), outputs=outputs or ())

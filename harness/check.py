@@ -35,6 +35,10 @@ def duration(seconds: float) -> str:
     return f"{value:,.0f} {name}" if value >= 10 else f"{value:.2g} {name}"
 
 
+def _described(value: Array) -> str:
+    return f"{len(value):,} values, {value.min():.6g} to {value.max():.6g}" if value.ndim else f"{value:.8g}"
+
+
 def _draws(subject: Subject, count: int) -> Array:
     probabilities = np.random.default_rng(0).random((count, subject.space.dimension))
     return subject.space.to_physical(subject.space.quantiles(probabilities))
@@ -109,7 +113,7 @@ def _check_problem(
     medians = subject.space.to_physical(subject.space.quantiles(np.full((1, subject.space.dimension), 0.5)))
     if (nominal := _run(subject, medians)).failures:
         raise RunFailed(f"the nominal run failed: {nominal.failures[0]}")
-    rows = [[f"  {name}", f"{values[0]:.8g}"] for name, values in nominal.values.items()]
+    rows = [[f"  {name}", _described(values[0])] for name, values in nominal.values.items()]
     console.print(table(["  output", "at the inputs' medians"], rows))
     seconds = _seconds_per_run(subject, nominal, console)
     console.print(f"  Time per run: {duration(seconds)}")

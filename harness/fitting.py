@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from harness.data_checks import disagreements
 from harness.errors import BadInput
 from harness.execution.threads import with_threads_for
+from harness.given_runs import given_runs
 from harness.study.settings import build, choose
 from solvers.arrays import Array
 from solvers.catalog import DEFAULT_SOLVER, SOLVERS, solver_type
+from solvers.fields import fit_output
+from solvers.fields.field import MAX_COMPONENTS
 from solvers.result import Result
 from solvers.solver import Solver
 from solvers.space import InputSpace
@@ -37,46 +39,46 @@ def _outputs(y: Any, rows: int) -> dict[str, Array]:
         if np.iscomplexobj(values):
             raise BadInput(f"{name} is complex. Fit its real and imaginary parts as two outputs")
         column = np.asarray(values, dtype=float)
-        if column.shape not in ((rows,), (rows, 1)):
+        if column.shape[:1] != (rows,) or not 0 < column[:1].size <= MAX_COMPONENTS:
             raise BadInput(
-                f"{name} must have one value for each of the {rows} rows of x, not the shape {column.shape}. "
-                "Give several outputs as a dict of columns"
+                f"{name} must have one value for each of the {rows} rows of x, or a field of up to "
+                f"{MAX_COMPONENTS:,} values for each, and has the shape {column.shape}"
             )
-        columns[str(name)] = column.reshape(rows)
+        columns[str(name)] = column.reshape(rows) if column.size == rows else column.reshape(rows, -1)
     if not columns:
         raise BadInput("y has no outputs")
     return columns
 
 
-def fit(x: Any, y: Any, inputs: Mapping[str, Any], solver: str = DEFAULT_SOLVER, **settings: Any) -> Any:
+def fit(
+    x: Any,
+    y: Any,
+    inputs: Mapping[str, Any],
+    solver: str = DEFAULT_SOLVER,
+    *,
+    correlation: Any = None,
+    **settings: Any,
+) -> Any:
     """Fit an expansion to given runs, and return its `Result`.
 
     `x` is N × D in physical units, with columns in the order of `inputs`, or a table with their names.
-    `y` is N values, or a table of named outputs, for which a dict of results comes back. A row with a
-    missing output is a failed run. `inputs` maps names to `scipy.stats` distributions.
+    `y` is N values, N × C for a field, or a table of named outputs, for which a dict of results comes back.
+    A row with a missing output is a failed run. `inputs` maps names to `scipy.stats` distributions.
     """
     chosen = named_solver(solver, settings)
     try:
-        space = InputSpace(inputs)
+        space = InputSpace(inputs, correlation)
         points = space.points(x)
-        outputs = _outputs(y, len(points))
-        z = space.to_standard(points)
-        if not np.isfinite(z).all():
-            row, column = np.argwhere(~np.isfinite(z))[0]
-            name, value = space.names[column], points[row, column]
-            raise BadInput(f"row {row} of x has {name} = {value:g}, which its distribution cannot give")
-        notes = with_threads_for(len(z), partial(disagreements, space, points, z))
-        good = np.logical_and.reduce([np.isfinite(column) for column in outputs.values()])
-        failed = len(good) - int(good.sum())
-        if failed:
-            notes.append(f"{failed} of {len(good)} rows have no finite output, and are left out of the fit")
-        fits = {name: partial(chosen.fit, space, z[good], column[good]) for name, column in outputs.items()}
-        results = {name: with_threads_for(len(z), one) for name, one in fits.items()}
+        given = with_threads_for(len(points), partial(given_runs, space, points, _outputs(y, len(points))))
+        results = {
+            name: with_threads_for(len(values), partial(fit_output, chosen, space, given.z, values))
+            for name, values in given.values.items()
+        }
     except ValueError as error:
         raise BadInput(str(error)) from None
-    for note in notes:
+    for note in given.notes:
         warnings.warn(note, stacklevel=2)
     for result in results.values():
-        result.runs, result.failed_runs = len(good), failed
-        result.notes += notes
+        result.runs, result.failed_runs = len(points), int(given.failed.sum())
+        result.notes += given.notes
     return one_or_all(results)

@@ -29,6 +29,7 @@ def propagate(
     inputs: Mapping[str, Any],
     solver: str = DEFAULT_SOLVER,
     *,
+    correlation: Any = None,
     seed: int = 0,
     design: str = "sobol",
     validation: int = 0,
@@ -48,7 +49,7 @@ def propagate(
     if validation < 0 or validation == 1 or (workers is not None and workers < 1):
         raise BadInput("validation must be 0 or at least 2, and workers at least 1")
     try:
-        space = InputSpace(inputs)
+        space = InputSpace(inputs, correlation)
         subject = Subject("", "", FunctionModel(model, space.names, vectorised), space)
     except ValueError as error:
         raise BadInput(str(error)) from None

@@ -98,7 +98,8 @@ def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict
     if len(rest := order[_MOST_INPUTS:]):
         rows.append([f"{len(rest)} more, each", "", f"≤ {total[rest[0]]:.3f}"])
     console.print()
-    console.print(table([f"Sobol indices from {best}", "first", "total"], rows))
+    kind = "Kucherenko" if problem.correlation else "Sobol"
+    console.print(table([f"{kind} indices from {best}", "first", "total"], rows))
 
 
 def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> None:
@@ -118,14 +119,27 @@ def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> 
             if seeds > 1
             else " (with 95% intervals)"
         )
-        console.print(Text.assemble((f"{title}: {name}", "bold"), over), soft_wrap=True)
+        heading, field = (f"{title}: {name}", "bold"), next(iter(settings.values()))[0][1].field
+        if field and not (field.modes.any() or field.unexplained_std.any()):
+            console.print(
+                Text.assemble(heading, f" has the same {len(field.centre):,} values in every run\n")
+            )
+            continue
+        console.print(Text.assemble(heading, over), soft_wrap=True)
+        if field:
+            console.print(
+                f"A field of {len(field.centre):,} components: its average mean, its root mean square std, "
+                "and indices of its summed variance. `pce report` draws each component's.",
+                soft_wrap=True,
+            )
         _print_statistics(console, settings)
         _print_sensitivities(console, problems[title], settings)
         console.print()
 
     every = [fits for settings in found.values() for fits in settings.values()]
-    for note in dict.fromkeys(output.notes for fits in every for _, output in fits if output.notes):
-        console.print(note, soft_wrap=True)
+    notes = (line for fits in every for _, output in fits for line in output.notes.splitlines())
+    for note in dict.fromkeys(notes):
+        console.print(note, style="yellow", soft_wrap=True)
     if any(fits[0][1].expansion for fits in every):
         console.print(
             "cv_error is the share of the variance that the fit misses on runs that it did not see.",

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.storage.records import DONE, PENDING, STATISTICS, CellResult, OutputResult, Records
+from harness.storage.results import restored, statistics_of
 from harness.storage.store import Store
+from harness.study.input_table import space_of
 from harness.study.plan import Cell
-from solvers.result import verdict
+from solvers.arrays import Array
+from solvers.result import Result, verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +24,18 @@ Row = dict[str, Any]
 
 def _defined(number: float) -> float | None:
     return number if math.isfinite(number) else None
+
+
+def _listed(values: Array) -> list[float | None]:
+    return list(map(_defined, values.tolist()))
+
+
+def _pointwise(result: Result) -> Row:
+    """A field's statistics, as lists over its components."""
+    row: Row = {name: _listed(value) for name, value in statistics_of(result).items() if np.ndim(value)}
+    for name in ("sobol_first_pointwise", "sobol_total_pointwise"):
+        row[name] = {one: _listed(values) for one, values in getattr(result, name).items()}
+    return row
 
 
 def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: bool) -> Row:
@@ -36,6 +51,7 @@ def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: 
         "dimension": len(cell.problem.inputs),
         **cell.solver.settings,
         "output": output and output.name,
+        "components": len(output.field.centre) if output and output.field else None,
         **{name: _defined(number) for name, number in statistics.items()},
         "verdict": verdict(statistics["cv_error"]),
         "terms": len(output.expansion.basis) if output and output.expansion else None,
@@ -48,13 +64,16 @@ def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: 
     }
     if not by_input:
         return row
+    row["sensitivity"] = "kucherenko" if cell.problem.correlation else "sobol"
     indices = np.full((3, 2, len(cell.problem.inputs)), math.nan)
     if output:
         indices[:] = (output.sobol_first, output.sobol_total), *output.sobol_intervals()
     for suffix, both in zip(("", "_low", "_high"), indices.tolist(), strict=True):
         for name, values in zip(("sobol_first", "sobol_total"), both, strict=True):
             row[name + suffix] = dict(zip(cell.problem.inputs, map(_defined, values), strict=True))
-    return row
+    return (
+        row | _pointwise(restored(space_of(cell.problem), result, output)) if output and output.field else row
+    )
 
 
 def result_rows(records: Records, cells: Iterable[Cell] | None = None, by_input: bool = True) -> list[Row]:
@@ -71,7 +90,12 @@ def data_frame(rows: list[Row]) -> "pd.DataFrame":
     import pandas as pd
 
     frame = pd.DataFrame(rows)
-    return frame.astype(dict.fromkeys(STATISTICS, float)) if rows else frame
+    for name in STATISTICS if rows else ():
+        if any(isinstance(row[name], list) for row in rows):
+            frame[name] = pd.Series([np.array(row[name], float)[()] for row in rows], dtype=object)
+        else:
+            frame[name] = frame[name].astype(float)
+    return frame
 
 
 def load(folder: str | PathLike[str]) -> "pd.DataFrame":

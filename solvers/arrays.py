@@ -8,3 +8,9 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def finite_rows(column: Array) -> Mask:
+    """Which of N values, or of N × C, are finite throughout."""
+    finite: Mask = np.isfinite(column).all(axis=tuple(range(1, column.ndim)))
+    return finite

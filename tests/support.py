@@ -63,6 +63,8 @@ def records(*arguments, status=0, **options):
 def _same(one, other, close):
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_same(one[key], other[key], close) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(_same(*pair, close) for pair in zip(one, other, strict=True))
     if isinstance(one, float) and isinstance(other, float):
         return one == pytest.approx(other, **close)
     return one == other

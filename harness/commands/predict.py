@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from harness.analysis_options import Outputs, _share
+from harness.analysis_options import Outputs, share
 from harness.commands import AsJson
 from harness.errors import BadInput
 
@@ -29,7 +29,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Predict the outputs at a table's points, with intervals, and without the model."""
-    if not 0 < (coverage := _share(level, "--level")) < 1:
+    if not 0 < (coverage := share(level, "--level")) < 1:
         raise BadInput(f"--level must lie between 0 and 1, as 0.9 or 90% does, not {level}")
     if out and out.resolve() == table.resolve():
         raise BadInput(f"--out would replace the table {table}. Give it a new name")

@@ -12,6 +12,9 @@ from harness.storage.records import VALIDATION, OutputResult
 from harness.storage.results import stored
 from harness.study.plan import digest
 from solvers.cross_validation import relative_error
+from solvers.fields.refits import relative_field_error
+from solvers.fields.result import FieldResult
+from solvers.fields.steering import solve_outputs
 from solvers.requests import Draw, Request, Samples
 from solvers.result import Result
 from solvers.solver import Solver, Solving
@@ -52,7 +55,7 @@ def lineage(solver: Solver) -> str:
 
 
 def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, Result]]:
-    solving = solver.solve(group.subject.space)
+    solving = solve_outputs(solver, group.subject.space)
     step: Request | dict[str, Result] = next(solving)
     first_count = depth = 0
     while not isinstance(step, dict):
@@ -78,9 +81,14 @@ def validation_samples(group: Group, count: int) -> Waits[Samples]:
 
 def validate(results: dict[str, Result], validation: Samples | None) -> None:
     for name, result in results.items():
-        if validation and result.expansion and name in validation.values:
-            predicted = result.expansion.evaluate(result.space, validation.points)[:, 0]
-            result.true_error = relative_error(validation.values[name], predicted)
+        if not (validation and result.expansion) or (actual := validation.values.get(name)) is None:
+            continue
+        scores = result.expansion.evaluate(result.space, validation.points)
+        predicted = result.field(scores) if isinstance(result, FieldResult) else scores[:, 0]
+        if predicted.shape == actual.shape:
+            result.true_error = (relative_field_error if actual.ndim > 1 else relative_error)(
+                actual, predicted
+            )
 
 
 def _assessed(name: str, result: Result, validation: Samples | None) -> OutputResult:

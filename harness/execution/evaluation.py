@@ -9,15 +9,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CalledProcessError
+from typing import Any
 
 import numpy as np
 
 from harness.execution import signals
 from harness.storage.records import StreamId
 from harness.storage.run_log import RunLog, open_log
-from harness.storage.runs import Runs, joined, missing_output
+from harness.storage.runs import Runs, Shape, joined
 from problems.model import Model, ModelError, RunFailed
-from solvers.arrays import Array
+from solvers.arrays import Array, finite_rows
+from solvers.fields.field import MAX_COMPONENTS
+
+Values = dict[str, float | Array]
+"""One run's outputs."""
 
 SINGLE_OUTPUT = "y"
 MAX_OUTPUTS = 1000
@@ -38,24 +43,39 @@ def _reason(error: BaseException) -> str:
     return reason if len(reason) <= _MAX_REASON else f"{reason[:half]}\n…\n{reason[-half:]}"
 
 
-def _named(returned: object, count: int) -> dict[str, Array]:
-    """What a model returned, as `count` numbers for each output."""
+def _column(name: str, value: Any, count: int | None) -> Array:
+    """N values or N × C. `count` is N for a vectorised model, and None for a single run."""
+    try:
+        column = np.ma.filled(value.astype(float), np.nan) if np.ma.isMA(value) else np.asarray(value)  # type: ignore[no-untyped-call,unused-ignore]
+    except ValueError:
+        column = np.asarray(None)
+    if column.dtype.kind not in "biuf" or not column.size:
+        raise RunFailed(
+            f"the output {name!r} is not a real number or an array of them: the model returned {value!r:.200}"
+        )
+    if count and not column.ndim:
+        return np.full(count, column, float)
+    if count and len(column) != count:
+        raise ModelError(
+            f"the model is marked vectorised, but its output {name!r} has the shape {column.shape} for "
+            f"{count} points. The first axis must be the points"
+        )
+    rows: Array = column.astype(float).reshape(count or 1, -1)
+    if rows.shape[1] > MAX_COMPONENTS:
+        raise RunFailed(
+            f"the output {name!r} has {rows.shape[1]:,} values, and the limit is {MAX_COMPONENTS:,}"
+        )
+    return rows if rows.shape[1] > 1 else rows[:, 0]
+
+
+def _named(returned: object, count: int | None) -> dict[str, Array]:
+    """What a model returned, as a column for each output."""
     outputs = returned if isinstance(returned, Mapping) else {SINGLE_OUTPUT: returned}
     if not 0 < len(outputs) <= MAX_OUTPUTS or "" in outputs:
         raise RunFailed(f"the model must return from 1 to {MAX_OUTPUTS} named outputs, not {len(outputs)}")
-    columns = {}
-    for name, value in outputs.items():
-        column = np.ma.filled(value.astype(float), np.nan) if np.ma.isMA(value) else np.asarray(value)  # type: ignore[attr-defined,no-untyped-call,unused-ignore]
-        if column.dtype.kind not in "biuf":
-            raise RunFailed(f"the output {name!r} is not a real number: the model returned {value!r:.200}")
-        if column.size != count and column.ndim:
-            raise RunFailed(
-                f"the output {name!r} has {column.size / count:g} values per run, and one is needed. "
-                "Return several outputs as a dict of named numbers"
-            )
-        if column.size != count and len(outputs) == 1:
-            raise ModelError(f"the model is marked vectorised, but gave one number for {count} points")
-        columns[str(name)] = np.broadcast_to(column.reshape(-1), count).astype(float)
+    columns = {str(name): _column(name, value, count) for name, value in outputs.items()}
+    if count and count > 1 and len(outputs) == 1 and not np.ndim(*outputs.values()):
+        raise ModelError(f"the model is marked vectorised, but gave one number for {count} points")
     return columns
 
 
@@ -71,8 +91,10 @@ def call(model: Model, x: Array, label: str) -> object:
         raise RunFailed(_reason(error)) from None
 
 
-def _not_finite(name: str, value: float) -> str:
-    return f"the output {name!r} is {'NaN' if math.isnan(value) else 'infinite'}"
+def _not_finite(name: str, value: Array | float) -> str:
+    place = int(np.isfinite(value).argmin())
+    kind = "NaN" if np.isnan(np.ravel(value)[place]) else "infinite"
+    return f"the output {name!r} is {kind}" + f" at component {place}" * np.ndim(value)
 
 
 def _run_together(model: Model, stream: str, start: int, x: Array) -> Runs:
@@ -92,7 +114,7 @@ def _run_together(model: Model, stream: str, start: int, x: Array) -> Runs:
             )
         values, failures = {}, {start: _reason(failure)}
     for name, column in values.items():
-        for row in np.flatnonzero(~np.isfinite(column)).tolist():
+        for row in np.flatnonzero(~finite_rows(column)).tolist():
             failures.setdefault(start + row, _not_finite(name, column[row]))
     for column in values.values():
         column[np.array(list(failures), int) - start] = np.nan
@@ -100,20 +122,34 @@ def _run_together(model: Model, stream: str, start: int, x: Array) -> Runs:
     return Runs(index, x, values if len(failures) < len(x) else {}, seconds, failures)
 
 
-def _run_one(model: Model, x: Array, label: str) -> dict[str, float]:
+def _run_one(model: Model, x: Array, label: str) -> Values:
     returned = call(model, x, label)
-    if isinstance(returned, float):
-        values = {SINGLE_OUTPUT: float(returned)}
-    else:
-        values = {name: float(column[0]) for name, column in _named(returned, 1).items()}
+    if isinstance(returned, float) and math.isfinite(returned):
+        return {SINGLE_OUTPUT: float(returned)}
+    values = {name: column[0] for name, column in _named(returned, None).items()}
     for name, value in values.items():
-        if not math.isfinite(value):
+        if not np.isfinite(value).all():
             raise RunFailed(_not_finite(name, value))
     return values
 
 
+def _outline(values: Values) -> tuple[tuple[str, Shape], ...]:
+    return tuple((name, getattr(value, "shape", ())) for name, value in values.items())
+
+
+def _as_runs(start: int, x: Array, rows: list[Values], seconds: Array, failures: dict[int, str]) -> Runs:
+    alike: dict[object, list[int]] = {}
+    for row, values in enumerate(rows):
+        alike.setdefault(_outline(values), []).append(row)
+    parts = []
+    for own in alike.values():
+        columns = {name: np.array([rows[row][name] for row in own]) for name in rows[own[0]]}
+        parts.append(Runs(start + np.array(own), x[own], columns, seconds[own], {} if columns else failures))
+    return joined(parts)
+
+
 def _run_in_turn(model: Model, stream: str, start: int, x: Array, log: RunLog) -> Runs:
-    rows: list[dict[str, float]] = []
+    rows: list[Values] = []
     seconds, failures = [], {}
     deadline = time.perf_counter() + _BATCH_SECONDS
     for index, point in enumerate(x, start):
@@ -133,12 +169,7 @@ def _run_in_turn(model: Model, stream: str, start: int, x: Array, log: RunLog) -
             log.succeeded(index, point, values, ended - began)
         if ended > deadline or signals.received():
             break
-    columns = {}
-    for name in dict.fromkeys(name for values in rows for name in values):
-        columns[name] = np.array([values.get(name, math.nan) for values in rows])
-        for row in np.flatnonzero(np.isnan(columns[name])).tolist():
-            failures.setdefault(start + row, missing_output(name))
-    return Runs(np.arange(start, start + len(rows)), x[: len(rows)], columns, np.array(seconds), failures)
+    return _as_runs(start, x, rows, np.array(seconds), failures)
 
 
 @dataclass(frozen=True)

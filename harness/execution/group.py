@@ -19,6 +19,7 @@ from solvers.arrays import Array, Integers
 from solvers.designs import Design, design
 from solvers.moments import Moments
 from solvers.requests import Draw, Evaluate, Samples
+from solvers.solver import SolverError
 
 
 @dataclass
@@ -77,10 +78,7 @@ class Group:
         )
         yield self.dispatcher.draw(self.subject, stream, request.count, depth)
         rows = stream.first_successes(request.count)
-        answer = self._answer(stream, rows, int(rows[-1]) + 1)
-        if request.moments_only:
-            answer.samples.moments.update({name: Moments.of(y) for name, y in answer.samples.values.items()})
-        return answer
+        return self._answer(stream, rows, int(rows[-1]) + 1)
 
     def evaluate(self, request: Evaluate, lineage: str, number: int, depth: int) -> Waits[Answer]:
         """The batch is saved before any of it runs. A replay uses the saved one, whatever it computes."""
@@ -140,9 +138,14 @@ class Group:
             return Tally(model, subject.space, arguments, id, indices.start, indices.stop, log)
 
         try:
-            block: Block = yield dispatcher.task(partial(task, id in self.known.suspects), priority=0)
-        except BrokenExecutor:
-            block = yield dispatcher.task(partial(task, True), priority=0)
+            try:
+                block: Block = yield dispatcher.task(partial(task, id in self.known.suspects), priority=0)
+            except BrokenExecutor:
+                block = yield dispatcher.task(partial(task, True), priority=0)
+        except SolverError as error:
+            dispatcher.sink.retire(log)
+            outcome.set_exception(error)
+            return
         dispatcher.sink.retire(log)
         if not (block.failed and dispatcher.doubts_failures):
             dispatcher.new_runs += len(indices)

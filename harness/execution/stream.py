@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from harness.storage.records import StreamId
-from harness.storage.runs import Runs, missing_output
+from harness.storage.runs import Runs, Shape, output_names
 from solvers.arrays import Array, Integers, Mask
 
 ABSENT, CLAIMED, SUCCEEDED, FAILED = range(4)
@@ -65,16 +65,25 @@ class Stream:
             self.values = {name: _grown(column, size) for name, column in self.values.items()}
         return np.frombuffer(self._state, np.uint8)
 
+    def _widen(self, shapes: dict[str, Shape]) -> bool:
+        """Make room for new or longer outputs. Returns whether that failed any earlier run."""
+        states = self._states()
+        earlier = Runs(np.arange(len(states)), self.x, self.values, self.seconds, {}).with_outputs(shapes)
+        self.values, lacking = earlier.values, np.flatnonzero(states == SUCCEEDED).tolist()
+        states[lacking] = FAILED
+        self.failures.update((index, earlier.failures[index]) for index in lacking)
+        return bool(lacking)
+
     def add(self, runs: Runs) -> None:
         if not len(runs):
             return
         states = self._states(int(runs.index.max()) + 1)
-        runs = runs.with_outputs(list(self.values | runs.values))
-        recount = False
-        for name in [name for name in runs.values if name not in self.values]:
-            self.values[name] = np.full(len(states), np.nan)
-            for earlier in np.flatnonzero(states == SUCCEEDED).tolist():
-                states[earlier], self.failures[earlier], recount = FAILED, missing_output(name), True
+        shapes = {name: column.shape[1:] for name, column in self.values.items()}
+        wanted = shapes | {
+            name: max(shape, shapes.get(name, ())) for name, shape in output_names([runs]).items()
+        }
+        recount = wanted != shapes and self._widen(wanted)
+        runs = runs.with_outputs(wanted)
         self.x[runs.index], self.seconds[runs.index] = runs.x, runs.seconds
         for name, column in runs.values.items():
             self.values[name][runs.index] = column

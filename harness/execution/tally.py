@@ -7,9 +7,11 @@ from pathlib import Path
 from harness.execution.evaluation import Batch
 from harness.execution.threads import with_threads_for
 from harness.storage.records import Block, StreamId
+from harness.storage.runs import joined, output_names
 from problems.model import Model
 from solvers.designs import design
 from solvers.moments import Moments
+from solvers.solver import SolverError
 from solvers.space import InputSpace
 
 MAX_STORED_DRAW = 100_000
@@ -38,7 +40,13 @@ class Tally:
 
     def __call__(self) -> Block:
         x = self.space.to_physical(self.space.quantiles(_design(*self.design).points(self.start, self.stop)))
-        runs = Batch(self.model, self.stream, self.start, x, self.log)()
+        # The very first point goes alone, because a block of fields could fill the memory.
+        parts, alone = [], int(self.start == 0)
+        for start, points in ((self.start, x[:alone]), (self.start + alone, x[alone:])):
+            parts += [Batch(self.model, self.stream, start, points, self.log)()] if len(points) else []
+            if parts and any(output_names(parts).values()):
+                raise SolverError(f"Monte Carlo on a field takes up to {MAX_STORED_DRAW:,} samples")
+        runs = joined(parts)
         good = ~runs.failed
         moments = with_threads_for(0, lambda: {name: Moments.of(y[good]) for name, y in runs.values.items()})
         first_failure = runs.failures[min(runs.failures)] if runs.failures else ""

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from dataclasses import astuple, fields
+from dataclasses import astuple, fields, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ from harness.storage.runs import Runs, output_names
 from harness.study.plan import GroupId
 from solvers.arrays import Array
 from solvers.expansion import Expansion
+from solvers.fields.field import Field
+from solvers.fields.refits import FieldRefits
 from solvers.index_sets import IndexSet
 from solvers.intervals import Refits
 from solvers.moments import Moments
@@ -35,6 +37,7 @@ FORMAT, FORMAT_VERSION = "pce-harness", 1
 _STUDY_COLUMNS = ("text", "plan", "versions", "path", "started", "revision", "shards")
 _CELL_COLUMNS = ("revision", "state", "error", "runs", "failed_runs", "fit_seconds", "model_seconds")
 _BLOCK_COLUMNS = ("start", "stop", "failed", "first_failure", "seconds")
+_FIELD_ERRORS = ("pointwise_errors", "error_std", "error_scores", "error_modes")
 _NOTHING = np.empty(0)
 
 
@@ -54,7 +57,7 @@ def _write_runs(group: h5py.Group, streams: dict[str, Runs]) -> None:
         index=np.concatenate([part.index for part in parts]),
         x=np.concatenate([part.x for part in parts]),
         seconds=np.concatenate([part.seconds for part in parts]),
-        outputs=names,
+        outputs=list(names),
         failed_row=np.array([row for row, _ in failures], np.int64),
         failure=[reason for _, reason in failures],
     )
@@ -149,6 +152,16 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
     write_ragged(group, "term_powers", [one.basis.powers if one else _NOTHING for one in expansions], np.int8)
     write_ragged(group, "cv_actual", [output.held_out[0] for output in outputs], float)
     write_ragged(group, "cv_predicted", [output.held_out[1] for output in outputs], float)
+    for row, output in enumerate(outputs):
+        if output.field:
+            errors = {name: getattr(output.refits, name) for name in _FIELD_ERRORS}
+            write_columns(group.create_group(f"fields/{row}"), **vars(output.field), **errors)
+
+
+def _with_field(group: h5py.Group, output: OutputResult) -> OutputResult:
+    errors = {name: group[name][()] for name in _FIELD_ERRORS}
+    refits = FieldRefits(**vars(output.refits), **errors, missed_share=output.statistics["cv_error"])
+    return replace(output, refits=refits, field=Field(*(group[part.name][()] for part in fields(Field))))
 
 
 def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
@@ -169,6 +182,8 @@ def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
         outputs.append(
             OutputResult(name, statistics, first[row], total[row], expansion, refits, stopped_by, notes)
         )
+    for name, field in group.get("fields", {}).items():
+        outputs[int(name)] = _with_field(field, outputs[int(name)])
     cells = list(read_rows(group, "cell", "design", "seed", "method", "settings", *_CELL_COLUMNS))
     for (cell, design, seed, method, settings, *rest), rows in spans(cells):
         own = tuple(output for output in outputs[rows] if output.name)

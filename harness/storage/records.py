@@ -11,6 +11,7 @@ from harness.storage.runs import Runs, joined
 from harness.study.plan import GroupId, Plan, digest
 from solvers.arrays import Array
 from solvers.expansion import Expansion
+from solvers.fields.field import Field
 from solvers.intervals import Refits
 from solvers.moments import Moments
 
@@ -95,6 +96,8 @@ class OutputResult:
     stopped_by: str = ""
     notes: str = ""
     """One to a line."""
+    field: Field | None = None
+    """With a field, `refits` are `FieldRefits`, and `statistics` are averages over its components."""
 
     @property
     def held_out(self) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ every run that had finished, and shows which were under way: one of those may ha
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,14 +27,14 @@ class RunLog:
     def _write(self, *entry: object) -> None:
         if self._file:
             with suppress(OSError):
-                self._file.write(json.dumps(entry).encode() + b"\n")
+                self._file.write(json.dumps(entry, default=np.ndarray.tolist).encode() + b"\n")
 
     def started(self, stream: StreamId, start: int, stop: int) -> None:
         self._write("started", *stream, start, stop)
 
-    def succeeded(self, index: int, x: Array, values: dict[str, float], seconds: float) -> None:
+    def succeeded(self, index: int, x: Array, values: Mapping[str, float | Array], seconds: float) -> None:
         if self._file:
-            self._write("succeeded", index, x.tolist(), values, seconds)
+            self._write("succeeded", index, x, values, seconds)
 
     def ended(self) -> None:
         self._write("ended")

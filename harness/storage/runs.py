@@ -1,11 +1,15 @@
 """Model runs of one stream, as columns."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from solvers.arrays import Array, Integers, Mask
+
+Shape = tuple[int, ...]
+"""Of one run's value: empty for a number, and the count of components for a field."""
 
 CRASHED = "crashed"
 """How the reason begins when the model took its process down."""
@@ -15,6 +19,20 @@ def missing_output(name: str) -> str:
     return f"no value for the output {name!r}, which other runs have"
 
 
+def _too_short(name: str, count: int, longest: int) -> str:
+    return (
+        f"the output {name!r} has {count:,} of the {longest:,} values that other runs have. "
+        "Give it at the same positions in every run"
+    )
+
+
+def _padded(column: Array, shape: Shape) -> Array:
+    padded = np.full((len(column), *shape), np.nan)
+    given = column if column.ndim > 1 else column[:, None]
+    padded[:, : given.shape[1]] = given
+    return padded
+
+
 @dataclass(frozen=True)
 class Runs:
     index: Integers
@@ -22,7 +40,7 @@ class Runs:
     x: Array
     """Physical inputs, N × D."""
     values: dict[str, Array]
-    """By output name; NaN for failed runs."""
+    """By output name: N values, or N × C for a field. A failed run has NaN in at least one place."""
     seconds: Array
     failures: dict[int, str]
     """Reasons, by place in the stream."""
@@ -49,20 +67,31 @@ class Runs:
     def successes(self) -> "Runs":
         return self[~self.failed] if self.failures else self
 
-    def with_outputs(self, names: Sequence[str]) -> "Runs":
-        """With a column for each of these outputs. A run that lacks one has failed."""
-        if list(self.values) == list(names):
+    def with_outputs(self, shapes: Mapping[str, Shape]) -> "Runs":
+        """With a column for each of these outputs. A run that lacks one, or a part of one, has failed."""
+        if [(name, column.shape[1:]) for name, column in self.values.items()] == list(shapes.items()):
             return self
-        failures = self.failures
-        for name in names:
-            if name not in self.values:
-                failures = dict.fromkeys(self.index.tolist(), missing_output(name)) | failures
-        values = {name: self.values.get(name, np.full(len(self), np.nan)) for name in names}
+        failures, values = self.failures, {}
+        for name, shape in shapes.items():
+            if (column := self.values.get(name)) is None:
+                values[name], reason = np.full((len(self), *shape), np.nan), missing_output(name)
+            elif column.shape[1:] != shape:
+                values[name] = _padded(column, shape)
+                reason = _too_short(name, math.prod(column.shape[1:]), shape[0])
+            else:
+                values[name] = column
+                continue
+            failures = dict.fromkeys(self.index.tolist(), reason) | failures
         return Runs(self.index, self.x, values, self.seconds, failures)
 
 
-def output_names(parts: Sequence[Runs]) -> list[str]:
-    return list(dict.fromkeys(name for part in parts for name in part.values))
+def output_names(parts: Sequence[Runs]) -> dict[str, Shape]:
+    """With the longest shape of each, which does not depend on the order in which the runs ended."""
+    shapes: dict[str, Shape] = {}
+    for part in parts:
+        for name, column in part.values.items():
+            shapes[name] = max(shapes.get(name, ()), column.shape[1:])
+    return shapes
 
 
 def joined(parts: Sequence[Runs]) -> Runs:

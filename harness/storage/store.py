@@ -47,6 +47,12 @@ def _publish(draft: BinaryIO, image: memoryview, path: Path) -> None:
     os.close(folder)
 
 
+def write_whole(path: Path, image: memoryview) -> None:
+    """The file appears complete, or not at all."""
+    with _draft(path.with_name(f"{uuid4().hex}.draft")) as draft:
+        _publish(draft, image, path)
+
+
 def remove(paths: list[Path]) -> None:
     for path in paths:
         path.unlink(missing_ok=True)
@@ -128,8 +134,7 @@ class Journal:
 
     def _write(self, records: Records) -> Path:
         path = self.store.journal / f"{uuid4().hex}.h5"
-        with _draft(path.with_suffix(".draft")) as draft:
-            _publish(draft, hdf5.encode(records), path)
+        write_whole(path, hdf5.encode(records))
         return path
 
     def _fold(self, paths: list[Path]) -> Path:

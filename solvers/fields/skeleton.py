@@ -1,0 +1,96 @@
+"""The principal modes of a field, and the components from which they are best read off.
+
+The modes' own scores are not fitted. Each mixes the whole field, so it is far less sparse than a component
+that depends on a few inputs nearby, and it has lost the sign and the zero that `auto` makes use of.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from solvers.arrays import Array, Mask
+from solvers.moments import ROUNDING
+
+_MOST_RUNS = 1000
+# Eigenvalues of a Gram matrix are rounding below about this share of their sum.
+_FINEST = 1e-14
+# The modes left out may add this share to the squared error of the fits.
+_TRUNCATION_SHARE = 0.03
+# A component counts by its own size down to this share of the typical std, and by the field's below it.
+# Any lower, and the noise in nearly constant components would pass for modes.
+_SMALL = 0.5
+_FEWEST_MODES_IN_NOISE = 10
+
+
+class Deviations:
+    """A field's runs, N × C, about their mean and in a unit in which no square overflows."""
+
+    def __init__(self, y: Array) -> None:
+        low, high = y.min(axis=0), y.max(axis=0)
+        self.varies: Mask = high - low > ROUNDING * np.maximum(-low, high)
+        self.unit = float((high - low)[self.varies].max(initial=0)) or 1.0
+        middle = low / 2 + high / 2
+        self.values: Array = y - middle
+        self.values *= self.varies / self.unit
+        shift = self.values.mean(axis=0)
+        self.values -= shift
+        self.centre: Array = middle + self.unit * shift
+        self.variances: Array = np.einsum("ij,ij->j", self.values, self.values) / len(y)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+class Skeleton:
+    """For a field that varies."""
+
+    def __init__(self, deviations: Deviations) -> None:
+        variances = deviations.variances
+        sizes = variances + _SMALL**2 * variances[deviations.varies].mean()
+        self.weights: Array = (sizes * np.mean(variances / sizes, where=deviations.varies)) ** -0.5
+        """They make the components' mean variance 1."""
+        self._rows = deviations.values[:: -(-len(deviations) // _MOST_RUNS)] * self.weights
+        self.components: list[int] = []
+
+    @cached_property
+    def _spectrum(self) -> tuple[Array, Array]:
+        values, vectors = np.linalg.eigh(self._rows @ self._rows.T)
+        kept = values > _FINEST * values.sum()
+        return values[kept][::-1], vectors[:, kept][:, ::-1]
+
+    def rank(self, error: float) -> int:
+        """The modes that are worth keeping, beside fits that miss this share of the variance."""
+        values = self._spectrum[0]
+        left_out = np.cumsum(values[::-1])[::-1] / values.sum()
+        # Noise has full rank, and is already in the error. Gavish and Donoho (2014), Eq. 4 and 5, tell it.
+        ratio = min(self._rows.shape) / max(self._rows.shape)
+        edge = np.polyval([0.56, -0.95, 1.82, 1.43], ratio) ** 2 * np.median(values)
+        noise = (values < edge) & (left_out < 3 * error) & (np.arange(len(values)) >= _FEWEST_MODES_IN_NOISE)
+        return max(int(np.count_nonzero((left_out > _TRUNCATION_SHARE * error) & ~noise)), 1)
+
+    def modes(self, count: int) -> Array:
+        """At most `count` × C, orthonormal in the weighted components."""
+        values, vectors = self._spectrum
+        modes: Array = (vectors[:, :count] / np.sqrt(values[:count])).T @ self._rows
+        return modes
+
+    def extend(self, modes: Array, count: int) -> list[int]:
+        """Add components up to `count`, each where those before it leave the field least certain."""
+        doubt = np.einsum("ij,ij->j", modes, modes)
+        noise, covariance = 1e-6 * doubt.max(), np.eye(len(modes))
+        open_ = doubt > 0
+        for place in range(min(count, int(open_.sum()))):
+            if place == len(self.components):
+                self.components.append(int(np.where(open_, doubt, -np.inf).argmax()))
+            component = self.components[place]
+            gain = covariance @ modes[:, component]
+            gain /= np.sqrt(gain @ modes[:, component] + noise)
+            covariance -= np.outer(gain, gain)
+            doubt -= (gain @ modes) ** 2
+            open_[component] = False
+        return self.components
+
+    def leading(self, count: int) -> list[int]:
+        """The few components that say most about the field."""
+        modes = self.modes(count)
+        return self.extend(modes, len(modes)).copy()

@@ -1,0 +1,74 @@
+"""A sampling solver on outputs of which some are fields."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from solvers.arrays import Array
+from solvers.fields.fitting import fit_field
+from solvers.fields.skeleton import Deviations, Skeleton
+from solvers.moments import Moments
+from solvers.requests import Draw, Request, Samples
+from solvers.result import Result
+from solvers.solver import Solver, SolverError, Solving
+from solvers.space import InputSpace
+
+GUIDES = 3
+
+
+def _guides(y: Array) -> list[int]:
+    deviations = Deviations(y)
+    return Skeleton(deviations).leading(GUIDES) if deviations.varies.any() else [0]
+
+
+def _guide_name(name: str, component: int) -> str:
+    return f"{name}\0{component}"
+
+
+def solve_outputs(solver: Solver, space: InputSpace) -> Solving:
+    """As `solver.solve`. The solver sees a few components of each field, and all are fitted at the end."""
+    solving = solver.solve(space)
+    step: Request | dict[str, Result] = next(solving)
+    drawn: list[Samples] = []
+    chosen: list[Samples] = []
+    guides: dict[str, list[int]] = {}
+    while not isinstance(step, dict):
+        samples = yield step
+        if isinstance(step, Draw):
+            drawn = [max([samples, *drawn], key=lambda one: len(one.points))]
+        elif len(samples.points):
+            chosen.append(samples)
+        values = {}
+        for name, y in samples.values.items():
+            if y.ndim == 1:
+                values[name] = y
+            elif name in guides or len(y):
+                guides[name] = guides.get(name) or _guides(y)
+                values |= {
+                    _guide_name(name, one): y[:, one].copy() for one in guides[name] if one < y.shape[1]
+                }
+        moments = samples.moments
+        if isinstance(step, Draw) and step.moments_only and values:
+            moments = {name: Moments.of(y) for name, y in values.items()}
+        try:
+            step = solving.send(replace(samples, values=values, moments=moments))
+        except StopIteration as finished:
+            step = finished.value
+    if not guides:
+        return step
+    parts = drawn + chosen
+    if len({tuple(sorted((name, y.shape[1:]) for name, y in part.values.items())) for part in parts}) > 1:
+        raise SolverError("the model's runs do not all give the same outputs, with the same number of values")
+    z = np.vstack([part.points for part in parts])
+    is_drawn = np.arange(len(z)) < sum(len(part.points) for part in drawn)
+    results = {}
+    for name in parts[0].values:
+        if name in guides:
+            y, guide = (
+                np.vstack([part.values[name] for part in parts]),
+                step[_guide_name(name, guides[name][0])],
+            )
+            step[name] = fit_field(solver, space, z, y, is_drawn)
+            step[name].stopped_by, step[name].notes = guide.stopped_by, guide.notes
+        results[name] = step[name]
+    return results
