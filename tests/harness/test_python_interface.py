@@ -124,7 +124,7 @@ def test_tables_are_matched_by_name_and_rows_without_output_are_left_out():
     [
         ({"x": np.zeros((2, 30))}, "x must be N × 2"),
         ({"y": np.zeros(29)}, "one value for each of the 30 rows"),
-        ({"x": np.full((30, 2), np.nan)}, "row 0 of x has x1 = nan"),
+        ({"x": np.full((30, 2), np.nan)}, "row 0 has x1 = nan"),
         ({"solver": "opm"}, "Did you mean 'omp'"),
         ({"solver": "omp", "degre": 2}, "Did you mean 'degree'"),
         ({"solver": "omp", "degree": 0}, "omp.degree: should be greater than or equal to 1, not 0"),
