@@ -9,10 +9,10 @@ from statistics import fmean
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import PositiveInt, field_validator, model_validator
 
 from problems.external.numbers import EXPONENT, Unreadable, looks_numeric, to_number
-from problems.external.positions import Positions, interpolated, spelt_out
+from problems.external.positions import EVEN_EXAMPLE, Positions, interpolated, spelt_out
 from problems.external.tables import column_cells, component_of, every_word
 from problems.model import Array, ModelError, Settings, did_you_mean
 
@@ -45,12 +45,17 @@ class Reading(Settings):
     """Where the position of each value is."""
     at: Positions | list[float] | None = None
 
+    @field_validator("at", mode="before")
+    @classmethod
+    def _several(cls, at: object) -> object:
+        if isinstance(at, int | float | str):
+            raise ValueError(f"give a list of positions, or {EVEN_EXAMPLE}")
+        return at
+
     @model_validator(mode="after")
     def _check_positions(self) -> Self:
         if self.along is not None and self.at is None:
-            raise ValueError(
-                "along needs the positions to keep, as in at = { low = 0, high = 1, points = 101 }"
-            )
+            raise ValueError(f"along needs the positions to keep, as in {EVEN_EXAMPLE}")
         if self.at is not None:
             spelt_out(self.at)
             if "take" in self.model_fields_set and self.take != "all":

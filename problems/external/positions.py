@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from problems.external.numbers import Unreadable
 from problems.model import Array, Settings
 
+EVEN_EXAMPLE = "at = { low = 0, high = 1, points = 101 }"
 _ROUNDING = 1e-6
 """A curve may end short of a position by this share of its length, as a sum of time steps does."""
 

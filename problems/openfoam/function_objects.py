@@ -11,14 +11,14 @@ from pydantic import PositiveInt, model_validator
 
 from problems.external.numbers import Unreadable, to_number
 from problems.external.outputs import Outputs, Reading, positions_name, read_text
-from problems.external.positions import interpolated, spelt_out
+from problems.external.positions import EVEN_EXAMPLE, interpolated, spelt_out
 from problems.external.tables import NoSuchColumn, column_cells
 from problems.model import Array, did_you_mean
 from problems.openfoam.case import MESH, time_folders
 
 _TIME_HEADER = re.compile(r"^#\s*Time\b", re.MULTILINE)
 _SURFACE_HEADER = re.compile(r"#.*\b(FACE|POINT)_DATA\b")
-_ASK_FOR_POSITIONS = "Give the positions to keep, as in at = { low = 0, high = 1, points = 101 }"
+_ASK_FOR_POSITIONS = f"Give the positions to keep, as in {EVEN_EXAMPLE}"
 
 
 class Curve(NamedTuple):
