@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ from harness.study.input_table import space_of
 from harness.study.plan import ProblemEntry
 from harness.study.settings import choose
 from solvers.arrays import Array
+from solvers.fields.field import root_mean_square
+from solvers.fields.result import FieldResult
 from solvers.result import FAIR_ERROR, Result
 from solvers.space import InputSpace
 
@@ -36,6 +39,15 @@ class StoredProblem:
         return space_of(self.entry)
 
 
+class Axis(NamedTuple):
+    """Where a field's components lie."""
+
+    positions: Array
+    label: str = "component"
+    output: str | None = None
+    """The abscissa. Without one, the components are numbered from 0."""
+
+
 @dataclass(eq=False, repr=False)
 class Case:
     problem: StoredProblem
@@ -47,6 +59,8 @@ class Case:
     settings: dict[str, Setting]
     goal: Goal
     reference: Yardstick | None = None
+    axis: Axis | None = None
+    """None unless the output is a field."""
     _grids: dict[str, Array] = field(default_factory=dict)
     _results: dict[tuple[str, int], Result] = field(default_factory=dict)
 
@@ -61,6 +75,23 @@ class Case:
     def inputs(self) -> list[str]:
         return list(self.problem.entry.inputs)
 
+    @property
+    def dependent(self) -> bool:
+        return bool(self.problem.entry.correlation)
+
+    @property
+    def index_name(self) -> str:
+        """What `sobol_first` and `sobol_total` hold."""
+        return "Kucherenko" if self.dependent else "Sobol"
+
+    def worded(self, text: str) -> str:
+        """A fixed text about Sobol indices, as it applies here."""
+        return text.replace("Sobol", self.index_name)
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        return (*self.goal.thresholds.get("", ()), *self.goal.thresholds.get(self.output, ()))
+
     @cached_property
     def done(self) -> pd.DataFrame:
         return self.rows[self.rows["error"].isna()]
@@ -71,18 +102,25 @@ class Case:
     def measure_errors(self, asked: str | None) -> None:
         """`asked` is the title or label of a solver to take as the reference."""
         named = self.done[(self.done["setting"] == asked) | (self.done["solver"] == asked)]
-        reference = references.stored(self.problem.entry.references.get(self.output))
+        reference = None if self.axis else references.stored(self.problem.entry.references.get(self.output))
         if len(named) or not reference:
             title = references.dearest(named) if len(named) else references.natural_reference(self.done)
             if title:
                 reference = references.from_setting(title, self.rows_of(title), [*self.fits[title].values()])
+                if self.axis:
+                    curves = np.array([self._curves(title, seed) for seed in self.fits[title]])
+                    reference = references.along_a_field(reference, curves)
         errors = pd.DataFrame(math.nan, self.rows.index, list(_REFERENCED))
         if reference:
-            errors["mean_error"] = (self.rows["mean"] - reference.mean).abs() / reference.mean_unit
-            errors["std_error"] = (self.rows["std"] - reference.std).abs() / reference.std_unit
+            cells = list(zip(self.done["setting"], self.done["seed"], strict=True))
+            if reference.curves is None:
+                gaps = np.abs(self.done[["mean", "std"]].to_numpy() - [reference.mean, reference.std])
+            else:
+                gaps = np.array([root_mean_square(self._curves(*one) - reference.curves, 1) for one in cells])
+            units = [reference.mean_unit, reference.std_unit]
+            errors.loc[self.done.index, ["mean_error", "std_error"]] = gaps / units
             errors["moment_error"] = np.maximum(errors["mean_error"], errors["std_error"])
             if reference.sobol_first and reference.sobol_total:
-                cells = zip(self.done["setting"], self.done["seed"], strict=True)
                 fits = [self.fits[setting][seed] for setting, seed in cells]
                 found = np.array([(fit.sobol_first, fit.sobol_total) for fit in fits])
                 gaps = np.abs(found - np.array([reference.sobol_first, reference.sobol_total]))
@@ -231,7 +269,7 @@ class Case:
         return choose(setting, self.fits, "setting", self.title)
 
     def result(self, setting: str | None = None, seed: int | None = None) -> Result:
-        """A stored expansion, by default the best fit's typical seed."""
+        """A stored expansion or field, by default the best fit's typical seed."""
         setting = self.known_setting(setting)
         seed = self.typical_seed(setting) if seed is None else seed
         if seed not in self.fits[setting]:
@@ -240,8 +278,24 @@ class Case:
             self._results[setting, seed] = self._rebuilt(setting, seed)
         return self._results[setting, seed]
 
+    def along(self, setting: str | None = None, seed: int | None = None) -> FieldResult:
+        """`result`, for an output that must be a field."""
+        if not self.axis or not isinstance(result := self.result(setting, seed), FieldResult):
+            raise BadInput(f"{self.title} is one number, not a field")
+        return result
+
+    @cached_property
+    def _cells(self) -> dict[tuple[str, int], str]:
+        rows = self.done[["setting", "seed", "cell"]].itertuples(index=False)
+        return {(setting, seed): cell for setting, seed, cell in rows}
+
     def _rebuilt(self, setting: str, seed: int) -> Result:
-        fit, row = self.fits[setting][seed], self.rows_of(setting).set_index("seed").loc[seed].to_dict()
-        if fit.expansion is None:
+        fit = self.fits[setting][seed]
+        if fit.expansion is None and fit.field is None:
             raise BadInput(f"{self.title}: {setting} builds no expansion")
-        return restored(self.problem.space, self.problem.records.results[row["cell"]], fit)
+        return restored(self.problem.space, self.problem.records.results[self._cells[setting, seed]], fit)
+
+    def _curves(self, setting: str, seed: int) -> Array:
+        """A field's mean and std, 2 × C. The result is not kept, since there may be thousands."""
+        result = self._rebuilt(setting, seed)
+        return np.array([result.mean, result.std])

@@ -7,6 +7,7 @@ import pandas as pd
 
 from harness.analysis.case import Case
 from harness.analysis.statistics import quantile
+from harness.storage.records import OutputResult
 from solvers.arrays import Array
 from solvers.expansion import Expansion
 from solvers.index_sets import Term
@@ -40,7 +41,20 @@ def sobol_indices(case: Case, setting: str | None = None) -> pd.DataFrame:
         for suffix, probability in (("", 0.5), ("_q10", 0.1), ("_q90", 0.9)):
             table[kind + suffix] = quantile(indices, probability)
         table[f"{kind}_reference"] = getattr(case.reference, kind, None) or np.nan
-    return table.dropna(subset="sobol_total").sort_values("sobol_total", ascending=False, kind="stable")
+    # Two inputs that nearly determine each other have small total indices, however much they matter.
+    weights = table[["sobol_first", "sobol_total"]].max(axis=1)
+    return table.loc[weights.sort_values(ascending=False, kind="stable").index].dropna(subset="sobol_total")
+
+
+def term_sizes(fit: OutputResult) -> Array:
+    """|coefficient|. For a field, its root mean square over the components, without the centre."""
+    assert fit.expansion
+    if fit.field is None:
+        return np.abs(fit.expansion.coefficients[:, 0])
+    modes = fit.field.modes
+    in_few_columns = fit.expansion.coefficients @ np.transpose(np.linalg.qr(modes.T, mode="r"))
+    sizes: Array = np.hypot.reduce(in_few_columns, axis=1, initial=0) / np.sqrt(modes.shape[1])
+    return sizes
 
 
 def terms_per_input(case: Case, setting: str) -> Array:
@@ -52,10 +66,10 @@ def terms_per_input(case: Case, setting: str) -> Array:
 
 def spectrum(case: Case, setting: str) -> tuple[list[Term], Array]:
     """The terms that any seed picked, by degree, without the constant; |coefficient| as terms × seeds."""
-    found = expansions(case, setting)
+    found = list(islice(case.fits[setting].values(), MOST_SEEDS))
     sizes: dict[Term, Array] = {}
-    for seed, one in enumerate(found):
-        for term, size in zip(one.basis, np.abs(one.coefficients[:, 0]).tolist(), strict=True):
+    for seed, (fit, one) in enumerate(zip(found, expansions(case, setting), strict=True)):
+        for term, size in zip(one.basis, term_sizes(fit).tolist(), strict=True):
             if term not in sizes:
                 sizes[term] = np.zeros(len(found))
             sizes[term][seed] = size
@@ -69,29 +83,34 @@ def coefficients(case: Case) -> pd.DataFrame:
         fit := case.fits[setting][seed := case.typical_seed(setting)].expansion
     ):
         return pd.DataFrame()
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "setting": setting,
             "seed": seed,
             "term": [term_name(term, case.inputs) for term in fit.basis],
             "degree": fit.basis.degrees,
-            "coefficient": fit.coefficients[:, 0],
-            "variance_share": fit.variance_shares[:, 0],
         }
     )
+    if case.axis:
+        table = table.assign(rms_coefficient=term_sizes(case.fits[setting][seed]))[table["degree"] > 0]
+        squares = (table["rms_coefficient"] / table["rms_coefficient"].max()) ** 2
+        table = table.assign(variance_share=squares / squares.sum())
+    else:
+        table = table.assign(coefficient=fit.coefficients[:, 0], variance_share=fit.variance_shares[:, 0])
+    # The terms of correlated inputs are not orthogonal, so none has a share of its own.
+    return table.drop(columns="variance_share") if case.dependent else table
 
 
 def distribution(case: Case) -> pd.DataFrame:
     """A row per statistic of the best fit's typical seed."""
-    if not case.best_fit:
+    if not case.best_fit or case.axis:
         return pd.DataFrame()
     result, goal = case.result(), case.goal
-    thresholds = (*goal.thresholds.get("", ()), *goal.thresholds.get(case.output, ()))
     statistics: list[tuple[str, float, float]] = [
         *((name, np.nan, getattr(result, name)) for name in ("mean", "std", "skewness", "kurtosis")),
         *(("quantile", share / 100, float(result.quantile(share / 100))) for share in PERCENTILES),
         ("robust_objective", goal.weight, result.robust_objective(goal.weight)),
-        *(("exceedance", at, float(result.exceedance(at))) for at in thresholds),
+        *(("exceedance", at, float(result.exceedance(at))) for at in case.thresholds),
     ]
     table = pd.DataFrame(statistics, columns=["statistic", "at", "value"])
     table.insert(0, "seed", case.typical_seed(case.best_fit))

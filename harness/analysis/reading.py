@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from harness.analysis.case import Case, StoredProblem
+import numpy as np
+
+from harness.analysis.abscissae import abscissae
+from harness.analysis.case import Axis, Case, StoredProblem
 from harness.analysis.goal import Goal
-from harness.analysis.sweeps import Setting, settings_of
+from harness.analysis.sweeps import TABLE, Setting, settings_of
 from harness.errors import BadInput
 from harness.storage.records import DONE, FAILED, OutputResult, Records, StudyRecord
 from harness.storage.store import Store
@@ -27,6 +30,10 @@ class Source:
     @property
     def study(self) -> StudyRecord:
         return self.records.history[-1]
+
+    @property
+    def is_table(self) -> bool:
+        return self.study.plan.designs == [TABLE]
 
     def count(self, state: str) -> int:
         results = self.records.results
@@ -93,7 +100,20 @@ def _cases(problem: StoredProblem, cells: list[tuple[Cell, Setting]], goal: Goal
         ended = set(frame["setting"])
         own = {title: setting for title, setting in settings.items() if title in ended}
         cases.append(Case(problem, output, frame.astype({"terms": float}), found, own, goal))
-    return cases
+    return _with_axes(cases)
+
+
+def _with_axes(cases: list[Case]) -> list[Case]:
+    """An output that is the abscissa of another is no case of its own."""
+    fits = {case.output: next(iter(next(iter(case.fits.values())).values())) for case in cases}
+    centres = {name: fit.field.centre for name, fit in fits.items() if fit.field}
+    found = abscissae(centres, {case.output for case in cases if case.output in centres and case.is_constant})
+    for case in cases:
+        if name := found.get(case.output):
+            case.axis = Axis(centres[name], name.removeprefix(f"{case.output}."), name)
+        elif case.output in centres:
+            case.axis = Axis(np.arange(len(centres[case.output]), dtype=float))
+    return [case for case in cases if case.output not in found.values()]
 
 
 def _problems(sources: list[Source]) -> dict[StoredProblem, list[tuple[Cell, Setting]]]:

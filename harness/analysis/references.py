@@ -1,7 +1,7 @@
 """What errors are measured against: stored values, or the dearest solver setting of the study."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import pandas as pd
 from harness.analysis.statistics import quantile
 from harness.storage.records import OutputResult
 from problems.problem import Reference
+from solvers.arrays import Array
+from solvers.fields.field import root_mean_square
 from solvers.result import FAIR_ERROR
 
 DEARER = 5
@@ -22,19 +24,25 @@ _NEAR_ZERO = 0.1
 class Yardstick(Reference):
     setting: str | None = None
     """The title of the solver setting that it comes from, if any."""
+    curves: Array | None = field(default=None, compare=False, repr=False)
+    """A field's mean and std, 2 × C. Its other values sum these up, and errors are root mean squares."""
+
+    @property
+    def mean_size(self) -> float:
+        return abs(self.mean) if self.curves is None else float(root_mean_square(self.curves[0]))
 
     @property
     def mean_is_zero(self) -> bool:
         """Then a relative error would say nothing, and the mean's error is measured in stds."""
-        return abs(self.mean) <= max(_NEAR_ZERO * self.std, 3 * self.mean_se)
+        return self.mean_size <= max(_NEAR_ZERO * self.std, 3 * self.mean_se)
 
     @property
     def mean_unit(self) -> float:
-        return (self.std if self.mean_is_zero else abs(self.mean)) or 1.0
+        return (self.std if self.mean_is_zero else self.mean_size) or 1.0
 
     @property
     def std_unit(self) -> float:
-        return self.std or abs(self.mean) or 1.0
+        return self.std or self.mean_size or 1.0
 
     def noise(self, error: str) -> float:
         """Two standard errors of the reference: a smaller error cannot be told from zero."""
@@ -68,6 +76,16 @@ def from_setting(title: str, rows: pd.DataFrame, fits: list[OutputResult]) -> Ya
     if np.isnan(total).any():
         return found
     return replace(found, sobol_first=tuple(first.tolist()), sobol_total=tuple(total.tolist()))
+
+
+def along_a_field(summary: Yardstick, curves: Array) -> Yardstick:
+    """Pools seeds × 2 × C means and stds. Their scatter may cancel in a summary, so it is measured here."""
+    pooled = np.array([curves[:, 0].mean(axis=0), root_mean_square(curves[:, 1], 0)])
+    scatter = [root_mean_square(curves[:, row] - pooled[row]) for row in range(2)]
+    errors = np.maximum(
+        [summary.mean_se, summary.std_se], np.divide(scatter, math.sqrt(len(curves) - 1 or 1))
+    )
+    return replace(summary, curves=pooled, mean_se=float(errors[0]), std_se=float(errors[1]))
 
 
 def dearest(rows: pd.DataFrame) -> str:

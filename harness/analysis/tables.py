@@ -1,17 +1,18 @@
 """Every table of an analysis, by name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import pandas as pd
 
-from harness.analysis import expansions, robustness
+from harness.analysis import expansions, pointwise, robustness
 from harness.analysis.case import Case, StoredProblem
 from harness.analysis.failure_clusters import failure_clusters, stored_runs
 from harness.analysis.reading import Analysis
 from harness.storage.runs import output_names
 from harness.study.settings import choose
 from harness.table import data_frame, result_rows
+from solvers.arrays import Array
 
 Builder = Callable[[Analysis], pd.DataFrame]
 
@@ -26,9 +27,20 @@ def _stacked(parts: Iterable[tuple[dict[str, str], pd.DataFrame]]) -> pd.DataFra
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
-def _each_case(build: Callable[[Case], pd.DataFrame]) -> Builder:
+def _labelled(case: Case, table: pd.DataFrame) -> pd.DataFrame:
+    """The indices of dependent inputs go under their own name."""
+    if not case.dependent:
+        return table
+    names = {name: name.replace("sobol_", "kucherenko_") for name in ["sobol_error", *table.columns]}
+    return table.rename(columns=names).replace(dict.fromkeys(("quantity", "error"), names))
+
+
+def _each_case(build: Callable[[Case], pd.DataFrame], dependent: bool | None = None) -> Builder:
+    """With `dependent`, only the cases whose inputs are, or are not."""
     return lambda analysis: _stacked(
-        ({"problem": case.problem.title, "output": case.output}, build(case)) for case in analysis.cases
+        ({"problem": case.problem.title, "output": case.output}, _labelled(case, build(case)))
+        for case in analysis.cases
+        if dependent in (None, case.dependent)
     )
 
 
@@ -64,7 +76,15 @@ def _sobol(case: Case) -> pd.DataFrame:
     return _stacked(({}, expansions.sobol_indices(case, title)) for title in case.fit_errors)
 
 
-def _runs(problem: StoredProblem) -> pd.DataFrame:
+def _pointwise(case: Case) -> pd.DataFrame:
+    return _stacked(({}, pointwise.statistics(case, title)) for title in pointwise.shown_settings(case))
+
+
+def _output_columns(name: str, values: Array) -> Iterable[tuple[str, Array]]:
+    return [(name, values)] if values.ndim == 1 else ((f"{name}[{c}]", one) for c, one in enumerate(values.T))
+
+
+def _runs(problem: StoredProblem, left_out: Collection[str | None]) -> pd.DataFrame:
     streams = dict(sorted(stored_runs(problem).items()))
     if not streams:
         return pd.DataFrame()
@@ -72,7 +92,12 @@ def _runs(problem: StoredProblem) -> pd.DataFrame:
     parts = [runs.with_outputs(names) for runs in streams.values()]
     columns = [
         *zip(problem.entry.inputs, np.concatenate([runs.x for runs in parts]).T, strict=True),
-        *((name, np.concatenate([runs.values[name] for runs in parts])) for name in names),
+        *(
+            column
+            for name in names
+            if name not in left_out
+            for column in _output_columns(name, np.concatenate([runs.values[name] for runs in parts]))
+        ),
         ("stream", np.repeat([stream.name for stream in streams], [len(runs) for runs in parts])),
         ("index", np.concatenate([runs.index for runs in parts])),
         ("seconds", np.concatenate([runs.seconds for runs in parts])),
@@ -88,7 +113,11 @@ def _runs(problem: StoredProblem) -> pd.DataFrame:
 
 
 def _all_runs(analysis: Analysis) -> pd.DataFrame:
-    parts, heading = {problem.title: _runs(problem) for problem in analysis.problems}, "problem"
+    """Without the abscissae, which are the same in every row."""
+    parts, heading = {}, "problem"
+    for problem in analysis.problems:
+        abscissae = {case.axis.output for case in analysis.cases if case.axis and case.problem is problem}
+        parts[problem.title] = _runs(problem, abscissae)
     while any(heading in part for part in parts.values()):
         heading += "_"
     return _stacked(({heading: title}, part) for title, part in parts.items())
@@ -103,9 +132,13 @@ TABLES: dict[str, Builder] = {
     "chances": _each_case(robustness.chances),
     "cheapest": _each_case(robustness.cheapest),
     "comparisons": _each_case(robustness.comparisons),
-    "sobol": _each_case(_sobol),
+    "sobol": _each_case(_sobol, dependent=False),
+    "kucherenko": _each_case(_sobol, dependent=True),
     "coefficients": _each_case(expansions.coefficients),
     "distribution": _each_case(expansions.distribution),
+    "pointwise": _each_case(_pointwise),
+    "pointwise_sobol": _each_case(pointwise.indices, dependent=False),
+    "pointwise_kucherenko": _each_case(pointwise.indices, dependent=True),
     "failures": _each_problem(failure_clusters),
 }
 

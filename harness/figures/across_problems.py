@@ -64,7 +64,8 @@ def plot_errors_by_problem(ax: Axes, cases: Sequence[Case], quantity: str) -> No
     log_scale(ax, "x", percent=True)
     names = [f"{case.problem.entry.label}: {case.output}" for case in cases]
     name_rows(ax, names if len(set(names)) == len(names) else [case.title for case in cases], 44)
-    finish(ax, LABELS.get(quantity, quantity), "problem")
+    kinds = " or ".join(dict.fromkeys(case.index_name for case in cases))
+    finish(ax, LABELS.get(quantity, quantity).replace("Sobol", kinds), "problem")
 
 
 def plot_cost_by_dimension(ax: Axes, cases: Sequence[Case]) -> None:

@@ -37,9 +37,10 @@ def _is_error(quantity: str) -> bool:
 
 def _label(case: Case, quantity: str) -> str:
     if quantity in ("mean", "std"):
-        return f"{quantity} of {plain(case.output, 24)}"
+        summary = {"mean": "average ", "std": "RMS "}[quantity] * bool(case.axis)
+        return f"{summary}{quantity} of {plain(case.output, 24)}"
     in_stds = quantity == "mean_error" and case.reference and case.reference.mean_is_zero
-    return LABELS.get(quantity, quantity.replace("_", " ")) + " / std" * bool(in_stds)
+    return case.worded(LABELS.get(quantity, quantity.replace("_", " "))) + " / std" * bool(in_stds)
 
 
 def _band(case: Case, quantity: str, settings: list[str]) -> Estimate:

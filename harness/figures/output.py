@@ -33,6 +33,8 @@ def _observed(case: Case, setting: str) -> tuple[Array, str]:
 
 def plot_density(ax: Axes, case: Case, setting: str | None = None) -> None:
     """The density of an expansion, over a histogram of real runs. The band spans up to 20 seeds."""
+    if case.axis:
+        raise BadInput(f"{case.title} is a field, which has no one density. See plot_field")
     setting = case.known_setting(setting)
     result, colour = case.result(setting), colour_of(case, setting)
     observed, name = _observed(case, setting)
@@ -59,7 +61,7 @@ def plot_density(ax: Axes, case: Case, setting: str | None = None) -> None:
 
 
 def plot_held_out(ax: Axes, case: Case, setting: str | None = None) -> None:
-    """Each run against its prediction by a fit that did not see it."""
+    """Each run against its prediction by a fit that did not see it. Of a field, a sample of values."""
     setting = case.known_setting(setting)
     actual, predicted = map(_thinned, case.result(setting).held_out)
     if not len(actual):
@@ -70,7 +72,8 @@ def plot_held_out(ax: Axes, case: Case, setting: str | None = None) -> None:
     ax.plot(actual, predicted, "o", color=colour_of(case, setting), markersize=size, alpha=0.65, mew=0)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    finish(ax, f"{plain(case.output, 24)} from the model", f"{plain(case.output, 24)} predicted")
+    name = plain(case.output, 24) + " minus its mean," * bool(case.axis)
+    finish(ax, f"{name} from the model", f"{name} predicted")
 
 
 def plot_failures(ax: Axes, problem: StoredProblem) -> None:

@@ -5,7 +5,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from harness.analysis.case import Case
-from harness.analysis.expansions import sobol_indices, spectrum, term_name, terms_per_input, varies
+from harness.analysis.expansions import (
+    sobol_indices,
+    spectrum,
+    term_name,
+    term_sizes,
+    terms_per_input,
+    varies,
+)
 from harness.errors import BadInput
 from harness.figures.style import (
     INK,
@@ -51,25 +58,35 @@ def input_rows(case: Case) -> dict[str, list[int]]:
     return rows | ({f"the other {len(order) - cut}": order[cut:]} if order[cut:] else {})
 
 
-def _summed(by_input: Array, rows: dict[str, list[int]]) -> Array:
-    return np.array([by_input[inputs].sum(axis=0) for inputs in rows.values()])
+def _summed(by_input: Array, rows: dict[str, list[int]], join: np.ufunc = np.add) -> Array:
+    return np.array([join.reduce(by_input[inputs]) for inputs in rows.values()])
+
+
+def _size_label(case: Case) -> str:
+    return "RMS coefficient" if case.axis else "|coefficient|"
 
 
 def plot_sobol(ax: Axes, case: Case) -> None:
-    """The best fit's first-order and total indices (Fig. 3.9a). The lesser inputs are summed."""
+    """The best fit's first-order and total indices (Fig. 3.9a).
+
+    The lesser inputs are summed. If they are dependent their indices do not add, and the largest is shown.
+    """
+    join = np.maximum if case.dependent else np.add
     setting, rows = _best_fit(case), input_rows(case)
     colour, y = colour_of(case, setting), np.arange(len(rows))
     for kind, name, shift, opacity in (
         ("sobol_total", "total", -0.18, 1),
         ("sobol_first", "first-order", 0.18, 0.4),
     ):
-        found = band(_summed(np.array([getattr(fit, kind) for fit in case.fits[setting].values()]).T, rows))
+        found = band(
+            _summed(np.array([getattr(fit, kind) for fit in case.fits[setting].values()]).T, rows, join)
+        )
         ax.barh(y + shift, found.value, 0.36, color=colour, alpha=opacity, label=f"{name} index")
         ax.hlines(y + shift, found.low, found.high, color=INK, linewidth=1)
         if case.reference and case.reference.setting != setting and (known := getattr(case.reference, kind)):
             label = "reference" if kind == "sobol_total" else None
             ax.plot(
-                _summed(np.array(known), rows),
+                _summed(np.array(known), rows, join),
                 y + shift,
                 "|",
                 color="black",
@@ -79,7 +96,7 @@ def plot_sobol(ax: Axes, case: Case) -> None:
             )
     name_rows(ax, list(rows))
     ax.set_xlim(left=0)
-    finish(ax, "Sobol index (share of the variance)", "input")
+    finish(ax, f"{case.index_name} index (share of the {'summed ' * bool(case.axis)}variance)", "input")
 
 
 def plot_terms_per_input(ax: Axes, case: Case) -> None:
@@ -117,14 +134,14 @@ def plot_coefficients(ax: Axes, case: Case) -> None:
     degrees = expansion.basis.degrees
     terms = list(expansion.basis)
     order = sorted(np.flatnonzero(degrees), key=lambda j: (degrees[j], terms[j]))
-    x, sizes = np.arange(1, len(order) + 1), np.abs(expansion.coefficients[order, 0])
+    x, sizes = np.arange(1, len(order) + 1), term_sizes(case.fits[setting][case.typical_seed(setting)])[order]
     ax.vlines(x, 0, sizes, color=colour_of(case, setting), linewidth=np.clip(300 / max(len(x), 1), 0.8, 6))
     for edge in np.flatnonzero(np.diff(degrees[order])):
         ax.axvline(edge + 1.5, color=INK, linewidth=0.6, linestyle=":")
     ax.set(xlim=(0, len(x) + 1), ylim=(0, None))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.grid(False, axis="x")
-    finish(ax, "term, by rising degree (a dotted line parts two degrees)", "|coefficient|")
+    finish(ax, "term, by rising degree (a dotted line parts two degrees)", _size_label(case))
 
 
 def plot_spectrum(ax: Axes, case: Case) -> None:
@@ -137,7 +154,7 @@ def plot_spectrum(ax: Axes, case: Case) -> None:
     ax.set_xlim(floor, 1.3 * max(found.high.max(), 3 * floor))
     log_scale(ax, "x")
     _name_terms(ax, case, terms)
-    finish(ax, "|coefficient|", "term")
+    finish(ax, _size_label(case), "term")
 
 
 def plot_picks(ax: Axes, case: Case) -> None:

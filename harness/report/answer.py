@@ -11,7 +11,9 @@ from harness.analysis.failure_clusters import failure_clusters
 from harness.analysis.reading import Analysis
 from harness.analysis.references import NEGLIGIBLE_FAILURES, standard_errors
 from harness.analysis.robustness import cheapest
+from harness.analysis.sweeps import TABLE
 from harness.figures.style import band
+from harness.report import fields
 from harness.report.blocks import MOST_CASES, Block, Card, Paragraph, Table, detailed
 from harness.report.words import listed, number, percent, resolved, whole, whole_percent
 from harness.storage.records import FAILED
@@ -70,9 +72,10 @@ def _fit(case: Case) -> Iterator[Paragraph]:
     if case.fit_errors[setting] >= 1:
         missed[-1] += ", so it predicts no better than the mean"
     subject = "The fit" if setting == case.best_moments else f"The best expansion, {setting},"
-    share = missed[0].replace(" ", " of the variance ", 1)
+    share = missed[0].replace(" ", " of the whole field's variance " if case.axis else " of the variance ", 1)
     yield Paragraph(
-        f"{subject} is {word}: it misses {listed([share, *missed[1:]])}. {_MEANINGS[word]}", word == "poor"
+        f"{subject} is {word}: it misses {listed([share, *missed[1:]])}. {case.worded(_MEANINGS[word])}",
+        word == "poor",
     )
     errors = np.fmax(*(case.grid(name)[case.place[setting]] for name in tests))
     if word != "poor" and (poor := int((errors >= FAIR_ERROR).sum())):
@@ -87,33 +90,55 @@ def _against_reference(case: Case) -> Iterator[Paragraph]:
         mean, std = (percent(case.medians(name)[case.best_moments]) for name in ("mean_error", "std_error"))
         seed = " on the median seed" * (len(case.fits[case.best_moments]) > 1)
         unit = " of the std" * known.mean_is_zero
-        yield Paragraph(f"Against the reference, the mean is off by {mean}{unit} and the std by {std}{seed}.")
+        norm = ", as root mean squares along the field" * bool(case.axis)
+        yield Paragraph(
+            f"Against the reference, the mean is off by {mean}{unit} and the std by {std}{seed}{norm}."
+        )
 
 
 def _drivers(case: Case) -> Iterator[Paragraph]:
     if varies(case) and len(case.inputs) > 1 and not case.fit_errors[case.known_setting(None)] >= FAIR_ERROR:
-        top = sobol_indices(case).head(3)
-        shares = zip(top["input"], top["sobol_total"], strict=True)
-        if names := [f"{name} ({whole_percent(share)})" for name, share in shares if share >= 0.01]:
-            yield Paragraph(f"The variance depends most on {listed(names)}, by total Sobol index.")
+        top = sobol_indices(case).head(3)[["input", "sobol_first", "sobol_total"]]
+        names = [
+            f"{name} ({f'{whole_percent(first)} and ' * case.dependent}{whole_percent(total)})"
+            for name, first, total in top.itertuples(index=False)
+            if max(first, total) >= 0.01
+        ]
+        measure = (
+            "first-order and total Kucherenko index, since the inputs are correlated"
+            if case.dependent
+            else "total Sobol index"
+        )
+        if names:
+            subject = "The variance" + ", summed over the field," * bool(case.axis)
+            yield Paragraph(f"{subject} depends most on {listed(names)}, by {measure}.")
+
+
+def _notes(case: Case) -> list[str]:
+    fits = case.fits[case.best_moments].values()
+    return list(dict.fromkeys(line for fit in fits for line in fit.notes.splitlines()))
+
+
+def _shared_notes(analysis: Analysis) -> list[str]:
+    """Those of every output, such as what is amiss in a table, are given once."""
+    each = list(map(_notes, analysis.cases))
+    return [note for note in each[0] if all(note in notes for notes in each)] if each[1:] else []
 
 
 def _advice(case: Case) -> Iterator[Paragraph]:
     if case.is_constant:
         return
-    if case.best_fit and (half := case.medians("prediction_half_width")[case.best_fit]) > 0:
+    if case.best_fit and not case.axis and (half := case.medians("prediction_half_width")[case.best_fit]) > 0:
         yield Paragraph(f"The surrogate predicts 95% of new runs to within {number(half, 2)}.")
-    yield from map(
-        Paragraph, dict.fromkeys(fit.notes for fit in case.fits[case.best_moments].values() if fit.notes)
-    )
     if case.seeds == 1:
-        if case.settings[case.best_moments].solver.seeded and case.has_expansion(case.best_moments):
+        setting = case.settings[case.best_moments]
+        if setting.solver.seeded and setting.design != TABLE and case.has_expansion(setting.title):
             yield Paragraph(
                 "This is one seed, so it does not show how much the answer depends on the points drawn."
             )
     elif len(case.settings) > 1 and case.criterion and len(table := cheapest(case)):
         best, goal = table.iloc[0], case.goal
-        aim = goal.in_words(case.criterion)
+        aim = case.worded(goal.in_words(case.criterion))
         if isinstance(best["cheapest"], str):
             doubt = (
                 "" if best["confirmed"] == best["cheapest"] else " More seeds are needed to be sure of that."
@@ -138,16 +163,22 @@ def _failures(case: Case) -> Iterator[Paragraph]:
         yield Paragraph(f"Of the runs behind this answer, {percent(share)} failed.{bias}", bool(bias))
 
 
-def _card(case: Case) -> Card:
+def _card(case: Case, said: list[str]) -> Card:
     setting, seeds = case.best_moments, len(case.fits[case.best_moments])
     runs = whole(case.medians("runs")[setting])
     numbers = [
-        ("Mean", *_moment(case, "mean")),
-        ("Standard deviation", *_moment(case, "std")),
+        *(
+            fields.numbers(case, case.axis)
+            if case.axis
+            else [("Mean", *_moment(case, "mean")), ("Standard deviation", *_moment(case, "std"))]
+        ),
         ("Model runs" + f", each of {seeds:,} seeds" * (seeds > 1), runs, setting),
     ]
+    finders = _fit, _against_reference, _failures, _drivers, fields.findings
     findings = [
-        part for find in (_fit, _against_reference, _failures, _drivers, _advice) for part in find(case)
+        *(Paragraph(note, True) for note in _notes(case) if note not in said),
+        *(part for find in finders for part in find(case)),
+        *_advice(case),
     ]
     return Card(case.title, _verdict(case), numbers, findings)
 
@@ -157,8 +188,12 @@ def _overview(analysis: Analysis) -> Table:
     columns = {
         "Problem and output": [case.title for case in cases],
         "From": [case.best_moments for case in cases],
-        "Mean": [_moment(case, "mean")[0] for case in cases],
-        "Std": [_moment(case, "std")[0] for case in cases],
+        **{
+            name.capitalize(): [
+                fields.span(case, name) if case.axis else _moment(case, name)[0] for case in cases
+            ]
+            for name in ("mean", "std")
+        },
         "Runs": [whole(case.medians("runs")[case.best_moments]) for case in cases],
         "Variance missed": [percent(case.fit_errors.get(case.best_moments, math.nan)) for case in cases],
         "Fit": [_verdict(case) or "" for case in cases],
@@ -167,7 +202,10 @@ def _overview(analysis: Analysis) -> Table:
         f"The rest of this page details {len(detailed(analysis))} of these {len(analysis.cases):,}. "
         "Choose others with --problem and --output; pce export has them all."
     )
-    return Table("All outputs", columns, note * (len(analysis.cases) > MOST_CASES), words=2)
+    spans = "A field has the least and the largest value of its components. " * any(
+        case.axis for case in cases
+    )
+    return Table("All outputs", columns, spans + note * (len(analysis.cases) > MOST_CASES), words=2)
 
 
 def _state(analysis: Analysis) -> Iterator[Paragraph]:
@@ -185,6 +223,9 @@ def _state(analysis: Analysis) -> Iterator[Paragraph]:
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
     yield from _state(analysis)
+    said = _shared_notes(analysis)
+    yield from (Paragraph(note, True) for note in said)
     if len(analysis.cases) > 2:
         yield _overview(analysis)
-    yield from map(_card, detailed(analysis))
+    for case in detailed(analysis):
+        yield _card(case, said)

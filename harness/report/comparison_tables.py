@@ -42,17 +42,19 @@ def settings_table(case: Case) -> Table:
             "Error of mean": column(table["mean_error"], percent),
             "Error of std": column(table["std_error"], percent),
         }
+    elif case.axis:
+        columns["RMS std"] = column(table["std"], number)
     else:
         columns |= {
             "Mean": [number(mean, digits) for mean in table["mean"]],
             "Std": column(table["std"], number),
         }
     columns |= {
-        "Error of Sobol": column(table["sobol_error"], percent),
+        f"Error of {case.index_name}": column(table["sobol_error"], percent),
         "True error": column(table["true_error"], percent),
         "CV error": column(table["cv_error"], percent),
         "Fit time": column(table["fit_seconds"], duration),
-        "Model time": column(table["model_seconds"], duration),
+        "Model time": column(table["model_seconds"].replace(0, np.nan), duration),
     }
     note = "Medians across seeds. " * (case.seeds > 1) + "“Of basis” is the compression ratio."
     return Table(
@@ -79,7 +81,7 @@ def robustness_table(case: Case, error: str) -> Table:
         f"In brackets are 95% intervals. The next seed has a chance of 1 in {case.seeds + 1:,} "
         "to be worse than the worst so far." + _rest(len(table), len(chances), "spread")
     )
-    return Table(f"The {ERRORS[error]} across seeds", columns, note, folded=len(table) > 8)
+    return Table(case.worded(f"The {ERRORS[error]} across seeds"), columns, note, folded=len(table) > 8)
 
 
 def cheapest_table(case: Case, error: str) -> Table:
@@ -107,7 +109,7 @@ def cheapest_table(case: Case, error: str) -> Table:
         + " “more” is more than was tried."
         + _rest(len(table), len(every), "cheapest")
     )
-    return Table(f"What it takes to keep {goal.in_words(error)}", columns, note)
+    return Table(case.worded(f"What it takes to keep {goal.in_words(error)}"), columns, note)
 
 
 def paired_table(case: Case, error: str) -> Table | None:
@@ -134,4 +136,4 @@ def paired_table(case: Case, error: str) -> Table | None:
         "Wilcoxon's signed-rank test, adjusted for the number of pairs."
         + _rest(len(table), len(every), "comparisons")
     )
-    return Table(f"Seed by seed, on the {ERRORS[error]}", columns, note, words=2)
+    return Table(case.worded(f"Seed by seed, on the {ERRORS[error]}"), columns, note, words=2)

@@ -9,6 +9,7 @@ from harness.analysis.case import Case
 from harness.analysis.reading import Analysis
 from harness.analysis.robustness import MOST_SERIES
 from harness.analysis.statistics import NEGLIGIBLE
+from harness.analysis.sweeps import TABLE
 from harness.figures.convergence import swept_settings
 from harness.report.blocks import Block, Chart, Heading, Panel, Paragraph, detailed, headed
 from harness.report.comparison_tables import cheapest_table, paired_table, robustness_table, settings_table
@@ -26,15 +27,20 @@ def _known(value: float, error: float, std: float) -> str:
 
 def _reference(case: Case) -> Iterator[Paragraph]:
     if not (known := case.reference):
+        in_a_file = not case.axis and case.settings[case.best_moments].design != TABLE
         yield Paragraph(
             "There is no reference, so the errors of the mean and std are unknown. Name a solver with "
-            "--reference, or give reference values in the study file."
+            f"--reference{', or give reference values in the study file' * in_a_file}."
         )
         return
     mean, std = _known(known.mean, known.mean_se, known.std), _known(known.std, known.std_se, known.std)
     yield Paragraph(
-        f"The reference is mean {mean} and std {std}"
-        + " (± one standard error)" * ("±" in mean + std)
+        (
+            "Errors are root mean squares along the field, relative to that of the reference"
+            if case.axis
+            else f"The reference is mean {mean} and std {std}"
+            + " (± one standard error)" * ("±" in mean + std)
+        )
         + ", of unknown uncertainty" * math.isnan(known.std_se)
         + f". Source: {known.source}."
         + " The mean is near zero, so its error is given as a share of the std." * known.mean_is_zero
@@ -58,11 +64,9 @@ def _sweeps(case: Case) -> list[list[Panel]]:
         for key in setting.swept:
             if (setting.solver.label, key) not in found and len(swept_settings(case, setting.title, key)) > 2:
                 found[setting.solver.label, key] = setting.title
+    quantities = ("mean_error", "std_error") if case.axis and case.has("std_error") else ("mean", "std")
     return [
-        [
-            partial(figures.plot_sweep, case=case, setting=title, key=key, quantity=name)
-            for name in ("mean", "std")
-        ]
+        [partial(figures.plot_sweep, case=case, setting=title, key=key, quantity=name) for name in quantities]
         for (_, key), title in list(found.items())[:_MOST_SWEEPS]
     ]
 
@@ -76,8 +80,11 @@ def _charts(case: Case) -> Iterator[Chart]:
     bands = f" Lines are medians, and bands and bars span {BAND}." * (case.seeds > 1)
     hidden = len(case.series) - MOST_SERIES
     shown = f" The {hidden:,} less accurate series are left out." * (hidden > 0)
-    caption = f"The mean and the std against cost.{bands}{shown}"
-    yield Chart(f"{case.title} moments", caption, [against_cost("mean", "std")])
+    caption, panels = f"The mean and the std against cost.{bands}{shown}", against_cost("mean", "std")
+    if case.axis:
+        caption = f"The mean and the std from each solver, on a typical seed.{shown}"
+        panels = [partial(figures.plot_field_by_solver, case=case, quantity=name) for name in ("mean", "std")]
+    yield Chart(f"{case.title} moments", caption, [panels])
     panels, caption = against_cost("mean_error", "std_error", "sobol_error"), ""
     if panels:
         caption = f"Errors against the reference.{bands} "

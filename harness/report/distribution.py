@@ -5,10 +5,12 @@ from functools import partial
 
 from harness.analysis.case import Case
 from harness.analysis.expansions import distribution, varies
+from harness.analysis.pointwise import shown_settings
 from harness.analysis.reading import Analysis
 from harness.figures import plot_density, plot_held_out
+from harness.report import fields
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table, detailed, headed
-from harness.report.words import BAND, number, percent, resolved
+from harness.report.words import BAND, chance, number, objective, resolved
 from solvers.output_distribution import POINTS
 from solvers.result import FAIR_ERROR
 
@@ -23,12 +25,6 @@ def poor_fit_warning(case: Case) -> list[Block]:
     ] * bool(poor)
 
 
-def _probability(share: float) -> str:
-    if min(share, 1 - share) < _RESOLUTION:
-        return "under 0.01%" if share < 0.5 else "over 99.99%"
-    return percent(share) if share < 0.99 else f"{share:.2%}"
-
-
 def _shape(case: Case) -> Table:
     columns, std = {}, case.result().std
     for statistic, at, value in distribution(case)[["statistic", "at", "value"]].to_numpy():
@@ -37,16 +33,23 @@ def _shape(case: Case) -> Table:
         elif statistic == "quantile":
             columns["Median" if at == 0.5 else f"{at:.0%} quantile"] = resolved(value, std / 10)
         elif statistic == "robust_objective":
-            columns[f"μ {'−' if at < 0 else '+'} {f'{abs(at):g}' * (abs(at) != 1)}σ"] = resolved(
-                value, std / 10
-            )
+            columns[objective(at)] = resolved(value, std / 10)
         elif statistic == "exceedance":
-            columns[f"Chance above {number(at, 12)}"] = _probability(value)
+            columns[f"Chance above {number(at, 12)}"] = chance(value, _RESOLUTION)
     note = "A normal distribution has skewness 0 and kurtosis 3. The tails are the least sure."
     return Table("Shape of the distribution", {name: [text] for name, text in columns.items()}, note, words=0)
 
 
 def _blocks(case: Case) -> list[Block]:
+    if case.axis:
+        return [
+            block
+            for title in shown_settings(case)
+            for block in (
+                *poor_fit_warning(case) * (title == case.best_fit),
+                *fields.blocks(case, case.axis, title),
+            )
+        ]
     if not (setting := case.best_fit) or not varies(case) or not case.result().std:
         return []
     panels: list[Panel] = [partial(plot_density, case=case)]

@@ -63,9 +63,10 @@ def _summary(analysis: Analysis) -> str:
     seeds = sorted({len(plan.seeds) for plan in plans})
     fewest = f"{seeds[0]:,} to " * (len(seeds) > 1)
     counts = counted(len(analysis.problems), "problem"), counted(len(settings), "solver setting")
-    return " · ".join(
-        [*counts, fewest + counted(seeds[-1], "seed"), f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"]
-    )
+    parts = [*counts, fewest + counted(seeds[-1], "seed")]
+    if all(source.is_table for source in analysis.sources):
+        parts = [counted(len(plans), "table") + " of runs", counted(len(analysis.cases), "output")]
+    return " · ".join([*parts, f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"])
 
 
 def write_page(

@@ -7,17 +7,19 @@ from harness.analysis.case import StoredProblem
 from harness.analysis.reading import Analysis, Source
 from harness.failures import run_counts
 from harness.report.blocks import MOST_CASES, Block, Heading, Listing, Table
+from harness.report.words import number
 from harness.storage.records import DONE
+from solvers.declared_correlation import pairs
 
 TITLE = "Provenance"
 _LONGEST_STUDY = 100_000
-_MOST_INPUTS = 100
+_MOST_INPUTS, _MOST_VALUES = 100, 8
 
 
 def _study(source: Source) -> Table:
     study, plan, counts = source.study, source.study.plan, run_counts(source.records)
     runs = sum(counts[key].runs for key in {entry.key for entry in plan.problems} if key in counts)
-    facts = {
+    of_a_study = {
         "Study file": study.path,
         "Started": study.started,
         "Cells done": f"{source.count(DONE):,} of {len(source.cells):,}",
@@ -25,11 +27,31 @@ def _study(source: Source) -> Table:
         "Design": ", ".join(plan.designs),
         "Validation runs per problem": f"{plan.validation:,}",
         "Model runs stored": f"{runs:,}",
-        "Versions": ", ".join(
-            f"{name} {version}" for name, version in json.loads(study.versions_json).items()
-        ),
     }
-    return Table("The study", {"Item": list(facts), "Value": list(facts.values())}, words=2)
+    of_a_table = {"Table": study.path, "Fitted": study.started, "Rows stored": f"{runs:,}"}
+    title, facts = ("The runs", of_a_table) if source.is_table else ("The study", of_a_study)
+    facts["Versions"] = ", ".join(map(" ".join, json.loads(study.versions_json).items()))
+    return Table(title, {"Item": list(facts), "Value": list(facts.values())}, words=2)
+
+
+def _briefly(value: object) -> str:
+    if isinstance(value, list | tuple) and len(value) > _MOST_VALUES:
+        return f"({len(value):,} from {number(min(value))} to {number(max(value))})"
+    return str(value)
+
+
+def _correlations(problem: StoredProblem) -> Table:
+    every = pairs(problem.entry.correlation, list(problem.entry.inputs))
+    shown = sorted(every, key=lambda pair: -abs(pair.value))[:_MOST_INPUTS]
+    columns = {
+        "Input": [pair.first for pair in shown],
+        "With": [pair.second for pair in shown],
+        "Kind": [pair.kind.capitalize() for pair in shown],
+        "Correlation": [number(pair.value, 6) for pair in shown],
+    }
+    note = f"These are the strongest of {len(every):,}. " * (len(every) > len(shown))
+    note += "A Gaussian copula joins the inputs. Pairs that were not declared are uncorrelated."
+    return Table(f"Correlations of {problem.title}", columns, note, words=3, folded=len(shown) > _MOST_VALUES)
 
 
 def _inputs(problem: StoredProblem) -> Table:
@@ -39,12 +61,12 @@ def _inputs(problem: StoredProblem) -> Table:
         "Input": [name for name, _ in shown],
         "Distribution": [str(table["distribution"]) for _, table in shown],
         "Parameters": [
-            ", ".join(f"{key} {value}" for key, value in table.items() if key != "distribution")
+            ", ".join(f"{key} {_briefly(value)}" for key, value in table.items() if key != "distribution")
             for _, table in shown
         ],
     }
     note = f"These are the first of {len(inputs):,} inputs. " * (len(inputs) > len(shown))
-    note += f"The key of the model and its inputs is {problem.entry.key}."
+    note += f"The key of the runs is {problem.entry.key}."
     return Table(f"Inputs of {problem.title}", columns, note, words=3, folded=True)
 
 
@@ -52,8 +74,9 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     for source in analysis.sources:
         yield from [Heading(source.study.path)] * (len(analysis.sources) > 1)
         yield _study(source)
-        yield from map(
-            _inputs, [one for one in analysis.problems if one.records is source.records][:MOST_CASES]
-        )
-        text = source.study.text
-        yield Listing("The study file", text[:_LONGEST_STUDY] + "\n…" * (len(text) > _LONGEST_STUDY))
+        for problem in [one for one in analysis.problems if one.records is source.records][:MOST_CASES]:
+            yield _inputs(problem)
+            if problem.entry.correlation:
+                yield _correlations(problem)
+        text, title = source.study.text, "The inputs file" if source.is_table else "The study file"
+        yield Listing(title, text[:_LONGEST_STUDY] + "\n…" * (len(text) > _LONGEST_STUDY))

@@ -10,12 +10,19 @@ from harness.analysis.case import Case
 from harness.analysis.expansions import MOST_SEEDS, sobol_indices, varies
 from harness.analysis.reading import Analysis
 from harness.figures.sensitivity import MOST_INPUTS, MOST_TERMS, featured_fits, input_rows, leading_terms
-from harness.report.blocks import Block, Chart, Panel, Table, detailed, headed
+from harness.report.blocks import Block, Chart, Panel, Paragraph, Table, detailed, headed
 from harness.report.distribution import poor_fit_warning
+from harness.report.fields import source
 from harness.report.words import BAND, column
 
 TITLE = "Sensitivities"
 _MOST_LISTED = 100
+_UNDER_DEPENDENCE = Paragraph(
+    "The inputs are correlated, so these are Kucherenko's indices for dependent inputs. The first-order "
+    "index is the share of the variance that knowing the input would remove, which includes what it tells of "
+    "the others. The total index is the share that remains when all the others are known. The first may "
+    "exceed the second, and neither kind sums to 1."
+)
 
 
 def _height(rows: int, marks_per_row: int) -> float:
@@ -41,7 +48,16 @@ def _table(case: Case) -> Table:
         columns[f"{name}, 80% of seeds"] = [f"{low} to {high}" * (low != high) for low, high in ranges]
         columns[f"{name}, reference"] = column(table[f"{kind}_reference"], _index)
     note = f"These are the leading {_MOST_LISTED} inputs." * (len(case.inputs) > _MOST_LISTED)
-    return Table("Sobol indices as numbers", columns, note, folded=True)
+    return Table(f"{case.index_name} indices as numbers", columns, note, folded=True)
+
+
+def _along_the_field(case: Case, setting: str) -> Chart:
+    return Chart(
+        f"{case.title} pointwise {case.index_name}",
+        f"Each input's share of the variance at each component, from {source(case, setting)}. There is none "
+        "where a component is constant.",
+        [[partial(figures.plot_field_sobol, case=case, kind=kind) for kind in ("first", "total")]],
+    )
 
 
 def _blocks(case: Case) -> list[Block]:
@@ -50,13 +66,16 @@ def _blocks(case: Case) -> list[Block]:
     solvers, seeds = len(featured_fits(case)), len(case.fits[case.best_fit])
     lines = f" Lines span {BAND}." * (seeds > 1)
     limit = f" Terms are counted on the first {MOST_SEEDS} seeds." * (case.seeds > MOST_SEEDS)
-    rest = " The last row is a sum at the left, and a mean at the right." * (
+    joined = "the largest" if case.dependent else "a sum"
+    rest = f" The last row is {joined} at the left, and a mean at the right." * (
         len(case.inputs) > MOST_INPUTS + 1
     )
+    variance = "the variance" + " summed over the field" * bool(case.axis)
+    kinds = ", alone (first-order) and with its interactions (total)" * (not case.dependent)
     sobol = Chart(
-        f"{case.title} sobol",
-        f"Left: each input's share of the variance, from {case.best_fit}, alone (first-order) and with its "
-        f"interactions (total). Right: how many of a solver's terms it appears in.{rest}{lines}{limit}",
+        f"{case.title} {case.index_name.lower()}",
+        f"Left: each input's share of {variance}, from {case.best_fit}{kinds}. "
+        f"Right: how many of a solver's terms it appears in.{rest}{lines}{limit}",
         [[partial(figures.plot_sobol, case=case), partial(figures.plot_terms_per_input, case=case)]],
         [_height(len(input_rows(case)), max(solvers, 5)) + 0.3],
         share_y=True,
@@ -70,9 +89,11 @@ def _blocks(case: Case) -> list[Block]:
         rows, heights = [[partial(figures.plot_coefficients, case=case)], *rows], [1.7, *heights]
         caption = f"Above: all the coefficients of {case.best_fit}. Below: the largest of them"
     caption += ", and how often each solver picks those terms" * picks + f".{lines}"
+    caption += " The terms are correlated, so their sizes are no shares of the variance." * case.dependent
     spectrum = Chart(f"{case.title} spectrum", caption, rows, heights, share_y=True)
-    by_input: list[Block] = [sobol, _table(case)] if len(case.inputs) > 1 else []
-    return [*poor_fit_warning(case), *by_input, spectrum]
+    by_input: list[Block] = [*[_UNDER_DEPENDENCE] * case.dependent, sobol, _table(case)]
+    by_input += [_along_the_field(case, case.best_fit)] if case.axis else []
+    return [*poor_fit_warning(case), *by_input * (len(case.inputs) > 1), spectrum]
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:

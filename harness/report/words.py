@@ -44,6 +44,18 @@ def percent(share: float) -> str:
     return (f"{100 * share:#.2g}".rstrip(".") if 1e-6 <= share < 0.99 else number(100 * share, 2)) + "%"
 
 
+def chance(share: float, resolution: float) -> str:
+    """A probability from a sample, which cannot resolve those that are nearer to 0 or 1."""
+    if min(share, 1 - share) < resolution:
+        least = float(f"{100 * resolution:.1g}")
+        return f"under {least:g}%" if share < 0.5 else f"over {100 - least:g}%"
+    return percent(share) if share < 0.99 else f"{share:.2%}"
+
+
+def objective(weight: float) -> str:
+    return f"μ {'−' if weight < 0 else '+'} {f'{abs(weight):g}' * (abs(weight) != 1)}σ"
+
+
 def whole_percent(share: float) -> str:
     """Never 100% unless it is all, nor 0% unless it is none."""
     if 0 < share < 0.005 or 0.995 <= share < 1:

@@ -1,13 +1,8 @@
-import base64
 import csv
 import io
-import itertools
 import math
-import re
 import subprocess
 import sys
-from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -15,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from report_support import Page, assert_tidy, run
 from scipy import stats
 
 import harness
@@ -25,11 +21,10 @@ from harness.cli import application
 from harness.figures.style import SOLVER_LOOKS, plain
 from harness.report import write_report
 from harness.report.blocks import Chart
-from harness.report.drawing import composed
 from harness.report.page import SECTIONS
 from harness.report.words import resolved
 from solvers.catalog import SOLVERS
-from support import pce, write
+from support import pce
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -68,31 +63,6 @@ SWEEP = """
     [[solver]]
     name = "monte_carlo"
 """
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.pieces, self.links = [], [], []
-        self.feed(path.read_text("utf-8"))
-        self.text = " ".join(self.pieces)
-        self.sections = re.findall(r"<h2>(.*)</h2>", path.read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.pieces.append(data)
-
-    def figure_texts(self):
-        images = (base64.b64decode(link.partition(",")[2]) for link in self.links if link.startswith("data:"))
-        return {text.strip() for image in images for text in ElementTree.fromstring(image).itertext()}
-
-
-def run(folder, study, model="", **options):
-    harness.run(write(folder, study=study, model=model), out=folder / "out", **options)
-    return folder / "out"
 
 
 @pytest.fixture(scope="module")
@@ -169,24 +139,7 @@ def test_every_figure_is_labelled_filled_and_free_of_overlaps(sweep):
     charts = [block for block in blocks if isinstance(block, Chart) and "dimension=6" not in block.name]
     assert len(charts) == 9
     for chart in charts:
-        with composed(chart) as figure:
-            boxes = [legend.get_window_extent() for legend in figure.legends]
-            for ax in figure.axes:
-                named_at_the_left = (
-                    chart.share_y and ax.yaxis_inverted() and ax.get_subplotspec().colspan.start
-                )
-                assert ax.has_data() and ax.get_xlabel() and (ax.get_ylabel() or named_at_the_left), (
-                    chart.name
-                )
-                boxes.append(ax.get_tightbbox())
-                for axis in (ax.xaxis, ax.yaxis):
-                    low, high = sorted(axis.get_view_interval())
-                    ticks = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True)
-                    labels = [label.get_window_extent() for at, label in ticks if low <= at <= high]
-                    assert len(labels) > 1, chart.name
-                    assert named_at_the_left or not any(a.overlaps(b) for a, b in itertools.pairwise(labels))
-            assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2)), chart.name
-            assert all(figure.bbox.padded(1).count_contains(box.corners()) == 4 for box in boxes), chart.name
+        assert_tidy(chart)
 
 
 def test_figures_draw_the_stored_numbers_in_the_solvers_colours(sweep):
