@@ -1,4 +1,4 @@
-"""`pce predict`. `columns` works out the numbers, `writing` makes text of them, and `cautions` the caveats."""
+"""`pce predict`. `columns` gives the numbers, `writing` their text, and `cautions` the caveats."""
 
 import sys
 from pathlib import Path
@@ -23,7 +23,7 @@ def predict_table(
     predictions = Predictions(results, table.columns(names), level, gradient)
     if len(table) * predictions.width > MAX_NUMBERS:
         raise BadInput(
-            f"{len(table):,} rows of {predictions.width:,} columns are more than the limit of {MAX_NUMBERS:,} "
+            f"{len(table):,} rows of {predictions.width:,} columns are over the limit of {MAX_NUMBERS:,} "
             "numbers. Give fewer rows, or choose with --output"
         )
     text = (as_json if json or (out and out.suffix.lower() == ".json") else as_csv)(predictions)

@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
@@ -16,7 +17,6 @@ from harness.prediction.columns import FLAGS, Predictions
 
 # It writes floats several times faster than Python does.
 _json = partial(to_json, inf_nan_mode="null")
-_ROW_ENDS = (b",0,0\n", b",0,1\n", b",1,0\n", b",1,1\n")
 _ENDS_OF_LINE_ONE = (
     ",".join(FLAGS).encode(),
     *(f'"{FLAGS[1]}":{one}}}'.encode() for one in ("true", "false")),
@@ -33,10 +33,13 @@ def as_csv(predictions: Predictions) -> Iterator[bytes]:
     write_csv(pd.DataFrame(columns=[*names, *FLAGS], dtype=float), header)
     yield header.getvalue().removesuffix("\r\n").encode(errors="backslashreplace") + b"\n"
     for numbers, flags in predictions.blocks():
-        rows = _json(numbers.tolist()).replace(b"null", b"")[2:-2].split(b"],[")
-        yield b"".join(
-            [row + _ROW_ENDS[end] for row, end in zip(rows, (flags @ [2, 1]).tolist(), strict=True)]
-        )
+        # One flat list, with every last comma of a row turned into a line end, makes no object per row.
+        width = numbers.shape[1] + len(FLAGS)
+        cells = np.hstack([numbers, flags]).ravel().tolist()
+        cells[width - 2 :: width], cells[width - 1 :: width] = flags.T.astype(int).tolist()
+        text = np.frombuffer(_json(cells).replace(b"null", b"")[1:-1] + b",", np.uint8).copy()
+        text[np.flatnonzero(text == ord(","))[width - 1 :: width]] = ord("\n")
+        yield text.tobytes()
 
 
 def as_json(predictions: Predictions) -> Iterator[bytes]:
