@@ -70,10 +70,12 @@ def _field(table: Table, option: str, inputs: set[int]) -> dict[str, Array]:
 def _objection(table: Table, at: int) -> str | None:
     """Why a column does not look like an output."""
     known = table.values[np.isfinite(table.values[:, at]), at]
+    if (known == known.round()).all() and (
+        _LABEL.fullmatch(loose(table.names[at])) or (len(known) > 3 and (np.diff(known) == 1).all())
+    ):
+        return "a label"
     if at in table.faults:
         return f"text in {table.faults[at].partition(',')[0]}"
-    if _LABEL.fullmatch(loose(table.names[at])) or (len(known) > 3 and (np.diff(known) == 1).all()):
-        return "a label"
     if not len(known):
         return "empty"
     return "constant" if len(known) > 1 and (known == known[0]).all() else None

@@ -17,6 +17,7 @@ _MAX_LINES_ABOVE = 10_000
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[/^°%²³].*|[-–1]?|[kMGcmµun]?(m|g|s|N|Pa|J|W|K|V|A|Hz|Nm|bar)\d?|deg\w*|rad|rpm|psi|in|ft|lbf?"
 )
+_QUANTITY = re.compile(r"(?!1(/.*)?$)[-+]?\.?\d")
 
 
 @dataclass(frozen=True)
@@ -66,19 +67,23 @@ def _spaced_names(record: Record, line: str, width: int) -> list[str]:
     return next((names for names in readings if len(names) == width), record.cells)
 
 
+def _hits(names: list[str], expected: set[str]) -> int:
+    return len(expected.intersection(loose(without_unit(name)) for name in names if name[:1].isalpha()))
+
+
 def _header(above: list[Record], numeric: list[int], width: int | None, expected: set[str]) -> Record | None:
     """Of the lines above the rows, the one that names most columns, and is no line of units."""
 
     def merit(record: Record) -> tuple[int, ...]:
         names = [record.cells[at] for at in numeric if at < len(record.cells)]
+        units = all(map(_UNIT.fullmatch, names))
         return (
-            len(expected & {loose(without_unit(name)) for name in names})
-            * (width in (None, len(record.cells))),
             width in (None, len(record.cells)),
-            len({name for name in names if is_text(name)}),
-            not all(map(_UNIT.fullmatch, names)),
+            _hits(names, expected),
+            len(set(filter(is_text, names))),
+            not units,
             not record.comment,
-            -record.line if all(map(_UNIT.fullmatch, names)) else record.line,
+            -record.line if units else record.line,
         )
 
     best = max(above, key=merit, default=None)
@@ -86,56 +91,54 @@ def _header(above: list[Record], numeric: list[int], width: int | None, expected
     return best if best and (fits or not best.comment) else None
 
 
+def _typical(rows: list[Record]) -> Record:
+    """A row of the commonest shape, where a line with more numbers counts for more."""
+    shapes: dict[tuple[bool, ...], list[Record]] = {}
+    for row in reversed(rows):
+        shapes.setdefault(tuple(map(is_number, row.cells)), []).append(row)
+    return shapes[max(shapes, key=lambda shape: len(shapes[shape]) * sum(shape) ** 2)][-1]
+
+
 def _layout(head: list[str], separator: str, expected: set[str]) -> Layout:
     filled = [record for record in map(Record.trimmed, records(head, separator)) if record.cells]
-    rows = [record for record in filled if not record.comment and any(map(is_number, record.cells))]
-    if not rows:
+    # Numbers above a line with the very names that are wanted belong to a title.
+    named = next((one.line for one in filled if not one.comment and _hits(one.cells, expected) > 1), 0)
+    lines = [record for record in filled if not record.comment and record.line > named]
+    if not (rows := [record for record in lines if any(map(is_number, record.cells))]):
         raise Unreadable("there is no row of numbers")
-    # The commonest shape of a row, where a line with more numbers counts for more.
-    shapes: Counter[tuple[int, tuple[int, ...]]] = Counter()
-    for row in reversed(rows):
-        places = tuple(at for at, cell in enumerate(row.cells) if is_number(cell))
-        shapes[len(row.cells), places] += len(places) ** 2
-    (width, places), _ = shapes.most_common(1)[0]
-    numeric = list(places)
+    typical = _typical(rows)
+    width, numeric = len(typical.cells), [at for at, cell in enumerate(typical.cells) if is_number(cell)]
 
     def is_clean(row: Record) -> bool:
         cells = [row.cells[at] for at in numeric if at < len(row.cells)]
-        return any(map(is_number, cells)) and not any(map(is_text, cells))
+        return len(row.cells) >= min(width, 2) and any(map(is_number, cells)) and not any(map(is_text, cells))
 
-    first = next(row for row in rows if is_clean(row) and 2 * len(row.cells) >= min(width, 4))
-    above = [record for record in filled if record.line < first.line and any(map(is_text, record.cells))]
+    first = next(filter(is_clean, rows)).line
+    above = [record for record in filled if record.line < first and any(map(is_text, record.cells))]
     if separator == BLANKS:
         above = [one._replace(cells=_spaced_names(one, head[one.line - 1], width)) for one in above]
-    header = _header(above, numeric, width if separator == BLANKS else None, expected)
-    if header is None:
-        names = [str(at + 1) for at in range(max(len(row.cells) for row in rows))]
-    else:
+    if header := _header(above, numeric, width if separator == BLANKS else None, expected):
         names = [" ".join(name.split()).removeprefix("'") for name in header.cells]
         if len(names) <= numeric[-1] or (separator == BLANKS and len(names) != width):
             raise Unreadable(
-                f"line {header.line} has {len(names)} names, but line {first.line} has {width} cells"
+                f"line {header.line} has {len(names)} names, but line {typical.line} has {width} cells"
             )
-        # A faulty first row must not pass for a line of units, in which 1 is the only number.
-        first = next(
-            row
-            for row in rows
-            if row is first
-            or (row.line > header.line and any(is_number(cell) and cell != "1" for cell in row.cells))
-        )
-    cells = (cell for row in rows if row.line >= first.line for cell in row.cells)
-    return Layout(separator, decimal_mark(cells, separator), names, header is not None, first.line)
+        # A faulty first row must not pass for a line of units.
+        below = (one for one in lines if header.line < one.line < first)
+        first = next((one.line for one in below if any(map(_QUANTITY.match, one.cells))), first)
+    else:
+        names = [str(at + 1) for at in range(max(len(row.cells) for row in rows))]
+    cells = (cell for row in rows if row.line >= first for cell in row.cells)
+    return Layout(separator, decimal_mark(cells, separator), names, header is not None, first)
 
 
 def layout_of(head: list[str], expected: Sequence[str]) -> Layout:
     separator, wanted = _separator(head), set(map(loose, expected))
-    try:
-        return _layout(head, separator, wanted)
-    except Unreadable:
-        # Tabs may only align the columns, and the commas of a single column are decimal marks.
-        with suppress(Unreadable):
-            if (layout := _layout(head, BLANKS, wanted)).has_header and separator not in "".join(
-                layout.names
-            ):
-                return layout
-        raise
+    with suppress(Unreadable):
+        if (layout := _layout(head, separator, wanted)).has_header:
+            return layout
+    # Tabs may only align the columns, and the commas of a single column are decimal marks.
+    with suppress(Unreadable):
+        if (layout := _layout(head, BLANKS, wanted)).has_header and separator not in "".join(layout.names):
+            return layout
+    return _layout(head, separator, wanted)

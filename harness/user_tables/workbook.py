@@ -27,7 +27,7 @@ def sheet_lines(file: io.BufferedReader, notes: list[str]) -> Iterator[str]:
         first, *others = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         notes += [f"only the first sheet, {first.title}, is read"] * bool(others)
         # Some programs state a size that leaves rows out.
-        first.reset_dimensions()  # type: ignore[attr-defined]
+        first.reset_dimensions()
         for row in first.iter_rows(values_only=True):
             line = ",".join(map(_cell, row)) + "\n"
             yield line.replace('"', "") if line.startswith('"# ') else line
