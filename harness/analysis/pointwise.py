@@ -40,7 +40,10 @@ def statistics(case: Case, setting: str) -> pd.DataFrame:
         quantiles = result.quantile(np.array(PERCENTILES) / 100)
         columns |= {f"q{share:02}": row for share, row in zip(PERCENTILES, quantiles, strict=True)}
         columns |= {f"exceedance_{at:.12g}": result.exceedance(at) for at in case.thresholds}
-        error, std = result.errors.error_std, np.where(columns["std"] > 0, columns["std"], np.nan)
+        error = result.errors.error_std
+        # Where the fit finds less variance than it misses, it misses all of it.
+        std = np.maximum(columns["std"], error)
+        std[std == 0] = np.nan
         columns |= {"held_out_error": error, "cv_error": (error / std) ** 2}
     return _places(case, setting).assign(**columns)
 

@@ -20,7 +20,7 @@ from solvers.result import FAIR_ERROR, GOOD_ERROR
 MOST_LINES = 6
 STRETCHES = 400
 """A long field is drawn by the least and the largest value in each of so many."""
-_MOST_MARKED = 25
+_MOST_MARKED, _MARKS = 25, 8
 _INPUT_LOOKS = (
     *(("#0072B2", "-"), ("#D55E00", "--"), ("#009E73", "-.")),
     *(("#CC79A7", ":"), ("#E69F00", "-"), ("#000000", "--")),
@@ -142,11 +142,11 @@ def plot_field_sobol(ax: Axes, case: Case, kind: str = "total") -> None:
 
 def plot_field_by_solver(ax: Axes, case: Case, quantity: str) -> None:
     """The `mean` or the `std` that each solver gives on its typical seed."""
-    _axis(case)
+    spacing = 1 + min(len(_axis(case).positions), 2 * STRETCHES) // _MARKS
     quantity = choose(quantity, ("mean", "std"), "quantity", case.title)
     for name, look in series_looks(case).items():
         title = case.featured[name]
-        style = look.line | {"markevery": 0.15, "linewidth": 1.1, "markersize": 4}
+        style = look.line | {"markevery": spacing, "linewidth": 1.1, "markersize": 4}
         _line(ax, case, getattr(case.along(title), quantity), label=plain(title), **style)
     if case.reference and case.reference.curves is not None:
         known = case.reference.curves[int(quantity == "std")]

@@ -25,11 +25,10 @@ def _place(axis: Axis, component: int) -> str:
 
 def span(case: Case, name: str) -> str:
     """The least and the largest of the components' means or stds."""
-    values = getattr(case.along(case.best_moments), name)
-    digits = np.log10(np.abs(values).max() / np.ptp(values)) + 3 if np.ptp(values) else 4
-    return " to ".join(
-        dict.fromkeys(number(end, int(np.clip(digits, 4, 12))) for end in (min(values), max(values)))
-    )
+    result = case.along(case.best_moments)
+    values = getattr(result, name)
+    doubt = max(np.ptp(values), result.std.max()) / 100
+    return " to ".join(dict.fromkeys(resolved(end, doubt) for end in (values.min(), values.max())))
 
 
 def numbers(case: Case, axis: Axis) -> list[tuple[str, str, str]]:
