@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from problems.inputs import Input
 from problems.model import Array, Model, Settings
@@ -29,6 +29,7 @@ class Problem:
     model: Model
     references: Mapping[str, Reference] = field(default_factory=dict)
     """By output name."""
+    correlation: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.model.set_inputs(self.inputs)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from solvers.arrays import Array
+from solvers.hermite_series import REACH
 from solvers.polynomials import HERMITE, LEGENDRE, Family, jacobi, laguerre, stieltjes
 from solvers.quadrature import density_rule
 
@@ -26,6 +27,9 @@ class Warp(Protocol):
 
     def inverse(self, z: Array) -> Array: ...
 
+    def slope(self, t: Array) -> Array:
+        """The derivative of `forward`."""
+
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
@@ -36,10 +40,26 @@ class Marginal:
     """From a probability to z."""
     cdf: Map
     """From z to a probability."""
+    log_density: Map
+    """Of z."""
     loc: float
     scale: float
     support: tuple[float, float]
     warp: Warp | None = None
+    samples: int = 0
+    """How many measured values it was built from, if any."""
+
+    @property
+    def is_score(self) -> bool:
+        """Whether z is the normal score Φ⁻¹(F(x)) itself."""
+        return bool(self.quantile is special.ndtri)
+
+    def from_score(self, score: Array) -> Array:
+        return score if self.is_score else self.quantile(special.ndtr(np.clip(score, -REACH, REACH)))
+
+    def to_score(self, z: Array) -> Array:
+        """It is `REACH` at the ends of the support and beyond."""
+        return z if self.is_score else np.clip(special.ndtri(np.clip(self.cdf(z), 0, 1)), -REACH, REACH)
 
 
 @dataclass(frozen=True)
@@ -52,6 +72,9 @@ class _Logarithm:
 
     def inverse(self, z: Array) -> Array:
         return np.exp(self.centre + self.width * z)
+
+    def slope(self, t: Array) -> Array:
+        return 1 / (self.width * t)
 
 
 @dataclass(frozen=True)
@@ -72,6 +95,10 @@ class _NormalScore:
         t[upper], t[~upper] = self.distribution.isf(tail[upper]), self.distribution.ppf(tail[~upper])
         return t
 
+    def slope(self, t: Array) -> Array:
+        ratio: Array = np.exp(self.distribution.logpdf(t) - stats.norm.logpdf(self.forward(t)))
+        return ratio
+
 
 class _RandomVariable:
     """One of scipy's newer distributions, such as `stats.Normal()`, under the classic method names."""
@@ -89,12 +116,30 @@ def _shifted_cdf(cdf: Map, centre: float, width: float, z: Array) -> Array:
     return cdf(centre + width * z)
 
 
-def _centred(quantile: Map, cdf: Map, centre: float, width: float) -> tuple[Map, Map]:
-    return partial(_shifted_quantile, quantile, centre, width), partial(_shifted_cdf, cdf, centre, width)
+def _shifted_log_density(log_density: Map, centre: float, width: float, z: Array) -> Array:
+    return log_density(centre + width * z) + math.log(width)
 
 
-_NORMAL = (HERMITE, special.ndtri, special.ndtr)
-_UNIFORM = (LEGENDRE, *_centred(np.asarray, np.asarray, 0.5, 0.5))
+def _centred(quantile: Map, cdf: Map, log_density: Map, centre: float, width: float) -> tuple[Map, Map, Map]:
+    return (
+        partial(_shifted_quantile, quantile, centre, width),
+        partial(_shifted_cdf, cdf, centre, width),
+        partial(_shifted_log_density, log_density, centre, width),
+    )
+
+
+def _scipy_log_density(name: str, shapes: tuple[float, ...], t: Array) -> Array:
+    """By name, because a scipy distribution is slow to pickle."""
+    values: Array = getattr(stats, name).logpdf(t, *shapes)
+    return values
+
+
+def _within(cdf: Map, low: float, high: float, t: Array) -> Array:
+    return cdf(np.clip(t, low, high))
+
+
+_NORMAL = (HERMITE, special.ndtri, special.ndtr, partial(_scipy_log_density, "norm", ()))
+_UNIFORM = (LEGENDRE, *_centred(np.asarray, np.asarray, partial(_scipy_log_density, "uniform", ()), 0.5, 0.5))
 _LINE = (-math.inf, math.inf)
 
 
@@ -119,7 +164,7 @@ def _general(distribution: Any, loc: float = 0.0, scale: float = 1.0) -> Margina
             std = math.sqrt(np.average((nodes - mean) ** 2, weights=weights))
             z = (nodes - mean) / std
             if abs(weights.sum() - 1) < 1e-7 and weights @ z**4 <= _MAX_KURTOSIS:
-                maps = _centred(distribution.ppf, distribution.cdf, mean, std)
+                maps = _centred(distribution.ppf, distribution.cdf, distribution.logpdf, mean, std)
                 return Marginal(stieltjes(z, weights), *maps, loc + scale * mean, scale * std, (low, high))
     return Marginal(*_NORMAL, loc, scale, (low, high), _NormalScore(distribution))
 
@@ -133,11 +178,14 @@ def _from_parameters(name: str, shapes: tuple[float, ...], loc: float, scale: fl
         case "uniform", _:
             return Marginal(*_UNIFORM, loc + scale / 2, scale / 2, span)
         case "beta", (alpha, beta):
-            maps = _centred(partial(special.betaincinv, *shapes), partial(special.betainc, *shapes), 0.5, 0.5)
+            cdf = partial(_within, partial(special.betainc, *shapes), 0, 1)
+            density = partial(_scipy_log_density, name, shapes)
+            maps = _centred(partial(special.betaincinv, *shapes), cdf, density, 0.5, 0.5)
             return Marginal(jacobi(alpha, beta), *maps, loc + scale / 2, scale / 2, span)
         case "gamma" | "expon", _:
             shape = shapes[0] if shapes else 1.0
-            maps = partial(special.gammaincinv, shape), partial(special.gammainc, shape)
+            cdf = partial(_within, partial(special.gammainc, shape), 0, math.inf)
+            maps = partial(special.gammaincinv, shape), cdf, partial(_scipy_log_density, name, shapes)
             return Marginal(laguerre(shape), *maps, loc, scale, half_line)
         case "lognorm", (sigma,):
             return Marginal(*_NORMAL, loc, scale, half_line, _Logarithm(0, sigma))

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from solvers.arrays import Array, Integers
+from solvers.copula import gaussian_copula
+from solvers.declared_correlation import nested, pairs
 from solvers.marginals import Marginal, marginal
 from solvers.polynomials import recurrence_table
 
@@ -13,7 +16,10 @@ MAX_DIMENSION = 2000
 
 
 class InputSpace:
-    """Independent inputs. All points are N × D, with columns in the order of `names`."""
+    """The inputs' joint law. All points are N × D, with columns in the order of `names`.
+
+    Standard coordinates and polynomials are each input's own, so they are correlated if the inputs are.
+    """
 
     def __init__(self, inputs: Mapping[str, Any], correlation: Any = None) -> None:
         if not isinstance(inputs, Mapping) or not inputs:
@@ -21,8 +27,7 @@ class InputSpace:
         if len(inputs) > MAX_DIMENSION:
             raise ValueError(f"there are {len(inputs):,} inputs, and the limit is {MAX_DIMENSION:,}")
         self.names = tuple(inputs)
-        self.distributions, self.correlation = dict(inputs), correlation
-        self.dependent = False
+        self.distributions = dict(inputs)
         self.dimension = len(inputs)
         self.marginals: list[Marginal] = []
         built: dict[int, Marginal] = {}
@@ -33,6 +38,12 @@ class InputSpace:
             except ValueError as error:
                 raise ValueError(f"input {name!r}: {error}") from None
             self.marginals.append(built[id(distribution)])
+        try:
+            declared, by_name = pairs(correlation, self.names), dict(zip(inputs, self.marginals, strict=True))
+            self.copula = gaussian_copula(declared, by_name) if declared else None
+        except ValueError as error:
+            raise ValueError(f"correlation: {error}") from None
+        self.correlation, self.dependent = nested(declared), bool(declared)
         self._loc = np.array([m.loc for m in self.marginals])
         self._scale = np.array([m.scale for m in self.marginals])
         self._warps = [(d, m.warp) for d, m in enumerate(self.marginals) if m.warp]
@@ -66,6 +77,14 @@ class InputSpace:
                 z[:, d] = warp.forward(z[:, d])
         return z
 
+    def slopes(self, x: Array) -> Array:
+        """dz/dx at physical points."""
+        slopes = np.ones_like(x) / self._scale
+        for d, warp in self._warps:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                slopes[:, d] *= warp.slope((x[:, d] - self._loc[d]) / self._scale[d])
+        return slopes
+
     def to_physical(self, z: Array) -> Array:
         t = z.copy() if self._warps else z
         for d, warp in self._warps:
@@ -73,18 +92,45 @@ class InputSpace:
         x: Array = self._loc + self._scale * t
         return x
 
-    def quantiles(self, probabilities: Array) -> Array:
-        """Standard coordinates of points of the unit cube."""
-        z = np.empty_like(probabilities)
-        for quantile, columns in self._columns_by("quantile"):
-            z[:, columns] = quantile(probabilities[:, columns])
-        return z
+    def _each(self, function: str, points: Array) -> Array:
+        values = np.empty_like(points, dtype=float)
+        for apply, columns in self._columns_by(function):
+            values[:, columns] = apply(points[:, columns])
+        return values
+
+    def quantiles(self, unit: Array) -> Array:
+        """Standard coordinates that follow the joint law, from uniform points of the unit cube."""
+        if not self.copula:
+            return self.marginal_quantiles(unit)
+        return self.from_scores(special.ndtri(unit))
+
+    def marginal_quantiles(self, probabilities: Array) -> Array:
+        """Each input's own quantiles, in standard coordinates. The inverse of `probabilities`."""
+        return self._each("quantile", probabilities)
 
     def probabilities(self, z: Array) -> Array:
-        unit = np.empty_like(z)
-        for cdf, columns in self._columns_by("cdf"):
-            unit[:, columns] = cdf(z[:, columns])
-        return unit
+        return self._each("cdf", z)
+
+    def from_scores(self, u: Array) -> Array:
+        """Standard coordinates that follow the joint law, from independent standard normal ones."""
+        if self.copula:
+            u = u.astype(float)
+            u[:, self.copula.inputs] = u[:, self.copula.inputs] @ self.copula.factor.T
+        return self._each("from_score", u)
+
+    def scores(self, z: Array) -> Array:
+        """The inverse of `from_scores`."""
+        u = self._each("to_score", z)
+        if self.copula:
+            u[:, self.copula.inputs] = self.copula.decorrelate(u[:, self.copula.inputs])
+        return u
+
+    def log_density(self, z: Array) -> Array:
+        """Of the joint law of the standard coordinates, N values."""
+        values: Array = self._each("log_density", z).sum(axis=1)
+        if self.copula:
+            values += self.copula.log_density(self._each("to_score", z)[:, self.copula.inputs])
+        return values
 
     def table(self, z: Array, degree: int, inputs: Integers | slice = slice(None)) -> Array:
         """The univariate polynomials of the chosen inputs, as (degree + 1) × inputs × N."""

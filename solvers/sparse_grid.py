@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pydantic import AliasChoices, Field
 from scipy import linalg
 
-from solvers.arrays import Array, Integers
+from solvers.arrays import Array, Integers, Mask
 from solvers.index_sets import IndexSet, truncation
 from solvers.moments import standardise
 from solvers.polynomials import MAX_DEGREE, Family
@@ -171,6 +171,9 @@ class SparseGrid(Solver):
         raise SolverError(
             "sparse_grid chooses its own points, so it cannot fit given runs. Use another solver"
         )
+
+    def refit(self, space: InputSpace, z: Array, y: Array, drawn: Mask) -> Result:
+        return _grid(self, space).result(y)
 
 
 @lru_cache(maxsize=2)

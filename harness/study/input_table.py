@@ -1,6 +1,6 @@
 """The `inputs` of a study's problem, or of a file of inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,17 @@ from problems.field_inputs import Fields, scalar_inputs
 from problems.inputs import Input, distribution_names, input_from, input_type
 from problems.model import ModelError
 from problems.random_field import DISTRIBUTION, RandomField
+from solvers.declared_correlation import nested, pairs
 from solvers.space import MAX_DIMENSION, InputSpace
 
-INPUT_KEYS = ("inputs",)
+INPUT_KEYS = ("inputs", "correlation")
 
 
 @dataclass(frozen=True)
 class Declared:
     inputs: dict[str, Input]
     fields: Fields
-    correlation: dict[str, dict[str, float]] = field(default_factory=dict)
+    correlation: dict[str, Any] = field(default_factory=dict)
 
 
 def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[str, Input], Fields]:
@@ -51,9 +52,13 @@ def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[st
         raise BadInput(f"{place}: {error}") from None
 
 
-def read_inputs(parts: Mapping[str, Any], folder: Path, place: str) -> Declared:
-    """From a table that has some of `INPUT_KEYS`."""
-    return Declared(*_inputs_and_fields(parts.get("inputs", {}), f"{place}, inputs", folder))
+def read_inputs(parts: Mapping[str, Any], folder: Path, place: str, others: Iterable[str] = ()) -> Declared:
+    """From a table that has some of `INPUT_KEYS`. `others` are inputs that the model defines."""
+    inputs, fields = _inputs_and_fields(parts.get("inputs", {}), f"{place}, inputs", folder)
+    try:
+        return Declared(inputs, fields, nested(pairs(parts.get("correlation"), [*inputs, *others])))
+    except ValueError as error:
+        raise BadInput(f"{place}, correlation: {error}") from None
 
 
 def space_of(entry: ProblemEntry) -> InputSpace:

@@ -28,12 +28,13 @@ class ProblemEntry:
     inputs: dict[str, dict[str, Any]]
     fingerprint: dict[str, str]
     references: dict[str, dict[str, Any]]
-    correlation: dict[str, dict[str, float]] = field(default_factory=dict)
+    correlation: dict[str, Any] = field(default_factory=dict)
+    """As `solvers.declared_correlation.nested` gives it."""
 
     @cached_property
     def key(self) -> str:
         """Runs are shared by all that has this key, and by nothing else."""
-        return digest(self.fingerprint, list(self.inputs.items()))
+        return digest(self.fingerprint, list(self.inputs.items()), *filter(None, [self.correlation]))
 
     @property
     def title(self) -> str:
@@ -41,7 +42,9 @@ class ProblemEntry:
 
     def changes_since(self, old: "ProblemEntry") -> list[str]:
         def parts(entry: ProblemEntry) -> dict[str, object]:
-            return {**entry.fingerprint, **{f"input {name}": table for name, table in entry.inputs.items()}}
+            inputs = {f"input {name}": table for name, table in entry.inputs.items()}
+            correlation = {"the correlation": entry.correlation} if entry.correlation else {}
+            return {**entry.fingerprint, **inputs, **correlation}
 
         before, after = parts(old), parts(self)
         changes = [

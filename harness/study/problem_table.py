@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import NonNegativeFloat
 
 from harness.errors import BadInput
-from harness.study.input_table import read_inputs
+from harness.study.input_table import INPUT_KEYS, read_inputs
 from harness.study.plan import ProblemEntry
 from harness.study.settings import build, choose, field_types, sweep, table_at, take, with_known_keys
 from problems import catalog
@@ -17,7 +17,7 @@ from problems.problem import Problem, Reference
 from problems.python_model import FileModel, PythonSettings
 from solvers.space import InputSpace
 
-_KEYS = ("name", "label", "model", "inputs", "reference")
+_KEYS = ("name", "label", "model", *INPUT_KEYS, "reference")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +41,9 @@ def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
         with_known_keys(parts["model"], keys, where)
         raise BadInput(f"{where}: give exactly one of {', '.join(catalog.MODEL_KINDS)}")
     settings = build(catalog.model_kind(kinds[0]), parts["model"], where)
-    declared = read_inputs(parts, folder, place)
-    inputs, fields = declared.inputs, declared.fields
     own_inputs = settings.own_inputs()
+    declared = read_inputs(parts, folder, place, own_inputs)
+    inputs, fields = declared.inputs, declared.fields
     if twice := inputs.keys() & own_inputs.keys():
         raise BadInput(f"{place}, inputs.{min(twice)}: the model defines an input of that name")
     inputs |= own_inputs
@@ -51,13 +51,15 @@ def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
         example = 'inputs.width = { distribution = "normal", mean = 1, std = 0.1 }'
         raise BadInput(f"{place}: it needs inputs, such as {example}")
     if not fields.settings:
-        return Problem(inputs, settings.build(list(inputs), folder))
+        return Problem(inputs, settings.build(list(inputs), folder), correlation=declared.correlation)
     if not isinstance(settings, PythonSettings):
         raise BadInput(
             f"{place}, inputs.{min(fields.settings)}: only a Python model can receive a random field. Use "
             "model.python, with a function that writes the field and starts the program"
         )
-    return Problem(inputs, FileModel(settings, list(inputs), folder, fields))
+    return Problem(
+        inputs, FileModel(settings, list(inputs), folder, fields), correlation=declared.correlation
+    )
 
 
 def _problems(
@@ -108,6 +110,7 @@ def read_problem(table: object, folder: Path, place: str) -> Iterator[tuple[Prob
                     output: asdict(reference)
                     for output, reference in {**problem.references, **references}.items()
                 },
+                problem.correlation,
             )
             yield entry, Subject(entry.key, entry.title, problem.model, _space(problem, place))
     except (ModelError, OSError) as error:
@@ -116,6 +119,6 @@ def read_problem(table: object, folder: Path, place: str) -> Iterator[tuple[Prob
 
 def _space(problem: Problem, place: str) -> InputSpace:
     try:
-        return InputSpace({name: one.frozen() for name, one in problem.inputs.items()})
+        return InputSpace({name: one.frozen() for name, one in problem.inputs.items()}, problem.correlation)
     except ValueError as error:
         raise BadInput(f"{place}: {error}") from None
