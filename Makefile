@@ -9,6 +9,7 @@ setup: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[mpich,dev]"
+	$(BIN)/python -m compileall -q harness problems solvers
 	touch $@
 
 demo: setup

@@ -1,5 +1,7 @@
 """The `pce` command. Each module of `harness.commands` is one of its subcommands."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -10,6 +12,8 @@ import typer
 
 from harness import commands
 from harness.errors import BadInput, StudyFailed
+
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def application() -> typer.Typer:
@@ -28,6 +32,9 @@ def application() -> typer.Typer:
 
 def main() -> None:
     status = 0
+    # Imports make many objects and no garbage, and the default threshold would have it sought throughout.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         application()(prog_name="pce")
     except (BadInput, StudyFailed, MemoryError) as error:

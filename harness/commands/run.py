@@ -1,6 +1,7 @@
 import json
 import re
 from contextlib import closing
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -36,6 +37,8 @@ def command(
     with terminal.reserved_stdout() as stdout, open_workers(workers) as pool:
         if pool is None:
             return
+        # Ahead of the rest: deep within other imports it takes a third longer, as Python's stack thrashes.
+        import_module("scipy.stats")
         from harness.dry_run import dry_run_rows, print_dry_run
         from harness.execution.resume import Resumption
         from harness.runner import default_folder, run_study

@@ -97,6 +97,9 @@ class FieldRefits(Refits):
     def _factor(self, level: float) -> float:
         return student(len(self.error_scores) - 1, level)
 
+    def sobol_intervals(self, indices: Array, std: Array | float, level: float) -> tuple[Array, Array]:
+        return super().sobol_intervals(indices, float(root_mean_square(np.asarray(std))), level)
+
     def half_widths(self, level: float) -> Array:
         """3 × C: for the mean, the std and a prediction."""
         errors: Array = np.vstack([self.pointwise_errors[:2], self.error_std])

@@ -63,6 +63,7 @@ def test_predictions_gradients_quantiles_and_single_components():
     assert result.quantile([0.25, 0.9])[:, -1] == pytest.approx([2.5, 3.8], abs=2e-3)
     assert result.exceedance(3.5)[-1] == pytest.approx(0.25, abs=2e-3)
     assert result.component(299).kurtosis == pytest.approx(1.8)
+    assert result.interval("sobol_first")["b"] == pytest.approx([result.sobol_first["b"]] * 2)
     assert "300 components" in str(result)
     with pytest.raises(ValueError, match=r"result.component\(i\)"):
         result.density(3)
