@@ -37,14 +37,6 @@ def _by_standard_inputs(expansion: Expansion, space: InputSpace) -> Predictor:
     return Predictor(space, list(terms), sparse.coo_array((values, places), shape=shape))
 
 
-def _slopes(space: InputSpace, x: Array) -> Array:
-    """dz/dx, which for a warp is the ratio of the two densities."""
-    z, slopes = space.to_standard(x), np.empty_like(x)
-    for d, (one, law) in enumerate(zip(space.marginals, space.distributions.values(), strict=True)):
-        slopes[:, d] = np.exp(law.logpdf(x[:, d]) - one.log_density(z[:, d])) if one.warp else 1 / one.scale
-    return slopes
-
-
 def gradient(space: InputSpace, expansion: Expansion, x: Points) -> Array:
     """At N × D physical points, as N × D × components."""
     predictor = _by_standard_inputs(expansion, space)
@@ -52,5 +44,5 @@ def gradient(space: InputSpace, expansion: Expansion, x: Points) -> Array:
     for rows, block in blocks(x, predictor.step):
         part = gradients[rows]
         # An input that the expansion ignores has no effect, even where it has no slope.
-        np.multiply(part, _slopes(space, block)[:, :, None], out=part, where=part != 0)
+        np.multiply(part, space.slopes(block)[:, :, None], out=part, where=part != 0)
     return gradients

@@ -53,7 +53,7 @@ def _score_limits(space: InputSpace, runs: int) -> dict[int, Array]:
     The normal score is infinite at a bound, so there it counts only as that of the outermost run.
     """
     tailed = np.array([np.isinf(one.support) | one.is_score for one in space.marginals])
-    counted = tailed.any(axis=1)
+    counted = tailed[:, 0] | tailed[:, 1]
     if space.copula:
         counted[space.copula.inputs], tailed[space.copula.inputs] = True, tailed[space.copula.inputs].all()
     limits = np.where(tailed, np.inf, -special.ndtri(1 / (runs + 1))) * [-1, 1]

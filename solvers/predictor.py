@@ -21,10 +21,11 @@ from solvers.space import InputSpace
 
 Owner = TypeVar("Owner")
 
-# NumPy copies rows of up to 4,096 values when it broadcasts, and much longer ones leave the cache.
-_BLOCK_POINTS, _BLOCK_VALUES = 5120, 2**21
+# NumPy copies rows of up to 4,096 values when it broadcasts, so rows are longer than that while the
+# processor's cache holds them all, and otherwise short.
+_LONG_ROW, _SHORT_ROW, _MOST_LONG_ROWS = 5120, 136, 400
 # From this many points, a call for each row costs less than gathering the rows for one call.
-_LONG_ROW = 2000
+_ROW_BY_ROW = 2000
 # A dense product does about three multiplications in the time that a sparse one does one.
 _DENSE_SHARE = 1 / 3
 
@@ -90,7 +91,7 @@ class Predictor:
         self._weights = (
             weights.toarray() if weights.nnz > _DENSE_SHARE * math.prod(weights.shape) else weights
         )
-        self.step = min(_BLOCK_POINTS, 8 + _BLOCK_VALUES // max(*weights.shape, space.dimension) // 8 * 8)
+        self.step = _LONG_ROW if max(*weights.shape, space.dimension) <= _MOST_LONG_ROWS else _SHORT_ROW
 
     def _plan_recurrence(self, degrees: Integers) -> dict[tuple[int, int], float]:
         """Rows hold q[n] = p[n] / size[n], scaled so that q[n+1] = (gain·z − shift)·q[n] − q[n−1], which
@@ -122,7 +123,7 @@ class Predictor:
                 following -= before[:count]
             before, last = last, following
         for place, heads, tails in self._products:
-            if rows.shape[1] < _LONG_ROW:
+            if rows.shape[1] < _ROW_BY_ROW:
                 np.multiply(rows.take(heads, 0), rows.take(tails, 0), out=rows[place])
             else:
                 for product, head, tail in zip(rows[place], heads.tolist(), tails.tolist(), strict=True):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.arrays import Array, Mask
+from solvers.arrays import Array, Mask, finite_rows
 from solvers.extrapolation import far_from_runs, outside_support
 from solvers.result import Result
 
@@ -23,7 +23,7 @@ class Predictions:
     def __init__(self, results: dict[str, Result], x: Array, level: float, gradient: bool) -> None:
         self.results, self.x, self._level, self._gradient = results, x, level, gradient
         self.space = next(iter(results.values())).space
-        self.missing: Mask = np.isnan(x).any(axis=1)
+        self.missing = ~finite_rows(x)
         runs = min(result.runs - result.failed_runs for result in results.values())
         self.flags = np.column_stack([outside_support(self.space, x), far_from_runs(self.space, runs, x)])
         self.columns = list(self._columns())

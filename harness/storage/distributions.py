@@ -5,6 +5,7 @@ A study file's keys cannot serve: `low` and `high` do not give back `loc` and `s
 
 from typing import Any
 
+import numpy as np
 from scipy import stats
 
 from problems.truncation import Truncated
@@ -14,16 +15,21 @@ _NEWER_KINDS = {"Normal": ("mu", "sigma"), "Uniform": ("a", "b"), "Logistic": ()
 
 def described(distribution: Any) -> dict[str, Any]:
     """Raises `ValueError` for one that only its own code defines."""
+    if isinstance(distribution, np.ndarray):
+        return {"samples": distribution.tolist()}
     if type(distribution) is Truncated:
         return described(distribution.parent) | {"between": [distribution.low, distribution.high]}
-    kind = getattr(distribution, "dist", None)
+    kind: Any = getattr(distribution, "dist", None)
     if isinstance(kind, stats.rv_continuous) and type(kind) is type(getattr(stats, kind.name, None)):
         keys = [*(kind.shapes or "").replace(",", " ").split(), "loc", "scale"]
         given = dict(zip(keys, distribution.args, strict=False)) | distribution.kwds
         return {"scipy": kind.name, "parameters": {key: float(value) for key, value in given.items()}}
-    for name, keys in _NEWER_KINDS.items():
+    for name, attributes in _NEWER_KINDS.items():
         if isinstance(distribution, getattr(stats, name, ())):
-            return {"scipy": name, "parameters": {key: float(getattr(distribution, key)) for key in keys}}
+            return {
+                "scipy": name,
+                "parameters": {key: float(getattr(distribution, key)) for key in attributes},
+            }
     raise ValueError(
         f"a {type(kind or distribution).__name__} cannot be written as data. Use one of the named "
         "distributions of scipy.stats, such as stats.truncnorm, or give the input by samples"
@@ -31,6 +37,8 @@ def described(distribution: Any) -> dict[str, Any]:
 
 
 def rebuilt(description: dict[str, Any]) -> Any:
+    if "samples" in description:
+        return np.array(description["samples"], float)
     name = description["scipy"]
     kind = getattr(stats, name, None)
     if kind is None or not (isinstance(kind, stats.rv_continuous) or name in _NEWER_KINDS):
