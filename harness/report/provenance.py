@@ -34,10 +34,10 @@ def _study(source: Source) -> Table:
     return Table(title, {"Item": list(facts), "Value": list(facts.values())}, words=2)
 
 
-def _briefly(value: object) -> str:
+def _parameter(key: str, value: object) -> str:
     if isinstance(value, list | tuple) and len(value) > _MOST_VALUES:
-        return f"({len(value):,} from {number(min(value))} to {number(max(value))})"
-    return str(value)
+        return f"{len(value):,} {key} from {number(min(value))} to {number(max(value))}"
+    return f"{key} {value}"
 
 
 def _correlations(problem: StoredProblem) -> Table:
@@ -61,7 +61,7 @@ def _inputs(problem: StoredProblem) -> Table:
         "Input": [name for name, _ in shown],
         "Distribution": [str(table["distribution"]) for _, table in shown],
         "Parameters": [
-            ", ".join(f"{key} {_briefly(value)}" for key, value in table.items() if key != "distribution")
+            ", ".join(_parameter(key, value) for key, value in table.items() if key != "distribution")
             for _, table in shown
         ],
     }

@@ -14,15 +14,11 @@ from harness.report.blocks import Block, Chart, Panel, Paragraph, Table, detaile
 from harness.report.distribution import poor_fit_warning
 from harness.report.fields import source
 from harness.report.words import BAND, column
+from solvers.declared_correlation import SENSITIVITY_NOTE
 
 TITLE = "Sensitivities"
 _MOST_LISTED = 100
-_UNDER_DEPENDENCE = Paragraph(
-    "The inputs are correlated, so these are Kucherenko's indices for dependent inputs. The first-order "
-    "index is the share of the variance that knowing the input would remove, which includes what it tells of "
-    "the others. The total index is the share that remains when all the others are known. The first may "
-    "exceed the second, and neither kind sums to 1."
-)
+_UNDER_DEPENDENCE = Paragraph(f"{SENSITIVITY_NOTE} Neither kind sums to 1.")
 
 
 def _height(rows: int, marks_per_row: int) -> float:
