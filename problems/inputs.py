@@ -41,6 +41,9 @@ class Input(Settings):
         """The distribution, with the methods of a frozen `scipy.stats` one."""
         return _freeze(self)
 
+    def median(self) -> float:
+        return float(self.frozen().ppf(0.5))
+
     def describe(self) -> dict[str, Any]:
         """The study file's table, from which `input_from` makes this input again."""
         return {"distribution": self.distribution, **self.model_dump(exclude_none=True)}
@@ -188,6 +191,28 @@ class Gumbel(Input):
         return stats.gumbel_r(self.loc, self.scale)
 
 
+class Samples(Input):
+    """Measured values. A study file may give `file` and `column` for them."""
+
+    distribution = "samples"
+    values: tuple[float, ...]
+
+    def _untruncated(self) -> Any:
+        return np.array(self.values)
+
+    def frozen(self) -> Any:
+        """The values, which stand for a distribution in `InputSpace`."""
+        if self.low is not None or self.high is not None:
+            raise ValueError("samples take no low or high: the input stays within their range")
+        return self._untruncated()
+
+    def median(self) -> float:
+        return float(np.median(self.values))
+
+    def describe(self) -> dict[str, Any]:
+        return {"distribution": self.distribution, "values": list(self.values)}
+
+
 class ScipyInput(Input):
     """Any other continuous distribution, with the name and the parameters that scipy gives it."""
 
@@ -211,6 +236,7 @@ NAMED: dict[str, type[Input]] = {
         Weibull,
         Gumbel,
         Triangular,
+        Samples,
     )
 }
 

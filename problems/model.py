@@ -88,7 +88,7 @@ class ModelSettings(Settings):
 
 def nominal_point(inputs: Mapping[str, "Input"]) -> Array:
     """The medians, which every distribution has."""
-    return np.array([float(one.frozen().ppf(0.5)) for one in inputs.values()])
+    return np.array([one.median() for one in inputs.values()])
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

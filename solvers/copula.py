@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -21,8 +22,10 @@ class Copula:
     """Those that are correlated with another, rising."""
     matrix: Array
     """The correlations of their normal scores."""
-    factor: Array
-    """Its lower Cholesky factor."""
+
+    @cached_property
+    def factor(self) -> Array:
+        return np.linalg.cholesky(self.matrix).astype(float)
 
     def among(self, inputs: Integers) -> Array:
         """The matrix of some of `self.inputs`."""
@@ -103,7 +106,7 @@ def gaussian_copula(declared: Sequence[Pair], marginals: dict[str, Marginal]) ->
     values = np.where(kinds == "spearman", 2 * np.sin(np.pi / 6 * values), values)
     bent = (kinds == "pearson") & [not normal.issuperset(pair[:2]) for pair in declared]
     if bent.any():
-        values[bent] = _from_pearson([declared[row] for row in np.flatnonzero(bent)], marginals)
+        values[bent] = _from_pearson([declared[row] for row in np.flatnonzero(bent).tolist()], marginals)
     rows, columns = np.array([(place[pair.first], place[pair.second]) for pair in declared]).T
     matrix = np.eye(len(place))
     matrix[rows, columns] = matrix[columns, rows] = values
@@ -114,4 +117,4 @@ def gaussian_copula(declared: Sequence[Pair], marginals: dict[str, Marginal]) ->
             "their normal scores is not positive definite. A pair that is not given counts as 0"
         )
     inputs = np.flatnonzero([name in correlated for name in marginals])
-    return Copula(inputs, matrix, np.linalg.cholesky(matrix))
+    return Copula(inputs, matrix)

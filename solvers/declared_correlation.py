@@ -9,9 +9,9 @@ import numpy as np
 
 KINDS = ("pearson", "spearman", "copula")
 SENSITIVITY_NOTE = (
-    "The inputs are correlated, so these are Kucherenko's indices: first-order is the share of the variance "
-    "that an input explains, through its correlations too, and total is the share that is left when all the "
-    "other inputs are known, which can be the smaller."
+    "The inputs are correlated, so the sensitivity indices are Kucherenko's: first-order is the share of "
+    "the variance that an input explains, through its correlations too, and total is the share that is left "
+    "when all the other inputs are known, which can be the smaller."
 )
 # What a computed matrix may be off by, in its symmetry and its diagonal.
 _ROUNDING = 1e-9
@@ -53,8 +53,8 @@ def _entries(given: Any, names: Sequence[str], kind: str) -> Iterator[tuple[Any,
             yield from ((key, other, number, kind) for other, number in value.items())
         else:
             raise ValueError(
-                f"{key} = {value!r} does not name two inputs, as correlation.a.b = 0.8 or {{('a', 'b'): 0.8}} "
-                "does. For another kind than Pearson's, write correlation.spearman.a.b or correlation.copula.a.b"
+                f"{key} = {value!r} does not name two inputs. Write correlation.a.b = 0.8, or in Python "
+                "{('a', 'b'): 0.8}; for a rank correlation, correlation.spearman.a.b = 0.8"
             )
 
 
@@ -83,7 +83,8 @@ def pairs(correlation: Any, names: Sequence[str]) -> list[Pair]:
             )
         elif (old := found.setdefault((i, j), pair)).kind != kind or abs(old.value - pair.value) > _ROUNDING:
             raise ValueError(
-                f"that of {first} and {second} is given as both {old.value:g} ({old.kind}) and {value:g} ({kind})"
+                f"that of {first} and {second} is given as both {old.value:g} ({old.kind}) and "
+                f"{value:g} ({kind})"
             )
     return [pair for _, pair in sorted(found.items()) if pair.value]
 

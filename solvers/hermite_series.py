@@ -25,7 +25,8 @@ def hermite(scores: Array, order: int) -> Array:
 
 @cache
 def _projector() -> Array:
-    return (hermite(SCORES, ORDER) * WEIGHTS).T
+    weighted: Array = hermite(SCORES, ORDER) * WEIGHTS
+    return weighted.T
 
 
 def series(values: Array) -> Array:

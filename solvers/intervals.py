@@ -12,9 +12,12 @@ import numpy as np
 from scipy import special
 
 from solvers.arrays import Array
+from solvers.covariances import WORK, covariances
 from solvers.cross_validation import relative_error
 from solvers.expansion import Expansion
+from solvers.joint_statistics import JointStatistics, statistics
 from solvers.moments import ROUNDING, standardise
+from solvers.side_by_side import side_by_side
 from solvers.space import InputSpace
 
 Interval = tuple[float, float]
@@ -57,10 +60,11 @@ class Refits:
         """`posterior` is a Bayesian fit's variance of the mean and of the std, over its expected squared
         error. It knows how well the points are placed, and such a fit's std leaves nothing out. `lost` is
         the RMS error of projecting it onto polynomials, and `unseen` the part of that in the tails."""
-        mean, residuals = float(whole.mean[0]), actual - predicted
+        found = statistics(space, whole)
+        mean, std, residuals = float(found.mean[0]), float(found.std[0]), actual - predicted
         miss = _root_mean_square(residuals)
         # Where the fit has no variance, the residuals are all that there is.
-        size = max(float(whole.std[0]), miss) or 1.0
+        size = max(std, miss) or 1.0
         on_std = _root_mean_square(residuals * ((actual + predicted) / 2 - mean) / size)
         errors = np.array([miss, on_std]) / math.sqrt(runs)
         if posterior is not None:
@@ -68,9 +72,20 @@ class Refits:
                 math.sqrt(1 - _POSTERIOR_SHARE) * errors, miss * np.sqrt(_POSTERIOR_SHARE * posterior)
             )
         errors = np.hypot(errors, lost * _ON_MOMENTS) + ROUNDING * (abs(mean) + 100 * float(whole.std[0]))
-        indices = np.nan_to_num([(part.sobol_first[:, 0], part.sobol_total[:, 0]) for part in parts])
-        jackknife = _JACKKNIFE_SHARE * math.sqrt(len(parts) - 1) * indices.std(axis=0)
-        sobol_errors = np.hypot(jackknife, lost / size * _ON_MOMENTS[1])
+        jackknife = _JACKKNIFE_SHARE * math.sqrt(len(parts) - 1)
+        if space.dependent or any(one.samples for one in space.marginals):
+            indices, moments, distance = _under_the_law(space, whole, parts, size)
+            if posterior is None:
+                # Such a law has rare regions where polynomials are large. No held-out run need lie there,
+                # but the folds' fits part company there.
+                errors = np.maximum(errors, jackknife * size * moments.std(axis=1))
+                unseen = size * math.sqrt(max(distance - (miss / size) ** 2, 0))
+        else:
+            indices = np.nan_to_num([(part.sobol_first[:, 0], part.sobol_total[:, 0]) for part in parts])
+        sobol_errors = np.hypot(jackknife * indices.std(axis=0), lost / size * _ON_MOMENTS[1])
+        if isinstance(found, JointStatistics):
+            errors = np.hypot(errors, found.errors[0][..., 0])
+            sobol_errors = np.hypot(sobol_errors, found.errors[1][..., 0])
         return cls(actual, predicted, np.append(errors, [miss * (posterior is None), unseen]), sobol_errors)
 
     @property
@@ -106,6 +121,26 @@ class Refits:
         if rank <= len(misses):
             return float(misses[rank - 1])
         return max(self._factor(level) * _root_mean_square(misses), float(misses.max(initial=0)))
+
+
+def _under_the_law(
+    space: InputSpace, whole: Expansion, parts: Sequence[Expansion], unit: float
+) -> tuple[Array, Array, float]:
+    """The parts' indices (parts × 2 × D), moments (2 × parts), and mean squared distance from the whole.
+
+    They share their points, so a coarse rule tells how they differ.
+    """
+    together = side_by_side([whole, *parts])
+    together.coefficients[0] -= whole.mean
+    found = covariances(space, Expansion(together.basis, together.coefficients / unit), WORK / 4)
+    variances, shifts = np.maximum(found.covariance.diagonal(), 0), found.mean[1:] - found.mean[0]
+    shares = np.array([found.first, found.total]).diagonal(axis1=2, axis2=3) / np.where(
+        variances, variances, np.inf
+    )
+    distances = variances[1:] + variances[0] - 2 * found.covariance[0, 1:] + shifts**2
+    # What is left of the subtraction's rounding is no distance.
+    distance = max(float(distances.mean()) - 1e-13, 0)
+    return shares.transpose(2, 0, 1)[1:], np.array([shifts, np.sqrt(variances[1:])]), distance
 
 
 def student(freedom: int, level: float) -> float:

@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from solvers.arrays import Array
 from solvers.hermite_series import REACH
+from solvers.measured import Measured, checked_samples
 from solvers.polynomials import HERMITE, LEGENDRE, Family, jacobi, laguerre, stieltjes
 from solvers.quadrature import density_rule
 
@@ -195,8 +196,21 @@ def _from_parameters(name: str, shapes: tuple[float, ...], loc: float, scale: fl
     return _general(getattr(stats, name)(*shapes), loc, scale)
 
 
+def are_samples(given: Any) -> bool:
+    return isinstance(given, list | tuple) or hasattr(given, "__array__")
+
+
+def _from_samples(given: Any) -> Marginal:
+    """The polynomials are in x whatever the tails, so that a linear model has the samples' moments."""
+    law = Measured(samples := checked_samples(given))
+    maps = law.quantile, law.cdf, law.log_density
+    return Marginal(stieltjes(*law.rule()), *maps, law.mean, law.std, law.support, samples=len(samples))
+
+
 def marginal(distribution: Any) -> Marginal:
-    """For a continuous `scipy.stats` distribution, or any object with the same methods."""
+    """For a continuous `scipy.stats` distribution, any object with the same methods, or measured samples."""
+    if are_samples(distribution):
+        return _from_samples(distribution)
     if isinstance(getattr(distribution, "dist", None), stats.rv_continuous):
         kind: Any = distribution.dist
         shape_names = (kind.shapes or "").replace(",", " ").split()
@@ -216,5 +230,7 @@ def marginal(distribution: Any) -> Marginal:
     elif isinstance(distribution, stats.rv_continuous) and not isinstance(distribution, stats.rv_histogram):
         raise ValueError("it needs its parameters, as in stats.norm(0, 1)")
     if not hasattr(distribution, "logpdf") or not hasattr(distribution, "ppf"):
-        raise ValueError("it must be a continuous scipy.stats distribution, such as stats.norm(0, 1)")
+        raise ValueError(
+            "it must be a continuous scipy.stats distribution, such as stats.norm(0, 1), or samples"
+        )
     return _general(distribution)

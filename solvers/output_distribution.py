@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 from scipy.ndimage import gaussian_filter1d
 
 from solvers.arrays import Array
@@ -24,12 +25,16 @@ def sample(space: InputSpace, expansions: list[Expansion], points: int = POINTS)
     """Each expansion's values at the same points, as expansions × points."""
     # Only the inputs in use are drawn: that is quicker, and Sobol points are best in few dimensions.
     used = np.unique(np.concatenate([one.basis.inputs.ravel() for one in expansions]))
+    joint = used[np.isin(used, space.copula.inputs)] if space.copula else used[:0]
+    factor = np.linalg.cholesky(space.copula.among(joint)) if space.copula else np.empty((0, 0))
     stream, step = design("sobol", len(used), seed=0), min(points, _BLOCK_VALUES // space.dimension)
     values, z = np.empty((len(expansions), points)), np.zeros((space.dimension, step))
     for start in range(0, points, step):
         unit = stream.points(start, min(start + step, points))
+        scores = dict(zip(joint, factor @ special.ndtri(unit.T[np.isin(used, joint)]), strict=True))
         for d, probabilities in zip(used, unit.T, strict=True):
-            z[d, : len(unit)] = space.marginals[d].quantile(probabilities)
+            one = space.marginals[d]
+            z[d, : len(unit)] = one.from_score(scores[d]) if d in scores else one.quantile(probabilities)
         block = z[:, : len(unit)].T
         values[:, start : start + step] = [one.evaluate(space, block)[:, 0] for one in expansions]
     return values

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from solvers.arrays import Array
+from solvers import extrapolation
+from solvers.arrays import Array, Mask
+from solvers.declared_correlation import SENSITIVITY_NOTE
 from solvers.derivatives import gradient
 from solvers.expansion import Expansion
 from solvers.higher_moments import skewness_and_kurtosis
 from solvers.intervals import Refits, student
+from solvers.joint_statistics import JointStatistics, statistics
 from solvers.moments import Moments
+from solvers.points import uncopied
 from solvers.space import InputSpace
 
 if TYPE_CHECKING:
@@ -59,19 +63,28 @@ class Result:
             raise ValueError(f"Monte Carlo builds no expansion, so it cannot {purpose}. Use another solver")
         return self.expansion
 
+    @cached_property
+    def _statistics(self) -> Expansion | JointStatistics:
+        return statistics(self.space, self._expansion("give Sobol indices"))
+
+    @property
+    def sensitivity(self) -> str:
+        """What `sobol_first`, `sobol_total` and `sobol` hold: `kucherenko` if inputs are correlated."""
+        return "kucherenko" if self.space.dependent else "sobol"
+
     def _by_name(self, indices: Array | None) -> dict[str, float]:
         values = [math.nan] * self.space.dimension if indices is None else indices[:, 0].tolist()
         return dict(zip(self.space.names, values, strict=True))
 
     @property
     def mean(self) -> float:
-        return self.moments.mean if self.moments else float(self._expansion("give a mean").mean[0])
+        return self.moments.mean if self.moments else float(self._statistics.mean[0])
 
     @property
     def std(self) -> float:
         if self.moments:
             return self.moments.std
-        return math.hypot(self._expansion("give a std").std[0], self.unexplained_std)
+        return math.hypot(self._statistics.std[0], self.unexplained_std)
 
     @property
     def mean_se(self) -> float:
@@ -96,7 +109,11 @@ class Result:
     def _shape(self) -> tuple[float, float]:
         if self.std == 0:
             return math.nan, math.nan
-        if self.expansion and (exact := skewness_and_kurtosis(self.space, self.expansion)):
+        if (
+            self.expansion
+            and not self.space.dependent
+            and (exact := skewness_and_kurtosis(self.space, self.expansion))
+        ):
             return exact
         moments = self.moments or Moments.of(self._distribution.values)
         return moments.skewness, moments.kurtosis
@@ -122,22 +139,23 @@ class Result:
 
     @cached_property
     def sobol_first(self) -> dict[str, float]:
-        return self._by_name(self.expansion.sobol_first if self.expansion else None)
+        return self._by_name(self._statistics.sobol_first if self.expansion else None)
 
     @cached_property
     def sobol_total(self) -> dict[str, float]:
-        return self._by_name(self.expansion.sobol_total if self.expansion else None)
+        return self._by_name(self._statistics.sobol_total if self.expansion else None)
 
     def sobol(self, *names: str, kind: str = "closed") -> float:
         """A group's share of the variance.
 
         `closed` counts the terms in no other input, `total` all terms that involve any of the group,
-        and `interaction` those in all of the group and no other input.
+        and `interaction` those in all of the group and no other input. With correlated inputs, `closed` is
+        what the group explains, `total` what is left when the others are known, and there is no third.
         """
         if unknown := [name for name in names if name not in self.space.names]:
             raise ValueError(f"{unknown[0]!r} is not one of the inputs: {', '.join(self.space.names)}")
         group = map(self.space.names.index, names)
-        return float(self._expansion("give Sobol indices").sobol(group, kind)[0])
+        return float(self._statistics.sobol(group, kind)[0])
 
     @property
     def terms(self) -> int | None:
@@ -193,14 +211,22 @@ class Result:
     def predict(self, x: ArrayLike) -> Array:
         """The surrogate at N × D physical points, or at a single point of D values."""
         expansion = self._expansion("predict")
-        points = self.space.points(x)
+        points = uncopied(self.space, x)
         values = expansion.evaluate(self.space, points, physical=True)[:, 0]
         return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
 
     def gradient(self, x: ArrayLike) -> Array:
         """The derivatives by the physical inputs: N × D, or D values at a single point."""
-        values = gradient(self.space, self._expansion("give a gradient"), self.space.points(x))[..., 0]
+        values = gradient(self.space, self._expansion("give a gradient"), uncopied(self.space, x))[..., 0]
         return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
+
+    def outside_support(self, x: ArrayLike) -> Mask:
+        """For each point, whether some input has a value that its distribution cannot give."""
+        return extrapolation.outside_support(self.space, uncopied(self.space, x))
+
+    def far_from_runs(self, x: ArrayLike) -> Mask:
+        """For each point, whether it is so far from the runs that its interval does not hold."""
+        return extrapolation.far_from_runs(self.space, self.runs - self.failed_runs, uncopied(self.space, x))
 
     def __repr__(self) -> str:
         return f"Result(mean={self.mean:.6g}, std={self.std:.6g}, terms={self.terms}, runs={self.runs})"
@@ -215,4 +241,6 @@ class Result:
             (low, high), (least, most) = self.interval("mean"), self.interval("std")
             lines.append(f"95% intervals: mean {low:.6g} to {high:.6g}, std {least:.6g} to {most:.6g}")
             lines.append(f"{self.terms} terms, cv_error {self.cv_error:.2g}: the fit is {self.verdict}")
+        if self.expansion and self.space.dependent:
+            lines.append(SENSITIVITY_NOTE)
         return "\n".join([*lines, *self.notes])

@@ -9,7 +9,8 @@ from scipy import special
 from solvers.arrays import Array, Integers
 from solvers.copula import gaussian_copula
 from solvers.declared_correlation import nested, pairs
-from solvers.marginals import Marginal, marginal
+from solvers.marginals import Marginal, are_samples, marginal
+from solvers.measured import checked_samples
 from solvers.polynomials import recurrence_table
 
 MAX_DIMENSION = 2000
@@ -38,6 +39,8 @@ class InputSpace:
             except ValueError as error:
                 raise ValueError(f"input {name!r}: {error}") from None
             self.marginals.append(built[id(distribution)])
+            if are_samples(distribution):
+                self.distributions[name] = checked_samples(distribution)
         try:
             declared, by_name = pairs(correlation, self.names), dict(zip(inputs, self.marginals, strict=True))
             self.copula = gaussian_copula(declared, by_name) if declared else None
@@ -79,7 +82,7 @@ class InputSpace:
 
     def slopes(self, x: Array) -> Array:
         """dz/dx at physical points."""
-        slopes = np.ones_like(x) / self._scale
+        slopes: Array = np.ones_like(x) / self._scale
         for d, warp in self._warps:
             with np.errstate(invalid="ignore", divide="ignore"):
                 slopes[:, d] *= warp.slope((x[:, d] - self._loc[d]) / self._scale[d])

@@ -5,14 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveInt
+
 from harness.errors import BadInput
 from harness.study.plan import ProblemEntry
 from harness.study.settings import build, choose, table_at, take, with_known_keys
+from harness.user_tables import read_table
 from problems.field_inputs import Fields, scalar_inputs
-from problems.inputs import Input, distribution_names, input_from, input_type
-from problems.model import ModelError
+from problems.inputs import Input, Samples, distribution_names, input_from, input_type
+from problems.model import ModelError, Settings
 from problems.random_field import DISTRIBUTION, RandomField
-from solvers.declared_correlation import nested, pairs
+from solvers.declared_correlation import listed, nested, pairs
+from solvers.measured import checked_samples
 from solvers.space import MAX_DIMENSION, InputSpace
 
 INPUT_KEYS = ("inputs", "correlation")
@@ -23,6 +27,33 @@ class Declared:
     inputs: dict[str, Input]
     fields: Fields
     correlation: dict[str, Any] = field(default_factory=dict)
+
+
+class _SampleSource(Settings):
+    values: Any = None
+    file: str | None = None
+    column: str | PositiveInt | None = None
+
+
+def _column(path: Path, column: str | int | None, name: str) -> Any:
+    """Without `column`, it is the only one, or the one named as the input is."""
+    table = read_table(path, [name if column is None else str(column)])
+    if isinstance(column, int) and str(column) not in table and column <= len(table.names):
+        column = table.names[column - 1]
+    if column is None and len(table.names) > 1 and name not in table:
+        raise BadInput(f"{path} has the columns {listed(table.names)}. Name one with the key column")
+    return table.column(str(column or (name if name in table else table.names[0])))
+
+
+def _samples(parameters: object, name: str, place: str, folder: Path) -> Samples:
+    source = build(_SampleSource, parameters, place)
+    if (source.file is None) == (source.values is None) or (source.column and not source.file):
+        raise BadInput(f"{place}: samples need either values, or a file and perhaps its column")
+    try:
+        values = source.values if source.file is None else _column(folder / source.file, source.column, name)
+        return Samples(values=checked_samples(values).tolist())
+    except (BadInput, ValueError) as error:
+        raise BadInput(f"{place}: {error}") from None
 
 
 def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[str, Input], Fields]:
@@ -43,6 +74,8 @@ def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[st
         known = choose(distribution, (*distribution_names(), DISTRIBUTION), "distribution", where)
         if known == DISTRIBUTION:
             declared[name] = build(RandomField, parameters, where).within(folder)
+        elif known == Samples.distribution:
+            declared[name] = _samples(parameters, name, where, folder)
         else:
             declared[name] = build(input_type(known), parameters, where)
     try:
