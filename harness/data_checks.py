@@ -8,7 +8,6 @@ from scipy import special
 
 from harness.user_tables.names import listed
 from solvers.arrays import Array, Mask
-from solvers.designs import design
 from solvers.space import InputSpace
 
 FALSE_ALARM = 1e-4
@@ -42,9 +41,15 @@ def _by_input(
     return notes + [f"the same goes for {listed(rest)}"] * bool(rest)
 
 
+def _sample_counts(space: InputSpace) -> Array:
+    """A distribution that is known exactly counts as endless samples."""
+    return np.array([marginal.samples or np.inf for marginal in space.marginals])
+
+
 def _stray(space: InputSpace, x: Array, probabilities: Array, named: RowNamer) -> list[str]:
     low, high = np.array([marginal.support for marginal in space.marginals]).T
-    slack = _ROUNDING * np.nan_to_num(high - low, posinf=0)
+    # New values often pass the extremes of measured samples, though not by their whole range.
+    slack = np.where(_sample_counts(space) < np.inf, 1, _ROUNDING) * np.nan_to_num(high - low, posinf=0)
     outside = (x < low - slack) | (x > high + slack)
     # A run at the end of a range is usual, but not one far out in an endless tail.
     rare = FALSE_ALARM / (2 * x.size)
@@ -66,41 +71,42 @@ def _correlations(probabilities: Array) -> Array:
 def _correlated(space: InputSpace, probabilities: Array) -> list[str]:
     count, dimension = probabilities.shape
     found, declared = _correlations(probabilities), np.zeros((dimension, dimension))
-    if space.dependent:
-        unit = design("sobol", dimension, 0).points(0, 4096)
-        declared = _correlations(space.probabilities(space.quantiles(unit)))
+    if copula := space.copula:
+        declared[np.ix_(copula.inputs, copula.inputs)] = 6 / math.pi * np.arcsin(copula.matrix / 2)
+        np.fill_diagonal(declared, 0)
     # Fisher's transform, with Bonett and Wright's variance for ranks, and false alarms shared among pairs.
     limit = -special.ndtri(FALSE_ALARM / dimension**2) * np.sqrt((1 + declared**2 / 2) / (count - 3))
     odd = np.abs(np.arctanh(found) - np.arctanh(declared)) > np.maximum(limit, _MIN_CORRELATION)
-    pairs = [
-        f"{space.names[i]} and {space.names[j]} ({found[i, j]:.2f}"
-        + (f", declared {declared[i, j]:z.2f})" if space.dependent else ")")
-        for i, j in np.argwhere(odd).tolist()
-        if i < j
+    if not (pairs := np.argwhere(np.triu(odd, 1)).tolist()):
+        return []
+    names = space.names
+    if space.dependent:
+        shown = [
+            f"{names[i]} and {names[j]} ({found[i, j]:.2f}, declared {declared[i, j]:.2f})" for i, j in pairs
+        ]
+        return [f"the rank correlations of these columns are not as declared: {listed(shown)}"]
+    shown, (i, j) = [f"{names[i]} and {names[j]} ({found[i, j]:.2f})" for i, j in pairs], pairs[0]
+    return [
+        f"the inputs are declared independent, but these columns correlate: {listed(shown)}. If the real "
+        f"inputs do, declare it, as in correlation.spearman.{names[i]}.{names[j]} = {found[i, j]:.2f}"
     ]
-    fault = (
-        "the rank correlations of these columns are not as declared"
-        if space.dependent
-        else "the inputs are declared independent, but these columns correlate"
-    )
-    return [f"{fault}: {listed(pairs)}"] * bool(pairs)
 
 
 def _misfit(space: InputSpace, x: Array, probabilities: Array) -> list[str]:
     count, dimension = probabilities.shape
+    noise = 1 / count + 1 / _sample_counts(space)
     ranks = (np.arange(count)[:, None] + 0.5) / count
     distance = np.abs(np.sort(probabilities, axis=0) - ranks).max(axis=0)
     # The Dvoretzky-Kiefer-Wolfowitz bound on the Kolmogorov distance.
-    limit = math.sqrt(math.log(2 * dimension / FALSE_ALARM) / (2 * count))
+    limit = np.sqrt(math.log(2 * dimension / FALSE_ALARM) * noise / 2)
     # That is slow to see a wrong spread, which shows in the distance from the median. It is uniform too.
     spread = np.abs(np.abs(2 * probabilities - 1).sum(axis=0) / count - 0.5)
-    spread_limit = -special.ndtri(FALSE_ALARM / (2 * dimension)) / math.sqrt(12 * count)
-    odd = (distance > max(limit, _MIN_DISTANCE)) | (spread > max(spread_limit, _MIN_DISTANCE))
+    spread_limit = -special.ndtri(FALSE_ALARM / (2 * dimension)) * np.sqrt(noise / 12)
+    odd = (distance > np.maximum(limit, _MIN_DISTANCE)) | (spread > np.maximum(spread_limit, _MIN_DISTANCE))
     if not odd.any():
         return []
     found = np.quantile(x, _QUARTILES, axis=0)
-    standard = np.transpose([marginal.quantile(_QUARTILES) for marginal in space.marginals])
-    declared = space.to_physical(standard)
+    declared = space.to_physical(space.marginal_quantiles(np.tile(_QUARTILES[:, None], dimension)))
     columns = [
         f"{space.names[d]} (quartiles {found[0, d]:.4g} and {found[1, d]:.4g}, "
         f"declared {declared[0, d]:.4g} and {declared[1, d]:.4g})"

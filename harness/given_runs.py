@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from harness.data_checks import RowNamer, disagreements, rows_named
 from harness.errors import BadInput
-from solvers.arrays import Array, Integers, Mask
+from solvers.arrays import Array, Integers, Mask, finite_rows
 from solvers.space import InputSpace
 
 _NEAR = 1e-3
@@ -26,11 +26,6 @@ class GivenRuns:
     failed: Mask
     """Of the rows given."""
     notes: list[str]
-
-
-def is_missing(values: Array) -> Mask:
-    """By row, for an output that is a number or a field."""
-    return np.asarray(~np.isfinite(values).all(axis=tuple(range(1, values.ndim))))
 
 
 def _first_copies(z: Array) -> Integers:
@@ -64,7 +59,7 @@ def given_runs(
         raise BadInput(
             f"{named([row])} has {space.names[d]} = {x[row, d]:g}, which its distribution cannot give"
         )
-    failed: Mask = np.logical_or.reduce([is_missing(values) for values in outputs.values()])
+    failed: Mask = np.logical_or.reduce([~finite_rows(values) for values in outputs.values()])
     good = np.flatnonzero(~failed)
     first = _first_copies(z[good])
     kept = first == np.arange(len(good))

@@ -19,7 +19,7 @@ from harness.execution.resume import Resumption
 from harness.execution.threads import with_threads_for
 from harness.existing_runs.inputs import InputsFile
 from harness.existing_runs.outputs import named_columns, read_outputs
-from harness.given_runs import GivenRuns, given_runs, is_missing
+from harness.given_runs import GivenRuns, given_runs
 from harness.storage.records import DONE, CellResult, OutputResult, Records, StreamId
 from harness.storage.results import stored
 from harness.storage.runs import Runs
@@ -29,7 +29,7 @@ from harness.study.reader import Study, read_solver
 from harness.study.slurm_table import SlurmSettings
 from harness.user_tables import Table, read_table
 from harness.user_tables.names import lines_named
-from solvers.arrays import Array, Integers, Mask
+from solvers.arrays import Array, Integers, Mask, finite_rows
 from solvers.fields import fit_output
 from solvers.solver import Solver, SolverError
 from solvers.space import InputSpace
@@ -82,16 +82,16 @@ def _digest(lines: Integers, x: Array, values: dict[str, Array], notes: list[str
 
 def _has_inputs(table: Table, names: Sequence[str], x: Array, values: dict[str, Array]) -> Mask:
     """A row may lack an input only if it has no result to lose."""
-    failed = np.logical_or.reduce([is_missing(one) for one in values.values()])
+    failed = np.logical_or.reduce([~finite_rows(one) for one in values.values()])
     if failed.all():
-        empty = [name for name, one in values.items() if is_missing(one).all()]
+        empty = [name for name, one in values.items() if not finite_rows(one).any()]
         raise BadInput(f"{table.path}: no row has a value for {empty[0] if empty else 'every output'}")
     for row, d in np.argwhere(np.isnan(x) & ~failed[:, None])[:1]:
         raise BadInput(
             f"{table.path}, line {table.lines[row]}, column {names[d]}: the input has no value. "
             "Fill it in, or put # before the line"
         )
-    return ~is_missing(x)
+    return finite_rows(x)
 
 
 def read_runs(
@@ -123,7 +123,7 @@ def read_runs(
     failures = {
         line: f"no value for {name}"
         for name, one in reversed(values.items())
-        for line in lines[is_missing(one)].tolist()
+        for line in lines[~finite_rows(one)].tolist()
     }
     # The key follows the rows, so those of another version of the table are never taken for these.
     fingerprint = {DESIGN: _digest(lines, x, values, notes)}

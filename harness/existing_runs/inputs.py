@@ -85,9 +85,8 @@ class InputsFile:
     def _defines_inputs(self) -> bool:
         """Whether it takes the model to know the inputs. Otherwise that may be on another machine."""
         model, _ = take(self.problem, "model")
-        return bool(self.study or take(self.problem, "name")[0]) and (
-            not self.keys or (isinstance(model, Mapping) and "morph" in str(model).lower())
-        )
+        morphs = isinstance(model, Mapping) and take(model, "morph")[0]
+        return bool(morphs or (not self.keys and take(self.problem, "name")[0]))
 
     def declared(
         self, table: Table | None = None, outputs: Sequence[str] = ()

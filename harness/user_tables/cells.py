@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,28 +41,38 @@ def is_text(cell: str) -> bool:
     return not is_number(cell) and not is_missing(cell)
 
 
-def decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """A comma if some number can only be read so, or if semicolons suggest it and no number objects."""
+class Marks(NamedTuple):
+    decimal: str
+    thousands: bool
+    """Whether the other mark is known to set thousands apart."""
+
+
+def marks_of(cells: Iterable[str], separator: str) -> Marks:
+    """A decimal comma if some number can only be read so, or if semicolons suggest it and none objects."""
     numbers = [cell for cell in cells if is_number(cell)]
-    proven = {
-        marks[-1]
-        for cell in numbers
-        if (marks := re.findall("[.,]", cell)) and marks.count(marks[-1]) == 1
-        if not _EITHER_WAY.fullmatch(cell)
-    }
-    suggested = separator == ";" and not proven and any("," in cell for cell in numbers)
-    return "," if "," in proven or suggested else "."
+    decimals, groupers = set(), set()
+    for cell in (cell for cell in numbers if not _EITHER_WAY.fullmatch(cell)):
+        if grouped := _THOUSANDS.fullmatch(cell):
+            groupers.add(grouped[1])
+            decimals.add("." if grouped[1] == "," else ",")
+        else:
+            decimals.update(re.findall("[.,]", cell))
+    suggested = separator == ";" and not decimals and any("," in cell for cell in numbers)
+    if "," in decimals or suggested:
+        return Marks(",", "." in groupers and "." not in decimals)
+    return Marks(".", "," in groupers or (separator == "," and "." in decimals))
 
 
-def value_of(cell: str, decimal: str, separator: str) -> float:
+def value_of(cell: str, marks: Marks) -> float:
     cell = cell.strip().translate(_TYPOGRAPHY)
     if is_missing(cell):
         return math.nan
-    if _EITHER_WAY.fullmatch(cell) and decimal not in cell:
-        if separator == "," and decimal == ".":
-            return float(cell.replace(",", ""))
+    if _EITHER_WAY.fullmatch(cell) and marks.decimal not in cell:
+        whole = re.sub("[.,]", "", cell)
+        if marks.thousands:
+            return float(whole)
         raise Unreadable(
-            f"{cell} may be {_plain(cell)} or {re.sub('[.,]', '', cell)}. "
+            f"{cell} may be {_plain(cell)} or {whole}. "
             "Save the table with one decimal mark, and no mark between thousands"
         )
     if not is_number(cell):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from harness.user_tables.cells import decimal_mark, is_missing, is_number, is_text
+from harness.user_tables.cells import Marks, is_missing, is_number, is_text, marks_of
 from harness.user_tables.names import loose, without_unit
 from harness.user_tables.records import BLANKS, Record, is_comment, records
 from problems.external.numbers import Unreadable
@@ -23,7 +23,7 @@ _QUANTITY = re.compile(r"(?!1(/.*)?$)[-+]?\.?\d")
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    decimal: str
+    marks: Marks
     names: list[str]
     has_header: bool
     first_line: int
@@ -46,18 +46,24 @@ def _several_numbers(cell: str) -> bool:
     return len(parts) > 1 and all(is_number(part) or is_missing(part) for part in parts)
 
 
+def _vote(line: str) -> tuple[str, int]:
+    """The first mark that sets a line's numbers apart, and how many they are."""
+    doubtful = []
+    for mark in (mark for mark in (";", "|", "\t", ",", BLANKS) if mark in line or mark == BLANKS):
+        with suppress(Unreadable):
+            cells = next(records([(0, line)], mark)).trimmed().cells
+            if numbers := sum(map(is_number, cells)):
+                if mark in ";|" or not any(map(_several_numbers, cells)):
+                    return mark, numbers
+                doubtful.append((mark, numbers))
+    return doubtful[0] if doubtful else (BLANKS, 0)
+
+
 def _separator(head: list[str]) -> str:
-    """Each line votes with its numbers, for the first mark that sets them apart."""
-    votes: Counter[str] = Counter()
-    for line in head:
-        for mark in (mark for mark in (";", "|", "\t", ",", BLANKS) if mark in line or mark == BLANKS):
-            with suppress(Unreadable):
-                _, cells, comment = next(records([line], mark)).trimmed()
-                numbers = 0 if comment else sum(map(is_number, cells))
-                if numbers and (mark in ";|" or not any(map(_several_numbers, cells))):
-                    votes[mark] += numbers
-                    break
-    return max(votes, key=votes.__getitem__, default=BLANKS)
+    votes = Counter({BLANKS: 0})
+    for mark, numbers in (_vote(line) for line in head if not is_comment(line)):
+        votes[mark] += numbers
+    return max(votes, key=votes.__getitem__)
 
 
 def _spaced_names(record: Record, line: str, width: int) -> list[str]:
@@ -88,7 +94,7 @@ def _header(above: list[Record], numeric: list[int], width: int | None, expected
 
     best = max(above, key=merit, default=None)
     fits = best and (len(best.cells) == width if width else len(best.cells) > numeric[-1])
-    return best if best and (fits or not best.comment) else None
+    return best if best and (fits or not best.comment or _hits(best.cells, expected) > 1) else None
 
 
 def _typical(rows: list[Record]) -> Record:
@@ -100,7 +106,9 @@ def _typical(rows: list[Record]) -> Record:
 
 
 def _layout(head: list[str], separator: str, expected: set[str]) -> Layout:
-    filled = [record for record in map(Record.trimmed, records(head, separator)) if record.cells]
+    filled = [
+        record for record in map(Record.trimmed, records(enumerate(head, 1), separator)) if record.cells
+    ]
     # Numbers above a line with the very names that are wanted belong to a title.
     named = next((one.line for one in filled if not one.comment and _hits(one.cells, expected) > 1), 0)
     lines = [record for record in filled if not record.comment and record.line > named]
@@ -129,7 +137,7 @@ def _layout(head: list[str], separator: str, expected: set[str]) -> Layout:
     else:
         names = [str(at + 1) for at in range(max(len(row.cells) for row in rows))]
     cells = (cell for row in rows if row.line >= first for cell in row.cells)
-    return Layout(separator, decimal_mark(cells, separator), names, header is not None, first)
+    return Layout(separator, marks_of(cells, separator), names, header is not None, first)
 
 
 def layout_of(head: list[str], expected: Sequence[str]) -> Layout:

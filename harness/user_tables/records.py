@@ -12,6 +12,9 @@ from problems.external.numbers import Unreadable
 BLANKS = " "
 """As a separator, any run of spaces and tabs."""
 
+Line = tuple[int, str]
+"""Its number from 1, and its text."""
+
 _COMMENT_MARKS = "#%!"
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
@@ -53,8 +56,9 @@ def _quoted(number: int, lines: Iterable[str], separator: str) -> list[str]:
     return cells
 
 
-def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    numbered = enumerate(lines, 1)
+def records(lines: Iterable[Line], separator: str, later: Iterable[Line] = ()) -> Iterator[Record]:
+    """A quoted cell may go on into `later`."""
+    numbered = iter(lines)
     for number, line in numbered:
         if comment := is_comment(line):
             line = line.lstrip().lstrip(_COMMENT_MARKS)
@@ -63,6 +67,6 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
         elif separator == BLANKS:
             cells = [quoted or bare for quoted, bare in _WORD.findall(line)]
         else:
-            following = () if comment else (text for _, text in numbered)
+            following = () if comment else (text for _, text in chain(numbered, later))
             cells = _quoted(number, chain([line], following), separator)
         yield Record(number, cells, comment)

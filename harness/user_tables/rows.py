@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
 from harness.user_tables.cells import is_number, is_text, plain_values, value_of
 from harness.user_tables.layout import Layout
-from harness.user_tables.records import BLANKS, Record
+from harness.user_tables.records import BLANKS, Line, Record, records
 from problems.external.numbers import Unreadable
 from solvers.arrays import Array
 
-_BLOCK_CELLS = 100_000
+_BLOCK_CELLS = 20_000
 _SUMMARY_ROWS = 6
 _SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|min(imum)?|max(imum)?|count"
@@ -54,11 +55,9 @@ class Rows:
         return (cells + [""] * len(names))[: len(names)]
 
     def _cells(self, records: Iterable[Record]) -> Iterator[list[str]]:
-        width, first_line = len(self.layout.names), self.layout.first_line
+        width = len(self.layout.names)
         for record in records:
             line, cells, comment = record
-            if line < first_line:
-                continue
             usual = len(cells) == width and not comment and cells[0][-1:].isdigit() and cells[0][0] <= "9"
             if row := cells if usual else self._unusual(record):
                 self.lines.append(line)
@@ -68,24 +67,40 @@ class Rows:
         if at in self.faults:
             return np.nan
         try:
-            return plain_values(cells, self.layout.decimal)
+            return plain_values(cells, self.layout.marks.decimal)
         except ValueError:
             known = dict.fromkeys(cells, np.nan)
         for cell in known:
             try:
-                known[cell] = value_of(cell, self.layout.decimal, self.layout.separator)
+                known[cell] = value_of(cell, self.layout.marks)
             except Unreadable as fault:
                 line = self.lines[cells.index(cell) - len(cells)]
                 self.faults[at] = f"line {line}, column {self.layout.names[at]}: {fault}"
                 return np.nan
         return np.array([known[cell] for cell in cells])
 
-    def blocks(self, records: Iterable[Record]) -> Iterator[Array]:
-        rows, width = self._cells(records), len(self.layout.names)
-        while block := list(islice(rows, max(_BLOCK_CELLS // width, 32))):
-            values = np.empty((len(block), width))
-            for at, cells in enumerate(zip(*block, strict=True)):
-                values[:, at] = self._column(at, cells)
+    def _clean(self, block: list[Line]) -> Array | None:
+        """The fast way, for lines of nothing but plain numbers."""
+        separator = None if self.layout.separator == BLANKS else self.layout.separator
+        if self.layout.marks.decimal == "." and block[0][1].strip():
+            with suppress(ValueError):
+                values = np.loadtxt([text for _, text in block], delimiter=separator, comments=None, ndmin=2)
+                if values.shape == (len(block), len(self.layout.names)):
+                    self.lines += range(block[0][0], block[-1][0] + 1)
+                    return values
+        return None
+
+    def blocks(self, lines: Iterable[str]) -> Iterator[Array]:
+        numbered, width = (
+            islice(enumerate(lines, 1), self.layout.first_line - 1, None),
+            len(self.layout.names),
+        )
+        while block := list(islice(numbered, max(_BLOCK_CELLS // width, 32))):
+            if (values := self._clean(block)) is None:
+                rows = list(self._cells(records(block, self.layout.separator, numbered)))
+                values = np.empty((len(rows), width))
+                for at, cells in enumerate(zip(*rows, strict=True)):
+                    values[:, at] = self._column(at, cells)
             yield np.where(np.isfinite(values), values, np.nan)
 
 

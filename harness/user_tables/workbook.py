@@ -1,22 +1,32 @@
-"""The first sheet of an Excel workbook, as the lines of a CSV file."""
+"""A sheet of an Excel workbook as the lines of a CSV file."""
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from zipfile import ZipFile
 
+from harness.user_tables.names import loose, without_unit
 from problems.external.numbers import Unreadable
 
 MAX_UNPACKED_BYTES = 3 * 10**8
+_HEAD_ROWS = 30
 
 
 def _cell(value: object) -> str:
     if isinstance(value, str):
-        return '"' + " ".join(value.replace('"', '""').split()) + '"'
+        return '"' + " ".join(value.replace('"', '""').splitlines()) + '"'
     return "" if value is None else str(value)
 
 
-def sheet_lines(file: io.BufferedReader, notes: list[str]) -> Iterator[str]:
+def _merit(rows: Iterable[Sequence[object]], expected: Sequence[str]) -> tuple[int, bool]:
+    cells = [value for row in islice(rows, _HEAD_ROWS) for value in row]
+    names = {loose(without_unit(value)) for value in cells if isinstance(value, str)}
+    return len(names & set(map(loose, expected))), any(isinstance(value, int | float) for value in cells)
+
+
+def sheet_lines(file: io.BufferedReader, expected: Sequence[str], notes: list[str]) -> Iterator[str]:
+    """Of the first sheet that has most of the names, and numbers."""
     from openpyxl import load_workbook
 
     try:
@@ -24,12 +34,13 @@ def sheet_lines(file: io.BufferedReader, notes: list[str]) -> Iterator[str]:
             raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB")
         with warnings.catch_warnings(action="ignore"):  # They are about styles.
             book = load_workbook(file, read_only=True, data_only=True)
-        first, *others = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        notes += [f"only the first sheet, {first.title}, is read"] * bool(others)
-        # Some programs state a size that leaves rows out.
-        first.reset_dimensions()
-        for row in first.iter_rows(values_only=True):
-            line = ",".join(map(_cell, row)) + "\n"
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in sheets:
+            sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
+        best = max(sheets, key=lambda sheet: _merit(sheet.values, expected))
+        notes += [f"only the sheet {best.title!r} is read"] * (len(sheets) > 1)
+        for row in best.values:
+            line = "|".join(map(_cell, row)) + "\n"
             yield line.replace('"', "") if line.startswith('"# ') else line
     except Exception as error:  # openpyxl lets through whatever its parsers raise.
         raise Unreadable(

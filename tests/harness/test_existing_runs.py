@@ -195,13 +195,24 @@ def test_data_at_odds_with_the_inputs_are_named(fit, change, note):
     assert re.search(note, fit(change(runs(100)))[1])
 
 
+def test_correlated_inputs(fit):
+    frame = runs(200)
+    frame["a"] = 0.4 * (frame.b - 10) + 0.6 * np.random.default_rng(1).normal(size=200)
+    frame["y"] = 3 * frame.a + frame.b
+    inputs = INPUTS.replace('"uniform", low = -1, high = 1', '"normal", mean = 0, std = 1')
+    found, notes = fit(frame, inputs + "correlation.a.b = 0.8")
+    assert not notes and found["std"]["y"] == pytest.approx((9 + 4 + 2 * 3 * 2 * 0.8) ** 0.5)
+    assert re.search(r"a and b \(0.\d\d, declared 0.29\)", fit(frame, inputs + "correlation.a.b = 0.3")[1])
+    assert not fit(frame, inputs + re.search(r"correlation\.spearman.*\d", fit(frame, inputs)[1])[0])[1]
+
+
 def test_honest_samples_raise_no_alarm():
-    space = InputSpace(
-        {"a": stats.uniform(), "b": stats.lognorm(1), "c": stats.beta(2, 5), "d": stats.norm()}
-    )
+    inputs = {"a": stats.uniform(), "b": stats.lognorm(1), "c": stats.beta(2, 5), "d": stats.norm()}
+    correlation, measured = {"spearman": {"a": {"d": 0.9}}}, np.random.default_rng(0).normal(size=30)
+    true, declared = InputSpace(inputs, correlation), InputSpace(inputs | {"d": measured}, correlation)
     for seed in range(200):
-        z = space.quantiles(np.random.default_rng(seed).random((5 + 3 * seed, 4)))
-        assert not disagreements(space, space.to_physical(z), z)
+        x = true.to_physical(true.quantiles(np.random.default_rng(seed).random((5 + 3 * seed, 4))))
+        assert not [note for one in (true, declared) for note in disagreements(one, x, one.to_standard(x))]
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,8 @@ FORMS = {
     "quoted decimal commas": 'width,load,max_stress\n"0,15",1500,"-2,5"\n"0,25",980,1e-7\n',
     "thousands": CLEAN.replace("1500", '"1,500"'),
     "German thousands": "width;load;max_stress\n0,15;1.500,0;-2,5\n0,25;980;1e-7\n",
+    "a size in two numbers": "width,load,mesh,max_stress\n0.15,1500,64 64,-2.5\n0.25,980,64 64,1e-7\n",
+    "padded words": CLEAN.replace("load", "load\0\0"),
     "Fortran": "width load max_stress\n1.5D-01 1.5d+03 -2.5E0\n.25 980. 1.0-007\n",
     "numpy.savetxt": "# made with the fine mesh\n# " + BLANK,
     "a comment as wide as the table": "# fine mesh runs\n" + BLANK,
@@ -72,11 +74,11 @@ def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in [["Bracket 7"], [], NAMES, *VALUES, [0.3, 1, "#N/A"]]:
         book.active.append(row)
-    book.create_sheet("Charts")
+    book.create_sheet("Read me", 0).append(["Exported today"])
     book.save(tmp_path / "runs.xlsx")
     table = read_table(tmp_path / "runs.xlsx")
     np.testing.assert_array_equal(table.columns(NAMES), [*VALUES, [0.3, 1, NAN]])
-    assert table.lines.tolist() == [4, 5, 6] and "first sheet" in table.notes[0]
+    assert table.lines.tolist() == [4, 5, 6] and "sheet 'Sheet'" in table.notes[0]
 
 
 @pytest.mark.parametrize("mark", ["", "NaN", "-nan(ind)", "inf", "#N/A", "#DIV/0!", "*****", "n/a", "FAILED"])
@@ -95,6 +97,10 @@ def test_cells_never_shift_between_blanks(read):
     table = read("a b c\n1 2 3\n4 6\n7 8 9\n")
     np.testing.assert_array_equal(table.column("b"), [2, NAN, 8])
     assert "line 3" in table.notes[0]
+
+
+def test_one_number_shows_what_the_marks_of_the_others_mean(read):
+    assert read("a;b\n8.088;53.073,01\n").values.tolist() == [[8088, 53073.01]]
 
 
 def test_one_column_and_no_header(read):
@@ -142,7 +148,7 @@ def test_the_centre_of_a_design_is_no_total(read):
         ("a,b,a\n1,2,3\n", "columns 1 and 3"),
         ("aa,b\n1,2\n", "Did you mean 'aa'"),
         ("1,2\n3,4\n", "no header"),
-        ("\xd0\xcf\x11\xe0\0\0", "not a text file"),
+        ("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0\0\0>\0\3\0", "not a text file"),
         ("PK\3\4 and no more", "Excel workbook"),
     ],
 )
