@@ -66,7 +66,7 @@ def speed() -> None:
             raise SystemExit(f"the predictions disagree at D={dimension}")
         gradient, _ = cpu_seconds(partial(result.gradient, x), 0.5)
         single, _ = cpu_seconds(lambda: [result.predict(point) for point in x[:1000]], 0.5)  # noqa: B023
-        cells = " | ".join(f"{1000 * seconds:.3g} ms" for seconds in times)
+        cells = " | ".join(f"{1000 * one:.3g} ms" if one < 1 else f"{one:.3g} s" for one in times)
         rest = f"{min(times[1:]) / times[0]:.1f}× | {1000 * gradient:.3g} ms | {1000 * single:.0f} µs"
         print(f"| {dimension}, {degree} | {cells} | {rest} |", flush=True)
 

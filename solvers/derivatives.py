@@ -38,11 +38,14 @@ def _by_standard_inputs(expansion: Expansion, space: InputSpace) -> Predictor:
 
 
 def gradient(space: InputSpace, expansion: Expansion, x: Points) -> Array:
-    """At N × D physical points, as N × D × components."""
+    """At N × D physical points, as N × D × components. It is NaN where the expansion has no value."""
     predictor = _by_standard_inputs(expansion, space)
     gradients = predictor(x, physical=True).reshape(len(x), space.dimension, expansion.coefficients.shape[1])
     for rows, block in blocks(x, predictor.step):
         part = gradients[rows]
         # An input that the expansion ignores has no effect, even where it has no slope.
         np.multiply(part, space.slopes(block)[:, :, None], out=part, where=part != 0)
+        if (undefined := ~np.isfinite(space.to_standard(block))).any():
+            involved = expansion.basis.inputs[expansion.basis.powers > 0]
+            part[undefined[:, np.unique(involved)].any(axis=1)] = np.nan
     return gradients

@@ -22,8 +22,8 @@ from solvers.space import InputSpace
 Owner = TypeVar("Owner")
 
 # NumPy copies rows of up to 4,096 values when it broadcasts, so rows are longer than that while the
-# processor's cache holds them all, and otherwise short.
-_LONG_ROW, _SHORT_ROW, _MOST_LONG_ROWS = 5120, 136, 400
+# processor's cache holds them all, and otherwise short. Lengths avoid powers of two, which collide in it.
+_LONG_ROW, _SHORT_ROW, _MOST_LONG_ROWS = 8392, 136, 300
 # From this many points, a call for each row costs less than gathering the rows for one call.
 _ROW_BY_ROW = 2000
 # A dense product does about three multiplications in the time that a sparse one does one.
@@ -129,6 +129,17 @@ class Predictor:
                 for product, head, tail in zip(rows[place], heads.tolist(), tails.tolist(), strict=True):
                     np.multiply(rows[head], rows[tail], out=product)
 
+    def _sum(self, rows: Array) -> Array:
+        """Components × points. The first pivot is the constant."""
+        sums: Array = (self._weights @ rows).reshape(len(self._pivots), self._components, -1)
+        total: Array = sums[0]
+        if rows.shape[1] >= _ROW_BY_ROW:
+            for part, pivot in zip(sums[1:], self._pivots[1:].tolist(), strict=True):
+                total += np.multiply(part, rows[pivot], out=part)
+        elif len(sums) > 1:
+            total = np.einsum("pcn,pn->cn", sums, rows.take(self._pivots, 0))
+        return total
+
     def __call__(self, points: Points, physical: bool) -> Array:
         """N × components."""
         values, rows = np.empty((len(points), self._components)), None
@@ -136,10 +147,7 @@ class Predictor:
             if rows is None or rows.shape[1] != len(block):
                 rows = _workspace(self._weights.shape[1], len(block))
             self._fill(rows, (self._space.to_standard(block) if physical else block).T.take(self._used, 0))
-            sums = (self._weights @ rows).reshape(len(self._pivots), self._components, len(block))
-            if len(sums) > 1:
-                sums[1:] *= rows.take(self._pivots[1:], 0)[:, None]
-            np.add.reduce(sums, out=values[place].T)
+            values[place] = self._sum(rows).T
         return values
 
 

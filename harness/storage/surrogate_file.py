@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+import h5py
+
 from harness.errors import BadInput
 from harness.storage import hdf5
 from harness.storage.distributions import described, rebuilt
@@ -53,9 +55,11 @@ def _records(results: Mapping[str, Result]) -> Records:
 def _read_records(path: Path) -> Records:
     records = Records()
     try:
+        if not h5py.is_hdf5(path):
+            raise BadInput(f"{path} is neither a results folder nor a file from save_surrogate")
         hdf5.read_into(records, path)
     except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+        raise BadInput(f"cannot read {path}: {error.strerror or error}") from None
     if [study.text for study in records.history] != [_MARK] or records.runs:
         raise BadInput(f"{path} is part of a study's results. Give its folder, where it is named results.h5")
     return records
