@@ -19,8 +19,8 @@ def described(distribution: Any) -> dict[str, Any]:
         return {"samples": distribution.tolist()}
     if type(distribution) is Truncated:
         return described(distribution.parent) | {"between": [distribution.low, distribution.high]}
-    kind: Any = getattr(distribution, "dist", None)
-    if isinstance(kind, stats.rv_continuous) and type(kind) is type(getattr(stats, kind.name, None)):
+    kind: Any = getattr(distribution, "dist", distribution)
+    if kind is not distribution and type(kind) is type(getattr(stats, getattr(kind, "name", ""), None)):
         keys = [*(kind.shapes or "").replace(",", " ").split(), "loc", "scale"]
         given = dict(zip(keys, distribution.args, strict=False)) | distribution.kwds
         return {"scipy": kind.name, "parameters": {key: float(value) for key, value in given.items()}}
@@ -31,7 +31,7 @@ def described(distribution: Any) -> dict[str, Any]:
                 "parameters": {key: float(getattr(distribution, key)) for key in attributes},
             }
     raise ValueError(
-        f"a {type(kind or distribution).__name__} cannot be written as data. Use one of the named "
+        f"a {type(kind).__name__} cannot be written as data. Use one of the named "
         "distributions of scipy.stats, such as stats.truncnorm, or give the input by samples"
     )
 
