@@ -20,10 +20,11 @@ def described(distribution: Any) -> dict[str, Any]:
     if type(distribution) is Truncated:
         return described(distribution.parent) | {"between": [distribution.low, distribution.high]}
     kind: Any = getattr(distribution, "dist", distribution)
-    if kind is not distribution and type(kind) is type(getattr(stats, getattr(kind, "name", ""), None)):
-        keys = [*(kind.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    name = getattr(kind, "name", "")
+    if kind is not distribution and type(kind) is type(vars(stats).get(name)):
+        keys = [*(distribution.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
         given = dict(zip(keys, distribution.args, strict=False)) | distribution.kwds
-        return {"scipy": kind.name, "parameters": {key: float(value) for key, value in given.items()}}
+        return {"scipy": name, "parameters": {key: float(value) for key, value in given.items()}}
     for name, attributes in _NEWER_KINDS.items():
         if isinstance(distribution, getattr(stats, name, ())):
             return {
