@@ -12,12 +12,13 @@ from harness.calibration.proposals import squares
 from harness.calibration.sampling import GREATEST_R_HAT, Chains
 from harness.user_tables.names import listed
 from solvers.arrays import Array
+from solvers.extrapolation import far_from_runs
 from solvers.space import InputSpace
 
 _UNLIKELY = 1e-3
 _BINS, _LEAST_MODE, _DEEPEST_SHARE = 100, 0.02, 0.4
 # So many runs are expected beyond a value that counts as outside the runs.
-_RUNS_BEYOND = 0.1
+_RUNS_BEYOND, _FAR_SHARE = 0.1, 0.25
 
 
 class Finding(NamedTuple):
@@ -95,7 +96,7 @@ def _outside(likelihood: Likelihood, u: Array, probabilities: Array) -> Iterator
     space, runs = likelihood.space, min(one.measured.result.runs for one in likelihood.outputs)
     tails = np.median(np.minimum(probabilities, 1 - probabilities), axis=0)
     names = [name for name, tail in zip(space.names, tails, strict=True) if tail * runs < _RUNS_BEYOND]
-    if names or special.chdtrc(space.dimension, np.median(squares(u))) * runs < _RUNS_BEYOND:
+    if names or far_from_runs(space, runs, likelihood.physical(u)).mean() > _FAR_SHARE:
         yield Finding(
             "outside_the_runs",
             f"The posterior{f' of {listed(names)}' * bool(names)} lies at the prior's far edge, beyond the "

@@ -7,6 +7,7 @@ number of measured components.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,8 @@ from harness.calibration.surrogate_error import error_covariance
 from solvers.arrays import Array
 from solvers.expansion import Expansion
 from solvers.fields.result import FieldResult
-from solvers.index_sets import IndexSet, Term
+from solvers.predictor import Predictor
+from solvers.side_by_side import side_by_side
 from solvers.space import InputSpace
 
 
@@ -79,18 +81,13 @@ class Likelihood:
         if surrogate_error:
             patterns, rest = error_covariance(outputs, noise)
 
-        rows: dict[Term, int] = {(): 0}
-        terms = [[rows.setdefault(term, len(rows)) for term in one.basis] for one in expansions]
-        coefficients = [np.zeros((len(rows), len(one))) for one in modes]
-        for block, own_rows, expansion in zip(coefficients, terms, expansions, strict=True):
-            block[own_rows] = expansion.coefficients
-        joint, loads = np.hstack(coefficients), linalg.block_diag(*modes)
+        joint, loads = side_by_side(expansions), linalg.block_diag(*modes)
         # The constants go to the side of the measurements, so that a large offset costs no digits.
-        gaps = means - np.concatenate(centres) - joint[0] @ loads
+        gaps = means - np.concatenate(centres) - joint.coefficients[0] @ loads
         whitened = _whitened((np.vstack([loads, gaps]) / noise).T, patterns, rest)
         triangle = np.asarray(np.linalg.qr(whitened, mode="r"))
         fitted = triangle[: len(loads)]
-        misfit = np.vstack([-fitted[:, -1], joint[1:] @ fitted[:, :-1].T])
+        misfit = np.vstack([-fitted[:, -1], joint.coefficients[1:] @ fitted[:, :-1].T])
         unfitted = float(np.sum(triangle[len(loads) :] ** 2)), len(noise) - len(fitted)
 
         weighed, start = [], 0
@@ -100,11 +97,15 @@ class Likelihood:
             along = np.sum((signal @ patterns[:, own].T) ** 2) + np.sum(signal**2 * rest[own])
             error = noise[own] * np.sqrt(np.sum(patterns[:, own] ** 2, axis=0) + rest[own])
             weighed.append(Weighed(one, *average, error, float(np.sqrt(along / (np.sum(signal**2) or 1)))))
-        return cls(space, Expansion(IndexSet.from_terms(space.dimension, rows), misfit), unfitted, weighed)
+        return cls(space, Expansion(joint.basis, misfit), unfitted, weighed)
+
+    @cached_property
+    def _misfits(self) -> Predictor:
+        return Predictor(self.space, list(self.misfit.basis), self.misfit.coefficients)
 
     def surface(self, u: Array) -> Array:
         """The prior's normal scores beside the misfits. The log posterior is minus half their squares."""
-        return np.hstack([u, self.misfit.evaluate(self.space, self.space.from_scores(u))])
+        return np.hstack([u, self._misfits(self.space.from_scores(u), False)])
 
     def physical(self, u: Array) -> Array:
         return self.space.to_physical(self.space.from_scores(u))
