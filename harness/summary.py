@@ -12,6 +12,7 @@ from harness.storage.records import CellResult, OutputResult, Records
 from harness.study.plan import Cell, ProblemEntry
 from harness.terminal import table
 from harness.unfinished import counted
+from solvers.declared_correlation import SENSITIVITY_NOTE
 from solvers.result import FAIR_ERROR, verdict
 
 Fits = list[tuple[CellResult, OutputResult]]
@@ -100,6 +101,8 @@ def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict
     console.print()
     kind = "Kucherenko" if problem.correlation else "Sobol"
     console.print(table([f"{kind} indices from {best}", "first", "total"], rows))
+    if problem.correlation:
+        console.print(SENSITIVITY_NOTE, soft_wrap=True)
 
 
 def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> None:

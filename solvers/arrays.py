@@ -12,5 +12,4 @@ Mask = NDArray[np.bool_]
 
 def finite_rows(column: Array) -> Mask:
     """Which of N values, or of N × C, are finite throughout."""
-    finite: Mask = np.isfinite(column).all(axis=tuple(range(1, column.ndim)))
-    return finite
+    return np.asarray(np.isfinite(column).all(axis=tuple(range(1, column.ndim))))

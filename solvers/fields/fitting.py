@@ -14,9 +14,9 @@ from solvers.fields.field import Field, root_mean_square
 from solvers.fields.refits import FieldRefits
 from solvers.fields.result import FieldResult
 from solvers.fields.skeleton import Deviations, Skeleton
-from solvers.index_sets import IndexSet, Term
 from solvers.monte_carlo import MonteCarlo
 from solvers.result import Result
+from solvers.side_by_side import side_by_side
 from solvers.solver import Solver
 from solvers.space import InputSpace
 
@@ -42,16 +42,6 @@ def _misses(results: Sequence[Result]) -> Array:
     stds, unexplained = np.transpose([(result.std, result.unexplained_std) for result in results])
     misses: Array = np.hypot(stds * np.sqrt(loo), unexplained)
     return misses
-
-
-def _side_by_side(expansions: Sequence[Expansion]) -> Expansion:
-    """On the union of their terms, the constant first."""
-    rows: dict[Term, int] = {(): 0}
-    places = [[rows.setdefault(term, len(rows)) for term in one.basis] for one in expansions]
-    coefficients = np.zeros((len(rows), len(expansions)))
-    for column, (place, one) in enumerate(zip(places, expansions, strict=True)):
-        coefficients[place, column] = one.coefficients[:, 0]
-    return Expansion(IndexSet.from_terms(expansions[0].basis.dimension, rows), coefficients)
 
 
 def _by_skeleton(deviations: Deviations, fitted: Fitter) -> tuple[list[int], Array, Field]:
@@ -116,7 +106,7 @@ def fit_field(solver: Solver, space: InputSpace, z: Array, y: Array, drawn: Mask
     shared = deviations.varies.sum() > FITTED_ONE_BY_ONE
     components, reading, field = (_by_skeleton if shared else _one_by_one)(deviations, fitted)
     results = fitted(components)
-    joint = _side_by_side([one.expansion for one in results if one.expansion])
+    joint = side_by_side([one.expansion for one in results if one.expansion])
     joint.coefficients[0] -= field.centre[components]
     judged = slice(None) if drawn is None else drawn
     return FieldResult(

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from solvers.arrays import Array
 from solvers.covariances import Covariances, covariances
+from solvers.declared_correlation import SENSITIVITY_NOTE
 from solvers.derivatives import gradient
 from solvers.designs import design
 from solvers.expansion import Expansion
@@ -187,4 +188,4 @@ class FieldResult(Result):
         ]
         if self.verdict:
             lines.append(f"{self.terms} terms, cv_error {self.cv_error:.2g}: the fit is {self.verdict}")
-        return "\n".join([*lines, *self.notes])
+        return "\n".join([*lines, *[SENSITIVITY_NOTE] * self.space.dependent, *self.notes])
