@@ -1,24 +1,23 @@
-"""`auto` with half of the thesis' runs, beside OMP and ESCAPE with all of theirs, on random designs.
+"""`auto` with half of the thesis' runs, beside OMP and ESCAPE with all of theirs on random designs.
 
-    .venv/bin/python experiments/auto/half_the_runs.py [results/thesis/flows]
+    .venv/bin/python experiments/auto/half_the_runs.py [results/thesis/flows results/half]
 
-The flow cases need the results of experiments/thesis/reproduce.py. There `auto` only fits the start of
-each stored stream, and chooses no points.
+The flow cases need OpenFOAM, and the results of experiments/thesis/reproduce.py, from whose pooled runs OMP
+and ESCAPE take random subsets. `auto` runs the cases itself, and keeps its runs in the second folder.
 """
 
 import sys
 import warnings
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from cases import Analytic
+from cases import Analytic, from_results
 from threadpoolctl import threadpool_limits
 
 import harness
-from harness.storage.records import StreamId
 from harness.storage.store import Store
-from problems.inputs import input_from
 from solvers.escape import Escape
 from solvers.requests import Samples
 from solvers.result import Result
@@ -26,22 +25,31 @@ from solvers.space import InputSpace
 
 BUDGETS = {"wing_weight": 25, "beam": 36, "naca0012": 19, "bifurcation": 37, "s_bend": 125}
 """Half of the cheaper method's runs in Tables 3.11, 3.13, 4.2, 4.4 and 4.6."""
-SEEDS = 40
+SEEDS, AUTO_SEEDS, FLOW_SEEDS = 100, 20, 10
 
-Comparison = tuple[str, float, float, list[list[Result]]]
-"""The problem, its true mean and std, and each seed's results."""
+Comparison = tuple[str, float, float, list[list[tuple[float, float, float]]]]
+"""The problem, its true mean and std, and for each method each seed's runs, mean and std."""
+
+
+def summary(result: Result) -> tuple[float, float, float]:
+    return result.runs, result.mean, result.std
 
 
 def analytic() -> Iterator[Comparison]:
     for name in ("wing_weight", "beam"):
-        case, solvers = Analytic(name, {}, 0), {"omp": {}, "escape": {}, "auto": {"budget": BUDGETS[name]}}
-        options = {"design": "random", "vectorised": True}
+        case, thesis = Analytic(name, {}, 0), {"design": "random"}
         results = [
             [
-                harness.propagate(case.model, case.inputs, one, seed=seed, **options, **solvers[one])
-                for one in solvers
+                summary(
+                    harness.propagate(case.model, case.inputs, one, seed=seed, vectorised=True, **options)
+                )
+                for seed in range(seeds)
             ]
-            for seed in range(SEEDS)
+            for one, seeds, options in [
+                ("omp", SEEDS, thesis),
+                ("escape", SEEDS, thesis),
+                ("auto", AUTO_SEEDS, {"budget": BUDGETS[name]}),
+            ]
         ]
         yield name, case.reference.mean, case.reference.std, results
 
@@ -56,39 +64,37 @@ def replay_escape(space: InputSpace, x: np.ndarray, y: np.ndarray) -> Result:
         return finished.value["y"]
 
 
-def flows(folder: Path) -> Iterator[Comparison]:
-    records = Store(folder).read_study()
-    plan = records.history[-1].plan
-    for entry in plan.problems:
-        inputs = {name: input_from(table).frozen() for name, table in entry.inputs.items()}
-        ((output, known),), results = entry.references.items(), []
-        for seed in plan.seeds:
-            runs = records.runs_of(StreamId(entry.key, f"random-{seed}")).successes()
-            x, y, full, half = runs.x, runs.values[output], 5 * len(inputs), BUDGETS[entry.label]
-            omp, auto = (
-                harness.fit(x[:full], y[:full], inputs, "omp"),
-                harness.fit(x[:half], y[:half], inputs),
-            )
-            results.append([omp, replay_escape(InputSpace(inputs), x, y), auto])
-        yield entry.label, known["mean"], known["std"], results
+def run_auto(name: str, folder: Path) -> list[tuple[float, float, float]]:
+    folder.mkdir(parents=True, exist_ok=True)
+    study = folder / f"{name}.toml"
+    solver = f'[[solver]]\nname = "auto"\nbudget = {BUDGETS[name]}\n'
+    study.write_text(f'seeds = {FLOW_SEEDS}\n[[problem]]\nname = "{name}"\n{solver}')
+    return list(harness.run(study)[["runs", "mean", "std"]].itertuples(index=False))
+
+
+def flows(stored: Path, own: Path) -> Iterator[Comparison]:
+    entries = Store(stored).read_study().history[-1].plan.problems
+    for entry, case in zip(entries, from_results(stored), strict=True):
+        (known,), full = entry.references.values(), 5 * case.space.dimension
+        shuffled = [case.train(seed, 4 * full) for seed in range(SEEDS)]
+        omp = [summary(harness.fit(x[:full], y[:full], case.inputs, "omp")) for x, y in shuffled]
+        escape = [summary(replay_escape(case.space, x, y)) for x, y in shuffled]
+        yield entry.label, known["mean"], known["std"], [omp, escape, run_auto(entry.label, own)]
 
 
 def main() -> None:
-    print("| Problem | Seeds | Runs | Error of mean, % of std | Error of std, % |\n|---|---|---|---|---|")
-    for name, mean, std, results in [
-        *analytic(),
-        *(one for path in sys.argv[1:] for one in flows(Path(path))),
-    ]:
-        found = [
-            [(r.runs, 100 * abs(r.mean - mean) / std, 100 * abs(r.std / std - 1)) for r in row]
-            for row in results
-        ]
-        runs, *errors = np.median(found, axis=0).T
+    print("| Problem | Runs | Error of mean, % of std | Error of std, % |\n|---|---|---|---|")
+    for name, mean, std, results in chain(
+        analytic(), flows(*map(Path, sys.argv[1:])) if sys.argv[1:] else []
+    ):
+        runs, *errors = np.transpose(
+            [np.median(np.abs(np.subtract(one, [0, mean, std])), axis=0) for one in results]
+        )
         columns = [
             " : ".join(f"{n:.0f}" for n in runs),
-            *(" : ".join(f"{e:.2g}" for e in row) for row in errors),
+            *(" : ".join(f"{100 * e / std:.2g}" for e in row) for row in errors),
         ]
-        print(f"| {name} | {len(results)} | {' | '.join(columns)} |")
+        print(f"| `{name}` | {' | '.join(columns)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,25 +1,57 @@
-"""Choosing the runs that teach most: those that most reduce the expected squared error of the surrogate."""
+"""Choosing the runs that teach most about the surrogate, its mean and its std."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from solvers.arrays import Array
 from solvers.auto.ensemble import Smooth
-from solvers.designs import design
+from solvers.auto.projection import Cloud, cloud
 from solvers.space import InputSpace
 
-_CANDIDATES = 768
+_CANDIDATES, _MOMENT_POINTS = 768, 2048
+_LEVERS, _MOST_LEVERED = 32, 8
+_LONGEST_LEVER = 3.0
+"""In standard deviations."""
+
+
+def simplex(dimension: int, seed: int) -> Array:
+    """The normal scores of the D + 1 corners of a regular simplex, turned at random.
+
+    Their mean is 0 and their covariance the identity, so their average of any quadratic is its mean. With
+    their mirror images that holds for cubics too, and no curvature is mistaken for a slope.
+    """
+    normal = np.random.default_rng(seed).normal(size=(dimension + 1, dimension))
+    frame, triangle = np.linalg.qr(normal - normal.mean(axis=0))
+    corners: Array = frame * np.sign(triangle.diagonal()) * math.sqrt(dimension + 1)
+    return corners
+
+
+def _levers(space: InputSpace, guide: Smooth, rng: np.random.Generator) -> Array:
+    """Scores on the line of steepest ascent. They say most about the std: nothing else blurs the slope."""
+    steps = np.eye(space.dimension)
+    slopes = guide(space.from_scores(steps)) - guide(space.from_scores(-steps))
+    return np.outer(
+        rng.uniform(-_LONGEST_LEVER, _LONGEST_LEVER, _LEVERS), slopes / (np.linalg.norm(slopes) or 1)
+    )
 
 
 class _Belief:
-    """One output's posterior covariance among the candidates, as more of them are taken to be known."""
+    """One output's posterior covariance among the candidates, its mean and its std, as runs are added."""
 
-    def __init__(self, guide: Smooth, z: Array, candidates: int) -> None:
-        self.covariance, slopes = guide.covariance(z)
-        self.noise = guide.noise + 1e-9 * abs(self.covariance.trace()) / len(z)
+    def __init__(self, guide: Smooth, z: Array, typical: int, quadrature: Cloud) -> None:
+        """The first `typical` points follow the input distribution."""
+        self.covariance, slopes = guide.covariance_with_moments(z, quadrature.z, quadrature.weights)
+        variances = np.abs(self.covariance.diagonal()) + 1e-100
+        self.noise = guide.noise + 1e-9 * variances[:typical].mean()
         # Capped, or a few candidates in the tail of a warp would decide everything.
-        self.weights = np.minimum(slopes**2, np.quantile(slopes**2, 0.98)) * (np.arange(len(z)) < candidates)
+        weights = np.minimum(slopes**2, np.quantile(slopes[:typical] ** 2, 0.98)) * (
+            np.arange(len(z)) < typical
+        )
+        # A share of the squared error of the predictions is worth the same share of the mean's or the std's.
+        error = weights @ variances[:-2] / typical
+        self.weights = np.append(weights / typical, error / (variances[-2:] + 1e-6 * error))
 
     def gains(self) -> Array:
         """What a run at each point would explain of the others, in units of the output's variance."""
@@ -39,14 +71,13 @@ class _Belief:
 def choose(space: InputSpace, guides: Sequence[Smooth], failed: Array, count: int, seed: int) -> Array:
     """Greedily, so that a shorter batch is the start of a longer one.
 
-    The candidates follow the input distribution, so the model is asked for nothing unusual. Points that
-    failed count as known, or their neighbours would be chosen again and again.
+    Points that failed count as known, or their neighbours would be chosen again and again.
     """
-    candidates = max(_CANDIDATES, 2 * count)
-    z = np.vstack(
-        [space.quantiles(design("candidates", space.dimension, seed).points(0, candidates)), failed]
-    )
-    beliefs = [_Belief(guide, z, candidates) for guide in guides]
+    rng, typical = np.random.default_rng(seed), max(_CANDIDATES, 2 * count)
+    scores = [rng.normal(size=(typical, space.dimension))]
+    scores += [_levers(space, guide, rng) for guide in guides[:_MOST_LEVERED]]
+    z, quadrature = np.vstack([space.from_scores(np.vstack(scores)), failed]), cloud(space, _MOMENT_POINTS)
+    candidates, beliefs = len(z) - len(failed), [_Belief(guide, z, typical, quadrature) for guide in guides]
     chosen: list[int] = []
     for step in range(len(failed) + count):
         if step < len(failed):

@@ -28,14 +28,13 @@ _NEGLIGIBLE_WEIGHT = 0.03
 _BLOCK = 1024
 
 
-def _given_the_others(covariance: Array, noise: float, mean: Array, values: Array) -> Array:
-    """The expectation of each of a set of Gaussian values, when all the others are known."""
+def _given_the_others(covariance: Array, noise: float, mean: Array, values: Array) -> tuple[Array, Array]:
+    """The expectation and the variance of each of a set of Gaussian values, when all the others are known."""
     # The covariance is a small difference of large ones, so rounding can leave it indefinite.
     eigenvalues, vectors = np.linalg.eigh(covariance)
     floor = max(noise, -2 * eigenvalues[0], 1e-14)
     precision = vectors / (np.maximum(eigenvalues, 0) + floor) @ vectors.T
-    expected: Array = values - precision @ (values - mean) / precision.diagonal()
-    return expected
+    return values - precision @ (values - mean) / precision.diagonal(), 1 / precision.diagonal()
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,8 @@ class Smooth:
     noise: float
     z: Array
     """The points that it was fitted on."""
+    shifts: Array | None = None
+    """How the coefficients differ under other priors that the runs allow, a row for each."""
 
     @property
     def basis(self) -> IndexSet:
@@ -88,24 +89,43 @@ class Smooth:
         asked, _, slopes = self._linearised(z)
         return self._covariance_of(asked), slopes
 
-    def moment_variances(self, z: Array, weights: Array) -> Array:
-        """The posterior variances of the output's mean and std, to first order, by this quadrature."""
+    def _moments(self, z: Array, weights: Array) -> Array:
+        """How the mean and the std follow the scaled coefficients, to first order, by this quadrature."""
         asked, outputs, slopes = self._linearised(z)
         deviations = outputs - weights @ outputs
         influences = np.array([slopes, slopes * deviations / math.sqrt(weights @ deviations**2 + 1e-300)])
-        return np.maximum(self._covariance_of(asked @ (weights * influences).T).diagonal(), 0)
+        return asked @ (weights * influences).T
+
+    def moment_variances(self, z: Array, weights: Array) -> Array:
+        """The posterior variances of the output's mean and std."""
+        return np.maximum(self._covariance_of(self._moments(z, weights)).diagonal(), 0)
+
+    def covariance_with_moments(self, points: Array, z: Array, weights: Array) -> tuple[Array, Array]:
+        """As `covariance` at `points`, with two more rows and columns for the mean and the std."""
+        asked, _, slopes = self._linearised(points)
+        return self._covariance_of(np.hstack([asked, self._moments(z, weights)])), slopes
 
     def missed_variance(self, z: Array) -> float:
         """The mean squared error that it expects of itself at these points."""
         covariance, slopes = self.covariance(z)
         return float(np.mean(slopes**2 * (np.maximum(covariance.diagonal(), 0) + self.noise)))
 
+    def doubt(self, z: Array) -> float:
+        """The variance of its predictions between the priors that the runs allow."""
+        if self.shifts is None:
+            return 0.0
+        values = np.vstack([np.ones(len(z)), self.features(z)])
+        return float(np.mean((self.shifts @ values * self.warp.outputs(self.coefficients @ values)[1]) ** 2))
+
     def left_out(self, z: Array, y: Array) -> Array:
-        """Predict each of these new runs from all the other runs, with the prior as it is."""
-        (covariance, _), predicted = self.covariance(z), self.warp.targets(self(z))
-        return self.warp.outputs(_given_the_others(covariance, self.noise, predicted, self.warp.targets(y)))[
-            0
-        ]
+        """Each of these new runs from all the other runs, with the prior as it is.
+
+        The two rows are the predictions, and the squared errors that it expects of them.
+        """
+        (covariance, _), alone = self.covariance(z), self.warp.targets(self(z))
+        expected, variances = _given_the_others(covariance, self.noise, alone, self.warp.targets(y))
+        predicted, slopes = self.warp.outputs(expected)
+        return np.array([predicted, slopes**2 * variances])
 
     def refitted(self, z: Array, t: Array) -> "Smooth":
         known = self._scaled(self.features(z))
@@ -140,8 +160,11 @@ class Sparse:
     def moment_variances(self, z: Array, weights: Array) -> Array:
         return np.full(2, self.fit.residual_variance / self.runs)
 
+    def doubt(self, z: Array) -> float:
+        return 0.0
+
     def left_out(self, z: Array, y: Array) -> Array:
-        return self(z)
+        return np.array([self(z), np.full(len(z), self.fit.residual_variance)])
 
 
 @dataclass(frozen=True)
@@ -159,6 +182,11 @@ class Ensemble:
 
     def missed_variance(self, z: Array) -> float:
         return sum(weight * member.missed_variance(z) for weight, member in self.members)
+
+    def doubt(self, z: Array) -> float:
+        """What `missed_variance` leaves out: that the members and their priors disagree."""
+        average = self(z)
+        return sum(w * (one.doubt(z) + float(np.mean((one(z) - average) ** 2))) for w, one in self.members)
 
     def moment_variances(self, z: Array, weights: Array) -> Array:
         variances: Array = np.sum(
@@ -224,8 +252,9 @@ class _Learner:
         optimum, process = learned.optimum, learned.optimum.process
         warp, z = self.warps.choices[optimum.warp], self.z[self.rows]
         if len(z) == len(self.z):
-            coefficients = optimum.averaged_coefficients(self.warps.targets[optimum.warp])
-            return Smooth(learned.features, coefficients, warp, process.variances, process.noise, z)
+            draws = optimum.drawn_coefficients(self.warps.targets[optimum.warp])
+            mean = draws.mean(axis=0)
+            return Smooth(learned.features, mean, warp, process.variances, process.noise, z, draws - mean)
         member = Smooth(learned.features, np.empty(0), warp, process.variances, process.noise, z)
         return member.refitted(self.z, self.all_warps.targets[optimum.warp])
 

@@ -81,14 +81,12 @@ class Optimum:
     _design: sparse.csr_array
     _curvature: Array
 
-    def averaged_coefficients(self, t: Array) -> Array:
-        """The mean over draws of the hyperparameters. With few runs, the optimum alone overfits them."""
+    def drawn_coefficients(self, t: Array) -> Array:
+        """A row per draw of the hyperparameters. With few runs, the optimum alone overfits them."""
         normal = np.random.default_rng(0).normal(size=(len(self.theta), _DRAWS // 2))[self._used]
         shifts = lapack.dtrtrs(self._curvature, normal, lower=1, trans=1)[0].T
         thetas = self.theta[self._used] + np.vstack([shifts, -shifts])
-        draws = [_process(self.process.values, self._design, theta).coefficients(t) for theta in thetas]
-        mean: Array = np.mean(draws, axis=0)
-        return mean
+        return np.array([_process(self.process.values, self._design, one).coefficients(t) for one in thetas])
 
 
 def _derivatives(process: Process, inverse: Array, t: Array, design: sparse.csr_array) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ class Logarithms:
 
     def __init__(self, space: InputSpace) -> None:
         probabilities = np.tile([[0.001], [0.16], [0.5], [0.84], [0.999]], space.dimension)
-        quantiles = space.to_physical(space.quantiles(probabilities))
+        quantiles = space.to_physical(space.marginal_quantiles(probabilities))
         plain = np.array([marginal.warp is None for marginal in space.marginals])
         # An input that varies by under a percent is its own logarithm, to all purposes.
         varies = np.abs(quantiles[3] - quantiles[1]) > 0.02 * np.abs(quantiles[2])
@@ -92,5 +92,7 @@ class Features:
             slopes = (ridge * np.sqrt(np.arange(2, _RIDGE_DEGREE + 1))) @ along[1:-1] + tilt @ standardised
             gradients += np.outer(self.direction, slopes) + np.outer(tilt, along[1])
         direction: Array = np.linalg.svd(gradients, full_matrices=False)[0][:, 0]
+        if self.logarithms.space.dependent:
+            direction /= np.std(direction @ standardised) or 1
         # The sign of a singular vector is arbitrary, and results must not depend on it.
         return direction * math.copysign(1, direction[np.abs(direction).argmax()])

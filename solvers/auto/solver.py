@@ -1,19 +1,21 @@
 """The sampling loop of `auto`, and when it stops."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from operator import attrgetter
 
 import numpy as np
 from pydantic import AliasChoices, Field, PositiveInt
 
 from solvers.arrays import Array, Mask
-from solvers.auto.acquisition import choose
+from solvers.auto.acquisition import choose, simplex
+from solvers.auto.ensemble import Smooth
 from solvers.auto.surrogate import Surrogate
 from solvers.designs import seed_from
-from solvers.requests import Draw, Evaluate, Samples
+from solvers.requests import Draw, Evaluate, Request, Samples
 from solvers.result import Result
 from solvers.solver import MIN_SAMPLES, Solver, SolverError, Solving
 from solvers.space import InputSpace
@@ -22,7 +24,8 @@ MAX_RUNS = 20_000
 MAX_BATCH = 1000
 _RUNS_PER_INPUT, _FEWEST_BY_DEFAULT = 6, 40
 _RUNS_PER_INPUT_FOR_A_TOLERANCE, _FEWEST_FOR_A_TOLERANCE = 40, 400
-# An interval from fewer drawn runs is too uncertain to stop on.
+_FIRST_DRAWN, _SMALLEST_BATCH = 6, 4
+# An interval from fewer runs is too uncertain to stop on.
 _FEWEST_TO_STOP = 20
 
 
@@ -46,6 +49,10 @@ def _width(results: Iterable[Result]) -> float:
     return max(widths)
 
 
+def _guides(surrogates: Iterable[Surrogate]) -> list[Smooth]:
+    return [one.ensemble.guide for one in surrogates if one.ensemble and one.ensemble.guide]
+
+
 @dataclass
 class _Runs:
     drawn: Samples
@@ -56,6 +63,10 @@ class _Runs:
     @property
     def spent(self) -> int:
         return sum(len(part.points) for part in [self.drawn, *self.chosen]) + len(self.failed)
+
+    def evaluate(self, points: Array, left: int) -> Generator[Request, Samples, None]:
+        self.chosen.append(answer := (yield Evaluate(points, count=min(len(points), left))))
+        self.failed = np.vstack([self.failed, points[:left][answer.failed]])
 
     def surrogates(self, space: InputSpace) -> dict[str, Surrogate]:
         parts = [self.drawn, *(part for part in self.chosen if len(part.points))]
@@ -79,6 +90,7 @@ class Auto(Solver):
 
     stopping_settings = frozenset({"budget", "tolerance"})
     chooses_points = True
+    version = 2
 
     def most_runs(self, space: InputSpace) -> int:
         if self.tolerance:
@@ -97,26 +109,32 @@ class Auto(Solver):
 
     def solve(self, space: InputSpace) -> Solving:
         """Nothing but the last batch's length depends on the budget, so a larger one repeats no run."""
-        budget, start = self.most_runs(space), max(2 * space.dimension + 2, 10, self.batch or 0)
-        runs = _Runs((yield Draw(min(start, budget))), [], np.empty((0, space.dimension)))
-        while True:
+        budget, first = self.most_runs(space), max(_FIRST_DRAWN, self.batch or 0)
+        runs = _Runs((yield Draw(min(first, budget))), [], np.empty((0, space.dimension)))
+        origin = runs.drawn.points[0].round(4).tolist()
+        corners = simplex(space.dimension, seed_from(origin))
+        for step in count():
             surrogates, drawn, left = runs.surrogates(space), len(runs.drawn.points), budget - runs.spent
             width = math.inf
-            if not left or (self.tolerance and drawn >= _FEWEST_TO_STOP):
+            if not left or (self.tolerance and step and runs.spent - len(runs.failed) >= _FEWEST_TO_STOP):
                 results = {name: _result(surrogate) for name, surrogate in surrogates.items()}
                 width = _width(results.values()) if self.tolerance else width
                 if not left or width <= (self.tolerance or 0):
-                    return self._stopped(results, budget, width)
-            size = self.batch or min(max(4, space.dimension // 2, runs.spent // 4), MAX_BATCH)
-            # Half of the runs stay drawn, because only those can measure the error.
-            ensembles = [one.ensemble for one in surrogates.values()] if 2 * drawn > runs.spent else []
-            if guides := [ensemble.guide for ensemble in ensembles if ensemble and ensemble.guide]:
-                seed = seed_from(runs.spent, runs.drawn.points[0].round(4).tolist())
-                points = choose(space, guides, runs.failed, size, seed)
-                runs.chosen.append(answer := (yield Evaluate(points, count=min(size, left))))
-                runs.failed = np.vstack([runs.failed, points[: min(size, left)][answer.failed]])
+                    break
+            # The batch between the simplex and its mirror image is small, so that a tight budget has both.
+            usual = (
+                _SMALLEST_BATCH if step == 1 else max(_SMALLEST_BATCH, space.dimension // 2, runs.spent // 4)
+            )
+            size = self.batch or min(usual, MAX_BATCH)
+            if step in (0, 2):
+                yield from runs.evaluate(space.from_scores(-corners if step else corners), left)
+            # In the long run half of the runs are drawn, because those show the error as the inputs meet it.
+            elif (step == 1 or 2 * drawn > runs.spent) and (guides := _guides(surrogates.values())):
+                points = choose(space, guides, runs.failed, size, seed_from(runs.spent, origin))
+                yield from runs.evaluate(points, left)
             else:
                 runs.drawn = yield Draw(drawn + min(size, left))
+        return self._stopped(results, budget, width)
 
     def _stopped(self, results: dict[str, Result], budget: int, width: float) -> dict[str, Result]:
         met = width <= (self.tolerance or 0)

@@ -20,6 +20,8 @@ from solvers.space import InputSpace
 # The expansion may add this share to the squared error that the ensemble expects of itself.
 _PROJECTION_SHARE, _FINEST_PROJECTION = 0.04, 4e-8
 _MOMENT_POINTS = 2048
+# A fold that is wrongly sure of itself would magnify its miss without bound.
+_MOST_MAGNIFIED = 2.0
 
 
 @dataclass(eq=False)
@@ -44,19 +46,20 @@ class Surrogate:
     def __call__(self, z: Array) -> Array:
         return self.centre + self.spread * (self.ensemble(z) if self.ensemble else np.zeros(len(z)))
 
-    def left_out(self, z: Array, y: Array) -> Array:
-        """Predict each new run with the help of the other new runs.
-
-        The error falls so fast with N that nine tenths of the runs alone would overstate it severalfold.
-        """
+    def left_out(self, z: Array, y: Array) -> tuple[Array, Array]:
+        """Predict each new run with the help of the other new runs, and say what RMS error is expected."""
         if not self.ensemble:
-            return self(z)
-        return self.centre + self.spread * self.ensemble.left_out(z, (y - self.centre) / self.spread)
+            return self(z), np.zeros(len(z))
+        predicted, variances = self.ensemble.left_out(z, (y - self.centre) / self.spread)
+        return self.centre + self.spread * predicted, self.spread * np.sqrt(variances)
+
+    @cached_property
+    def _typical_points(self) -> Array:
+        return cloud(self.space, 1024).z[:512]
 
     @cached_property
     def _missed_variance(self) -> float:
-        points = cloud(self.space, 1024).z[:512]
-        return self.ensemble.missed_variance(points) if self.ensemble else 0.0
+        return self.ensemble.missed_variance(self._typical_points) if self.ensemble else 0.0
 
     @cached_property
     def _projection(self) -> tuple[IndexSet, Array, float]:
@@ -79,20 +82,36 @@ class Surrogate:
     @property
     def unexplained_std(self) -> float:
         """A posterior mean varies less than the output does, by this much."""
-        return self.spread * math.sqrt(self._missed_variance + self._projection[2])
+        doubt = self.ensemble.doubt(self._typical_points) if self.ensemble else 0.0
+        return self.spread * math.sqrt(self._missed_variance + doubt + self._projection[2])
+
+    def _typical_misses(self, misses: Array, expected: Array) -> Array:
+        """What the held-out misses say of this fit at the drawn runs, given the size that each fold expected.
+
+        A fold has fewer runs, and a hole where each run was; a chosen run is no typical point. So a miss
+        counts in proportion to what was expected of it, and then every run can tell the common size.
+        """
+        own = self.spread * math.sqrt(self._missed_variance)
+        scaled = misses * np.divide(
+            own, expected, out=np.full(len(misses), _MOST_MAGNIFIED), where=expected * _MOST_MAGNIFIED > own
+        )
+        drawn: Array = scaled[self.drawn]
+        whole, part = (math.hypot(*one) / math.sqrt(len(one)) for one in (scaled, drawn))
+        return drawn / part * whole if part else drawn + whole
 
     @cached_property
     def refits(self) -> Refits:
         """Each fold learns everything again."""
         space, expansion = self.space, self.expansion
-        # What the projection loses counts as error too.
-        predicted, parts = expansion.evaluate(space, self.z)[:, 0] - self(self.z), []
-        lost, seen = self._projection[2], float(np.mean((predicted[self.drawn] / (self.spread or 1)) ** 2))
+        predicted, expected, parts = np.empty_like(self.y), np.empty_like(self.y), []
         for held_out in folds(self.z):
-            part = Surrogate(space, self.z[~held_out], self.y[~held_out], self.drawn[~held_out])
-            predicted[held_out] += part.left_out(self.z[held_out], self.y[held_out])
-            parts.append(part)
-        actual, predicted = self.y[self.drawn], predicted[self.drawn]
+            parts.append(Surrogate(space, self.z[~held_out], self.y[~held_out], self.drawn[~held_out]))
+            predicted[held_out], expected[held_out] = parts[-1].left_out(self.z[held_out], self.y[held_out])
+        # What the projection loses counts as error too.
+        z, actual = self.z[self.drawn], self.y[self.drawn]
+        projected = expansion.evaluate(space, z)[:, 0] - self(z)
+        lost, seen = self._projection[2], float(np.mean((projected / (self.spread or 1)) ** 2))
+        predicted = actual + self._typical_misses(predicted - self.y, expected) + projected
         sizes = self.spread * np.sqrt([lost, max(lost - seen, 0)])
         moved, posterior = variations(space, expansion, self, parts), self._relative_posterior()
         return Refits.of(space, expansion, moved, actual, predicted, len(self.y), posterior, *sizes)

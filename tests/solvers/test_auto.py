@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import harness
+from solvers.auto.acquisition import simplex
 from solvers.auto.evidence import Process, _derivatives
 from solvers.auto.prior import NOISE, Prior
+from solvers.auto.solver import Auto
 from solvers.auto.warping import warps
 from solvers.index_sets import truncation
 from solvers.space import InputSpace
@@ -148,7 +150,7 @@ def test_degenerate_runs_give_finite_answers():
         (0 * x, np.arange(8.0)),
         (x, np.exp(40 * x[:, 0])),
     ]:
-        result = harness.fit(rows, y, cube(3))
+        result = Auto().fit(InputSpace(cube(3)), rows, y)
         assert np.isfinite([result.mean, result.std, *result.interval("mean"), *result.interval("std")]).all()
 
 
@@ -156,6 +158,42 @@ def test_pure_noise_is_called_a_poor_fit():
     assert (
         harness.fit(uniform(0, 50, 10), np.random.default_rng(1).normal(size=50), cube(10)).verdict == "poor"
     )
+
+
+@given(st.integers(1, 30), st.integers(0, 10**6))
+def test_a_simplex_has_the_mean_and_covariance_of_normal_scores(dimension, seed):
+    corners = simplex(dimension, seed)
+    assert corners.mean(axis=0) == pytest.approx(0, abs=1e-10)
+    assert corners.T @ corners / (dimension + 1) == pytest.approx(np.eye(dimension), abs=1e-10)
+
+
+def test_its_own_points_give_better_moments_than_twice_as_many_random_ones():
+    rng, inputs = np.random.default_rng(0), dict.fromkeys("abcdefghijkl", stats.norm())
+    slopes, curvature = rng.normal(size=12), rng.normal(size=(12, 12)) / 100
+    truth = np.trace(curvature), math.sqrt(slopes @ slopes + np.sum((curvature + curvature.T) ** 2) / 2)
+
+    def model(x):
+        return x @ slopes + np.sum(x @ curvature * x, axis=-1)
+
+    own = [harness.propagate(model, inputs, budget=23, seed=seed) for seed in range(12)]
+    given = [harness.fit(x, model(x), inputs) for x in rng.normal(size=(12, 46, 12))]
+    ours, theirs = (np.abs(np.subtract([(r.mean, r.std) for r in rs], truth)) for rs in (own, given))
+    assert (np.median(ours, axis=0) < np.median(theirs, axis=0)).all()
+
+
+def test_cv_error_is_that_of_the_fit_though_a_few_runs_fewer_would_spoil_it():
+    def ishigami(x):
+        x = math.pi * x
+        return np.sin(x[:, 0]) * (1 + 0.1 * x[:, 2] ** 4) + 7 * np.sin(x[:, 1]) ** 2
+
+    results = [harness.fit(x, ishigami(x), cube(3)) for x in (uniform(seed, 50, 3) for seed in range(7))]
+    assert 1 / 4 < np.median([one.cv_error / error(one, ishigami, 3) for one in results]) < 4
+
+
+def test_a_lone_outlier_is_a_poor_fit_of_bounded_error():
+    x = uniform(0, 30, 3)
+    result = harness.fit(x, x[:, 0] + 20 * np.eye(30)[0], cube(3))
+    assert result.verdict == "poor" and result.cv_error < 10
 
 
 def bumpy(x):
