@@ -74,7 +74,8 @@ def command(
     names = [name.strip() for name in columns.split(",")] if columns else []
     runs = read_runs(table, inputs, outputs or (), fields or (), names)
     store = Store(out or table.with_suffix(".results"))
-    records = fit_table(runs, chosen, store, workers)
+    with terminal.console(sys.stderr).status(f"Fitting {len(runs.given.z):,} runs"):
+        records = fit_table(runs, chosen, store, workers)
     console = terminal.console(sys.stderr if as_json else None)
     if as_json:
         print(json.dumps(result_rows(records), allow_nan=False), flush=True)

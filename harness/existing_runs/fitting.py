@@ -31,7 +31,7 @@ from harness.user_tables import Table, read_table
 from harness.user_tables.names import lines_named
 from solvers.arrays import Array, Integers, Mask, finite_rows
 from solvers.fields import fit_output
-from solvers.solver import Solver, SolverError
+from solvers.solver import MIN_SAMPLES, Solver, SolverError
 from solvers.space import InputSpace
 
 DESIGN = "table"
@@ -169,6 +169,9 @@ def _check_folder(store: Store, records: Records) -> None:
         raise BadInput(
             f"{store.folder} holds a report.html of something else. Choose another folder with --out"
         )
+    nearest = next(folder for folder in (store.folder, *store.folder.parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise BadInput(f"cannot write in {nearest}. Choose another folder with --out")
 
 
 def fit_table(
@@ -189,7 +192,8 @@ def fit_table(
         try:
             outputs, seconds = _fitted(table, solver, workers)
         except SolverError as error:
-            reasons = [f"{cell.solver.title} cannot fit {table.path}: {error}", *table.notes]
+            hint = ". Try --solver omp" * (cell.solver.method == "auto" and len(table.given.z) > MIN_SAMPLES)
+            reasons = [f"{cell.solver.title} cannot fit {table.path}: {error}{hint}", *table.notes]
             raise BadInput("\n".join(reasons)) from None
         result = CellResult(
             cell.key, cell.group, cell.solver.method, json.dumps(cell.solver.settings), 0, DONE
