@@ -141,3 +141,11 @@ def test_the_report_of_a_table_gives_its_notes_once_and_speaks_of_no_seed(tmp_pa
     page = Page(write_report(analyse(tmp_path / "runs.results"), tmp_path, figure_files=False).page)
     assert page.text.count("3 of 30 rows") == 1 and "The inputs file" in page.pieces
     assert "seed" not in page.text.lower() and "study file" not in page.text.lower()
+
+
+def test_an_input_of_many_samples_is_shown_briefly(tmp_path):
+    (tmp_path / "c.csv").write_text("\n".join(["c", *map(str, np.linspace(1, 2, 5000))]))
+    study = PROBLEM + 'inputs.c = { distribution = "samples", file = "c.csv", column = "c" }\n' + OMP
+    out = run(tmp_path, study, "def f(a, b, c):\n    return a + b + c")
+    page = Page(write_report(analyse(out), out, figure_files=False).page)
+    assert "5,000 values from 1 to 2" in page.pieces and len(page.text) < 15_000
