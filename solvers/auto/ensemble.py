@@ -110,12 +110,11 @@ class Smooth:
         covariance, slopes = self.covariance(z)
         return float(np.mean(slopes**2 * (np.maximum(covariance.diagonal(), 0) + self.noise)))
 
-    def doubt(self, z: Array) -> float:
-        """The variance of its predictions between the priors that the runs allow."""
-        if self.shifts is None:
-            return 0.0
+    def variants(self, z: Array) -> Array:
+        """Its predictions under each of the priors that the runs allow, to first order."""
         values = np.vstack([np.ones(len(z)), self.features(z)])
-        return float(np.mean((self.shifts @ values * self.warp.outputs(self.coefficients @ values)[1]) ** 2))
+        predicted, slopes = self.warp.outputs(self.coefficients @ values)
+        return predicted[None] if self.shifts is None else predicted + slopes * (self.shifts @ values)
 
     def left_out(self, z: Array, y: Array) -> Array:
         """Each of these new runs from all the other runs, with the prior as it is.
@@ -160,8 +159,8 @@ class Sparse:
     def moment_variances(self, z: Array, weights: Array) -> Array:
         return np.full(2, self.fit.residual_variance / self.runs)
 
-    def doubt(self, z: Array) -> float:
-        return 0.0
+    def variants(self, z: Array) -> Array:
+        return self(z)[None]
 
     def left_out(self, z: Array, y: Array) -> Array:
         return np.array([self(z), np.full(len(z), self.fit.residual_variance)])
@@ -183,15 +182,24 @@ class Ensemble:
     def missed_variance(self, z: Array) -> float:
         return sum(weight * member.missed_variance(z) for weight, member in self.members)
 
+    def _variants(self, z: Array) -> tuple[Array, Array]:
+        """The predictions of each member under each of its priors, and their weights."""
+        rows = [member.variants(z) for _, member in self.members]
+        sizes = [len(one) for one in rows]
+        return np.vstack(rows), np.repeat(np.divide([weight for weight, _ in self.members], sizes), sizes)
+
     def doubt(self, z: Array) -> float:
         """What `missed_variance` leaves out: that the members and their priors disagree."""
-        average = self(z)
-        return sum(w * (one.doubt(z) + float(np.mean((one(z) - average) ** 2))) for w, one in self.members)
+        rows, shares = self._variants(z)
+        return float(np.mean(shares @ (rows - shares @ rows) ** 2))
 
     def moment_variances(self, z: Array, weights: Array) -> Array:
-        variances: Array = np.sum(
-            [w * member.moment_variances(z, weights) for w, member in self.members], axis=0
-        )
+        """Within the members, and between them and their priors."""
+        rows, shares = self._variants(z)
+        means = rows @ weights
+        moments = np.column_stack([means, np.sqrt((rows - means[:, None]) ** 2 @ weights)])
+        within = np.sum([w * member.moment_variances(z, weights) for w, member in self.members], axis=0)
+        variances: Array = within + shares @ (moments - shares @ moments) ** 2
         return variances
 
     def left_out(self, z: Array, y: Array) -> Array:

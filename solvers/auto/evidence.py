@@ -26,9 +26,9 @@ def cholesky(matrix: Array, ridge: float) -> Array:
     """The lower factor of a positive semi-definite matrix plus a ridge, which is never below rounding."""
     jitter = _JITTER * matrix.trace() / len(matrix)
     for attempt in range(8):
-        factor, failed = lapack.dpotrf(
-            matrix + np.diag(np.full(len(matrix), ridge + jitter * 100**attempt)), lower=1, clean=1
-        )
+        raised = matrix.copy()
+        raised.flat[:: len(matrix) + 1] += ridge + jitter * 100**attempt
+        factor, failed = lapack.dpotrf(raised, lower=1, clean=1)
         if not failed:
             return np.asarray(factor)
     raise np.linalg.LinAlgError("the covariance of the runs is not positive definite")
@@ -89,7 +89,7 @@ class Optimum:
         return np.array([_process(self.process.values, self._design, one).coefficients(t) for one in thetas])
 
 
-def _derivatives(process: Process, inverse: Array, t: Array, design: sparse.csr_array) -> tuple[Array, Array]:
+def _derivatives(process: Process, inverse: Array, t: Array, design: sparse.csc_array) -> tuple[Array, Array]:
     """The gradient of the negative log likelihood, and its curvature. `design` is hyperparameters × P."""
     whitened, features = inverse @ t, process.values @ inverse.T
     weights, correlations = whitened @ inverse, features @ whitened
@@ -100,7 +100,11 @@ def _derivatives(process: Process, inverse: Array, t: Array, design: sparse.csr_
     effects = design @ (features * coefficients[:, None])
     effects[NOISE] = process.noise * (inverse @ weights)
     # The average information is 0 for a variance that should shrink, so the gradient stands in for it.
-    reach = np.sqrt((design.power(2) @ determined + 1e-300) / (design.sign() @ determined + 1e-300))
+    entries = determined.repeat(np.diff(design.indptr))
+    squares, counts = (
+        np.bincount(design.indices, entries * one, len(gradient)) for one in (design.data**2, 1)
+    )
+    reach = np.sqrt((squares + 1e-300) / (counts + 1e-300))
     return gradient, (effects @ effects.T + np.diag(np.maximum(gradient, 0) * reach)) / 2
 
 
@@ -108,9 +112,11 @@ def maximise(
     values: Array, design: sparse.csr_array, warps: Warps, start: Array, mean: Array, spread: Array
 ) -> Optimum:
     """`design` takes hyperparameters to log variances; `mean` and `spread` are their Gaussian prior."""
-    count, used = values.shape[1], np.union1d([NOISE, SCALE], design.indices)
-    design = design[:, used].tocsr()
-    transposed = design.T.tocsr()
+    count, is_used = values.shape[1], np.zeros(len(start), bool)
+    is_used[design.indices] = is_used[[NOISE, SCALE]] = True
+    used, columns = np.flatnonzero(is_used), (is_used.cumsum() - 1)[design.indices]
+    design = sparse.csr_array((design.data, columns, design.indptr), (len(values), len(used)))
+    transposed = design.T
     theta, centre, precision = start[used], mean[used], spread[used] ** -2.0
 
     def objective(process: Process, theta: Array) -> float:

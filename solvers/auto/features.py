@@ -69,7 +69,7 @@ class Features:
                 prior.of_ridge(_RIDGE_DEGREE - 1),
                 prior.of_inputs(RIDGE_TILT, np.arange(prior.dimension), 0.5),
             ]
-        return sparse.vstack(rows, format="csr")
+        return prior.design(rows)
 
     def steepest_direction(self, coefficients: Array, z: Array) -> Array:
         """The leading singular vector of the gradients, from the ridge and the terms up to degree 2."""
@@ -83,9 +83,8 @@ class Features:
         gradients[first[linear]] += polynomial[linear, None]
         gradients[first[square]] += math.sqrt(2) * polynomial[square, None] * standardised[first[square]]
         if product.any():
-            pairs = sparse.coo_array(
-                (polynomial[product], basis.inputs[product, :2].T), (basis.dimension,) * 2
-            )
+            pairs = np.zeros((basis.dimension,) * 2)
+            pairs[first[product], basis.inputs[product, 1]] = polynomial[product]
             gradients += (pairs + pairs.T) @ standardised
         if self.direction is not None:
             along = _along(self.direction, standardised)

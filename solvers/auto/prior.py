@@ -1,6 +1,7 @@
 """The prior: the log variance of each coefficient is a sum of a few shared hyperparameters."""
 
 import math
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -24,6 +25,19 @@ _SPREADS = {
 }
 
 
+Rows = tuple[Integers, Array]
+"""A row per feature: the hyperparameters in its log variance, and their multiples."""
+_Part = tuple[Integers | int, Integers | float]
+
+
+def _rows(parts: Sequence[_Part], count: int) -> Rows:
+    widths = [np.shape(part)[1] if np.ndim(part) == 2 else 1 for part, _ in parts]
+    columns, values = np.empty((sum(widths), count), int), np.empty((sum(widths), count))
+    for (column, value), width, end in zip(parts, widths, accumulate(widths), strict=True):
+        columns[end - width : end], values[end - width : end] = np.transpose(column), np.transpose(value)
+    return columns.T, values.T
+
+
 class Prior:
     """The layout of the hyperparameters, and their own Gaussian prior."""
 
@@ -38,27 +52,21 @@ class Prior:
         self.mean[: edges[0]] = -9, share, share / 2 - 2, 0, -2, 0, -2, -4
         self.spread[: edges[0]] = 5, 4, 2, 2, 3, 3, 1.5, 2
 
-    def _rows(
-        self, columns: list[Integers | int], values: list[Array | Integers | float], count: int
-    ) -> sparse.csr_array:
-        def table(parts: list) -> np.ndarray:  # type: ignore[type-arg]
-            return np.column_stack([part if np.ndim(part) else np.full(count, part) for part in parts])
-
-        places = table(columns)
-        starts = np.arange(count + 1) * places.shape[1]
-        rows = sparse.csr_array(
-            (table(values).ravel().astype(float), places.ravel(), starts), (count, len(self.mean))
+    def design(self, blocks: Sequence[Rows]) -> sparse.csr_array:
+        """The matrix that takes the hyperparameters to the log variances of these blocks of features."""
+        columns, values = (np.concatenate([block[n].ravel() for block in blocks]) for n in (0, 1))
+        lengths = np.concatenate([[0], *(np.count_nonzero(block[1], axis=1) for block in blocks)])
+        kept = values != 0
+        return sparse.csr_array(
+            (values[kept], columns[kept], lengths.cumsum()), (len(lengths) - 1, len(self.mean))
         )
-        rows.eliminate_zeros()
-        return rows
 
-    def of_terms(self, basis: IndexSet) -> sparse.csr_array:
-        """The matrix that takes the hyperparameters to the log variances of these terms."""
+    def of_terms(self, basis: IndexSet) -> Rows:
         inputs, powers = basis.inputs.astype(int), basis.powers.astype(int)
         present, degrees = (powers > 0).astype(int), powers.sum(axis=1)
         nonlinear, raised = (degrees > 1).astype(int), (powers > 1).astype(int)
         first = {name: block.start for name, block in self.blocks.items()}
-        parts = [
+        parts: list[_Part] = [
             (SCALE, 1.0),
             (DEGREE, degrees - 1),
             (INTERACTION, present.sum(axis=1) - 1),
@@ -69,14 +77,14 @@ class Prior:
             (first["nonlinear"] + inputs, present * nonlinear[:, None]),
             (first["input_power"] + inputs * (MAX_POWER + 1) + powers, raised),
         ]
-        return self._rows([part[0] for part in parts], [part[1] for part in parts], len(basis))
+        return _rows(parts, len(basis))
 
-    def of_inputs(self, kind: int, inputs: Integers, weight: float) -> sparse.csr_array:
+    def of_inputs(self, kind: int, inputs: Integers, weight: float) -> Rows:
         """For one further feature per input, which is likelier for an input that matters."""
-        return self._rows([SCALE, kind, self.blocks["input"].start + inputs], [1.0, 1.0, weight], len(inputs))
+        return _rows([(SCALE, 1), (kind, 1), (self.blocks["input"].start + inputs, weight)], len(inputs))
 
-    def of_ridge(self, count: int) -> sparse.csr_array:
-        return self._rows([SCALE, RIDGE, RIDGE_DEGREE], [1.0, 1.0, np.arange(count)], count)
+    def of_ridge(self, count: int) -> Rows:
+        return _rows([(SCALE, 1), (RIDGE, 1), (RIDGE_DEGREE, np.arange(count))], count)
 
     def learned_spread(self, values: Array, variances: Array, spread: Array) -> Array:
         """How unlike the inputs have turned out to be, by MacKay's update. Alike, they share one prior."""
@@ -122,12 +130,10 @@ class Prior:
 
         # Terms that tie are kept or dropped together, so that no input is favoured for its place.
         kept = [(i[totals > cut], p[totals > cut]) for i, p, totals in levels if (totals > cut).any()]
-        width = kept[-1][0].shape[1]
-        padded = [
-            np.vstack([np.pad(level[n], ((0, 0), (0, width - level[n].shape[1]))) for level in kept])
-            for n in (0, 1)
-        ]
-        return IndexSet(self.dimension, padded[0].astype(np.int16), padded[1].astype(np.int8))
+        padded = np.zeros((2, sum(len(level[0]) for level in kept), kept[-1][0].shape[1]), np.int16)
+        for level, end in zip(kept, accumulate(len(level[0]) for level in kept), strict=True):
+            padded[:, end - len(level[0]) : end, : level[0].shape[1]] = level
+        return IndexSet(self.dimension, padded[0], padded[1].astype(np.int8))
 
 
 def _threshold(scores: Array, count: int) -> float:

@@ -79,7 +79,7 @@ class Surrogate:
         coefficients[0] += self.centre
         return Expansion(basis, coefficients)
 
-    @property
+    @cached_property
     def unexplained_std(self) -> float:
         """A posterior mean varies less than the output does, by this much."""
         doubt = self.ensemble.doubt(self._typical_points) if self.ensemble else 0.0
@@ -113,12 +113,18 @@ class Surrogate:
         lost, seen = self._projection[2], float(np.mean((projected / (self.spread or 1)) ** 2))
         predicted = actual + self._typical_misses(predicted - self.y, expected) + projected
         sizes = self.spread * np.sqrt([lost, max(lost - seen, 0)])
-        moved, posterior = variations(space, expansion, self, parts), self._relative_posterior()
+        moved = variations(space, expansion, self, parts)
+        posterior = self._relative_posterior(float(np.mean(((predicted - actual) / (self.spread or 1)) ** 2)))
         return Refits.of(space, expansion, moved, actual, predicted, len(self.y), posterior, *sizes)
 
-    def _relative_posterior(self) -> Array:
+    def _relative_posterior(self, missed: float) -> Array:
+        """The variances of the mean and the std, over `missed`, the held-out runs' squared error."""
         lost, points = self._projection[2], cloud(self.space, _MOMENT_POINTS)
         if not (self.ensemble and self._missed_variance + lost > 0):
             return np.full(2, 1 / len(self.y))
         variances = self.ensemble.moment_variances(points.z, points.weights) + lost / _MOMENT_POINTS
-        return variances / (self._missed_variance + lost)
+        # The std includes the variance that the fit expects to miss, and the held-out runs may disagree.
+        disputed = (missed - (self.unexplained_std / self.spread) ** 2) / 2
+        variances /= self._missed_variance + lost
+        variances[1] += disputed**2 / (missed or 1)
+        return variances

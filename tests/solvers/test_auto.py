@@ -42,7 +42,7 @@ def test_the_gradient_of_the_evidence_is_its_finite_difference():
     rng, prior, basis = np.random.default_rng(0), Prior(2), truncation(2, 3)[1:]
     values, design, t = (
         basis.evaluate(InputSpace(cube(2)).table(uniform(0, 8, 2), 3)),
-        prior.of_terms(basis),
+        prior.design([prior.of_terms(basis)]),
         rng.normal(size=8),
     )
     theta = rng.normal(size=len(prior.mean)) / 3 - 2 * (np.arange(len(prior.mean)) == NOISE)
@@ -50,7 +50,7 @@ def test_the_gradient_of_the_evidence_is_its_finite_difference():
     def process(theta):
         return Process.of(values, np.exp(design @ theta), math.exp(theta[NOISE]))
 
-    gradient, _ = _derivatives(process(theta), np.linalg.inv(process(theta).factor), t, design.T.tocsr())
+    gradient, _ = _derivatives(process(theta), np.linalg.inv(process(theta).factor), t, design.T)
     assert gradient == pytest.approx(
         optimize.approx_fprime(theta, lambda at: -process(at).log_likelihood(t), 1e-6), abs=1e-4
     )
@@ -60,7 +60,7 @@ def test_the_gradient_of_the_evidence_is_its_finite_difference():
 def test_the_search_finds_the_terms_of_most_prior_variance(seed):
     prior, every = Prior(3), truncation(3, 12)[1:]
     theta = prior.mean + np.random.default_rng(seed).normal(size=len(prior.mean)) * prior.spread / 5
-    scores = dict(zip(every, prior.of_terms(every) @ theta, strict=True))
+    scores = dict(zip(every, prior.design([prior.of_terms(every)]) @ theta, strict=True))
     expected = sorted((term for term in scores if sum(p for _, p in term) > 1), key=scores.get)[-15:]
     assert set(expected) <= set(prior.likeliest_terms(theta, 30))
 
