@@ -167,6 +167,14 @@ def test_repeats_that_differ_are_averaged(fit):
     assert found["std"]["y"] == pytest.approx(STD) and "y differs between those repeats" in notes
 
 
+def test_the_steps_of_finite_differences_are_one_point_and_a_narrow_sample_is_not():
+    space = InputSpace(dict.fromkeys(map(str, range(40)), stats.norm()))
+    centres = np.random.default_rng(0).normal(size=(30, 40))
+    stars = (centres[:, None] + 1e-4 * np.eye(41, 40, -1)).reshape(-1, 40)
+    assert given_runs(space, stars, {"y": stars[:, 0]}).z == pytest.approx(centres, abs=1e-5)
+    assert len(given_runs(space, 1e-5 * centres, {"y": centres[:, 0]}).z) == 30
+
+
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=30))
 def test_each_distinct_point_is_kept_once(rows):
