@@ -13,6 +13,7 @@ from scipy import stats
 from harness.storage.store import Store
 from problems.catalog import built_in
 from problems.inputs import input_from
+from problems.problem import Reference
 from solvers.designs import design
 from solvers.space import InputSpace
 
@@ -80,6 +81,7 @@ class Tabulated:
     inputs: dict[str, Any]
     x: Array
     y: Array
+    reference: Reference | None = None
 
     def __post_init__(self) -> None:
         self.space = InputSpace(self.inputs)
@@ -119,7 +121,8 @@ def from_results(folder: Path) -> list[Tabulated]:
                 np.vstack([runs.x for runs in drawn]),
                 np.concatenate([runs.values[name] for runs in drawn]),
             )
-            cases.append(Tabulated(f"{entry.label} {name}", inputs, x, y))
+            known = Reference(**entry.references[name]) if name in entry.references else None
+            cases.append(Tabulated(f"{entry.label} {name}", inputs, x, y, known))
     return cases
 
 

@@ -17,7 +17,6 @@ from cases import Analytic, from_results
 from threadpoolctl import threadpool_limits
 
 import harness
-from harness.storage.store import Store
 from solvers.escape import Escape
 from solvers.requests import Samples
 from solvers.result import Result
@@ -73,13 +72,12 @@ def run_auto(name: str, folder: Path) -> list[tuple[float, float, float]]:
 
 
 def flows(stored: Path, own: Path) -> Iterator[Comparison]:
-    entries = Store(stored).read_study().history[-1].plan.problems
-    for entry, case in zip(entries, from_results(stored), strict=True):
-        (known,), full = entry.references.values(), 5 * case.space.dimension
+    for case in from_results(stored):
+        name, known, full = case.name.split()[0], case.reference, 5 * case.space.dimension
         shuffled = [case.train(seed, 4 * full) for seed in range(SEEDS)]
         omp = [summary(harness.fit(x[:full], y[:full], case.inputs, "omp")) for x, y in shuffled]
         escape = [summary(replay_escape(case.space, x, y)) for x, y in shuffled]
-        yield entry.label, known["mean"], known["std"], [omp, escape, run_auto(entry.label, own)]
+        yield name, known.mean, known.std, [omp, escape, run_auto(name, own)]
 
 
 def main() -> None:
