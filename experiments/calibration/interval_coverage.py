@@ -11,7 +11,6 @@ import pandas as pd
 from measure import STUDY, experiment
 
 import harness
-from harness.calibration import calibrate
 from harness.surrogates import load_surrogates
 
 
@@ -26,13 +25,16 @@ def surrogates(runs, seed):
 def trial(fitted, seed, noise, sensors, surrogate_error):
     planted, readings = experiment(seed, noise, sensors)
     with warnings.catch_warnings(action="ignore"):
-        posterior = calibrate(fitted, readings, noise, seed=seed, surrogate_error=surrogate_error)
+        # Short chains give some hundreds of effective samples, which is enough for an average over trials.
+        posterior = harness.calibrate(
+            fitted, readings, noise, seed=seed, max_steps=200, surrogate_error=surrogate_error
+        )
     table = posterior.table
     return {
         "covered": np.mean((table["low"] <= planted) & (planted <= table["high"])),
         "std": table["std"].mean(),
         "error": np.abs(table["mean"] - planted).mean(),
-        "converged": posterior.converged,
+        "ess": table["ess"].min(),
         "conflict": any(finding.kind == "conflict" for finding in posterior.findings),
     }
 
@@ -42,14 +44,14 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, nargs="+", default=[30, 80])
     parser.add_argument("--noise", type=float, nargs="+", default=[5e-4, 1e-5])
     parser.add_argument("--sensors", type=int, default=19)
-    parser.add_argument("--surrogates", type=int, default=4)
+    parser.add_argument("--surrogates", type=int, default=2)
     parser.add_argument("--draws", type=int, default=25, help="for each surrogate")
     options = parser.parse_args()
     rows = []
     for runs in options.runs:
         for number in range(options.surrogates):
             fitted = surrogates(runs, number)
-            seeds = range(number * options.draws, (number + 1) * options.draws)
+            seeds = range(1000 * (number + 1), 1000 * (number + 1) + options.draws)
             for noise, allowed, seed in product(options.noise, (True, False), seeds):
                 found = trial(fitted, seed, noise, options.sensors, allowed)
                 rows.append({"runs": runs, "noise": noise, "surrogate_error": allowed, **found})

@@ -117,6 +117,13 @@ def _noise(likelihood: Likelihood) -> Iterator[Finding]:
             )
         if one.error_over_noise > 1:
             ruled.append(f"{name} ({one.error_over_noise:.3g} times)")
+    if likelihood.error_scale >= 2:
+        yield Finding(
+            "larger_error",
+            f"The misfit suggests that the surrogate's error is {likelihood.error_scale:.2g} times its "
+            "usual size here, and the posterior is widened to match. A flaw in the model would look the "
+            "same.",
+        )
     if ruled:
         yield Finding(
             "surrogate_error",

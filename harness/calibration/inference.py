@@ -1,7 +1,7 @@
 """From surrogates and measurements to a posterior."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -11,18 +11,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from harness.calibration.findings import findings
-from harness.calibration.likelihood import Likelihood
 from harness.calibration.measurement_table import read_measurements
-from harness.calibration.measurements import Measured, measured_outputs
-from harness.calibration.modes import find_modes
+from harness.calibration.measurements import measured_outputs
 from harness.calibration.noise import named_levels
 from harness.calibration.posterior import Posterior
-from harness.calibration.proposals import Planes, squares
+from harness.calibration.proposals import squares
 from harness.calibration.sampling import sample
+from harness.calibration.tuning import tuned_likelihood
 from harness.errors import BadInput
 from harness.surrogates import load_surrogates
 from solvers.arrays import Array
-from solvers.fields.field import root_mean_square
 from solvers.result import Result
 from solvers.space import InputSpace
 
@@ -60,24 +58,6 @@ def _check_settings(dimension: int, seed: int, ess: int, max_steps: int) -> None
             raise BadInput(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
-def _likelihood_and_modes(
-    outputs: Sequence[Measured], surrogate_error: bool, random: np.random.Generator
-) -> tuple[Likelihood, Planes]:
-    """A field's relative noise is a share of the best fit. Shares of the readings would favour those that
-    came out low, and over thousands of components that bias outgrows the posterior's width."""
-    sizes = [np.full(len(one.places), root_mean_square(one.plain_means)) for one in outputs]
-    likelihood = Likelihood.of(outputs, sizes, surrogate_error)
-    modes = find_modes(likelihood.surface, likelihood.space.dimension, random)
-    if any(one.noise.relative and len(one.places) > 1 for one in outputs):
-        best = likelihood.physical(modes.u[:1])
-        for number, one in enumerate(outputs):
-            if len(one.places) > 1:
-                sizes[number] = np.maximum(np.abs(one.predict(best)[0]), np.abs(one.plain_means) / 2)
-        likelihood = Likelihood.of(outputs, sizes, surrogate_error)
-        modes = find_modes(likelihood.surface, likelihood.space.dimension, random)
-    return likelihood, modes
-
-
 def infer(
     results: Mapping[str, Result],
     table: Path | None,
@@ -102,7 +82,7 @@ def infer(
     # A proposal far out in a tail may overflow, and is then refused. Threads only slow such small matrices.
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         outputs = measured_outputs(results, measurements, noise)
-        likelihood, modes = _likelihood_and_modes(outputs, surrogate_error, random)
+        likelihood, modes = tuned_likelihood(outputs, surrogate_error, random)
         chains = sample(likelihood.surface, modes, likelihood.physical, random, ess, max_steps, progress)
         found = findings(likelihood, chains, ess, float(squares(modes.values).min()))
     return Posterior(

@@ -52,13 +52,13 @@ def _linear_form(measured: Measured) -> tuple[Expansion, Array, Array]:
     return result.expansion, np.zeros(1), np.ones((1, 1))
 
 
-def _whitened(columns: Array, patterns: Array, rest: Array) -> Array:
-    """Multiplied by the inverse root of I + diag(rest) + patternsᵀ·patterns, which is never formed."""
+def _whitened(columns: Array, patterns: Array, rest: Array) -> tuple[Array, float]:
+    """Divided by the root of I + diag(rest) + patternsᵀ·patterns, and the logarithm of its determinant."""
     scale = np.sqrt(1 + rest)
     _, strengths, directions = np.linalg.svd(patterns / scale, full_matrices=False)
     columns = columns / scale[:, None]
     shrunk: Array = columns - directions.T * (1 - 1 / np.hypot(1, strengths)) @ (directions @ columns)
-    return shrunk
+    return shrunk, float(np.log(scale).sum() + np.log(np.hypot(1, strengths)).sum())
 
 
 @dataclass(frozen=True)
@@ -69,22 +69,26 @@ class Likelihood:
     unfitted: tuple[float, int]
     """The chi-square that no values of the scores could remove, and its degrees of freedom."""
     outputs: list[Weighed]
+    error_scale: float
+    """The surrogate's error, as a multiple of that on held-out runs."""
+    log_width: float
+    """What the surrogate's error takes from the logarithm of the density's height."""
 
     @classmethod
-    def of(cls, outputs: Sequence[Measured], sizes: Sequence[Array], surrogate_error: bool) -> Self:
+    def of(cls, outputs: Sequence[Measured], sizes: Sequence[Array], error_scale: float) -> Self:
         """`sizes` are the values of which relative noise is a share."""
         space = outputs[0].result.space
         averages = [one.averaged(size) for one, size in zip(outputs, sizes, strict=True)]
         means, noise = (np.concatenate([average[part] for average in averages]) for part in (0, 1))
         expansions, centres, modes = zip(*map(_linear_form, outputs), strict=True)
         patterns, rest = np.zeros((1, len(noise))), np.zeros(len(noise))
-        if surrogate_error:
-            patterns, rest = error_covariance(outputs, noise)
+        if error_scale:
+            patterns, rest = error_covariance(outputs, noise / error_scale)
 
         joint, loads = side_by_side(expansions), linalg.block_diag(*modes)
         # The constants go to the side of the measurements, so that a large offset costs no digits.
         gaps = means - np.concatenate(centres) - joint.coefficients[0] @ loads
-        whitened = _whitened((np.vstack([loads, gaps]) / noise).T, patterns, rest)
+        whitened, log_width = _whitened((np.vstack([loads, gaps]) / noise).T, patterns, rest)
         triangle = np.asarray(np.linalg.qr(whitened, mode="r"))
         fitted = triangle[: len(loads)]
         misfit = np.vstack([-fitted[:, -1], joint.coefficients[1:] @ fitted[:, :-1].T])
@@ -97,7 +101,7 @@ class Likelihood:
             along = np.sum((signal @ patterns[:, own].T) ** 2) + np.sum(signal**2 * rest[own])
             error = noise[own] * np.sqrt(np.sum(patterns[:, own] ** 2, axis=0) + rest[own])
             weighed.append(Weighed(one, *average, error, float(np.sqrt(along / (np.sum(signal**2) or 1)))))
-        return cls(space, Expansion(joint.basis, misfit), unfitted, weighed)
+        return cls(space, Expansion(joint.basis, misfit), unfitted, weighed, error_scale, log_width)
 
     @cached_property
     def _misfits(self) -> Predictor:

@@ -11,9 +11,9 @@ _LENGTHS = 3.0 ** -np.arange(8)
 _NEGLIGIBLE = -10
 
 
-def _descend(surface: Surface, u: Array) -> Array:
+def descend(surface: Surface, u: Array) -> Array:
     """Gauss-Newton from all points at once. A second step with the same Jacobian follows a bent valley."""
-    going = np.arange(len(u))
+    u, going = u.copy(), np.arange(len(u))
     for _ in range(_ITERATIONS):
         planes = Planes.at(surface, u[going])
         w = planes.coordinates(planes.values)[:, None]
@@ -38,8 +38,8 @@ def find_modes(surface: Surface, dimension: int, random: np.random.Generator) ->
     """Those that descents from draws of the prior end in, the heaviest first."""
     starts = random.standard_normal((int(np.clip(1500 // dimension, 32, 256)), dimension))
     starts[::4] *= 1 + 1 / np.sqrt(dimension)
-    ends = Planes.at(surface, _descend(surface, starts))
-    mass = np.nan_to_num(ends.log_volume - squares(ends.values) / 2, nan=-np.inf)
+    ends = Planes.at(surface, descend(surface, starts))
+    mass = np.nan_to_num(ends.log_mass, nan=-np.inf)
     left = np.argsort(-mass)[: np.sum(mass >= mass.max() + _NEGLIGIBLE)]
     kept: list[int] = []
     while len(left) and len(kept) < _MOST_MODES:

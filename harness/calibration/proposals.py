@@ -63,6 +63,11 @@ class Planes:
         volume: Array = np.log(np.abs(self.spread.diagonal(axis1=1, axis2=2))).sum(axis=1)
         return volume
 
+    @property
+    def log_mass(self) -> Array:
+        """Laplace's approximation, for a point that is a mode."""
+        return self.log_volume - squares(self.values) / 2
+
     def coordinates(self, values: Array) -> Array:
         w: Array = (values[:, None] @ self.axes)[:, 0]
         return w

@@ -12,6 +12,9 @@ from solvers.arrays import Array
 from solvers.fields.result import FieldResult
 
 _RUNS_PER_PATTERN = 4
+# The least share of each variance that follows no pattern. Without it, precise measurements would be
+# trusted in every direction in which the held-out errors happen to be small.
+_UNPATTERNED = 0.01
 
 
 def held_out_errors(measured: Measured) -> tuple[Array, Array]:
@@ -43,8 +46,9 @@ def error_covariance(outputs: Sequence[Measured], noise: Array) -> tuple[Array, 
     _, strengths, directions = np.linalg.svd(rows, full_matrices=False)
     patterns, trusted = strengths[:, None] * directions, max(runs // _RUNS_PER_PATTERN, 1)
     # A new error does not lie among the patterns that few runs show, so the weaker count on the diagonal too.
-    rest = np.maximum((np.concatenate(sizes) / noise) ** 2 - np.sum(patterns[:trusted] ** 2, axis=0), 0)
-    # A covariance from n runs that resolves p patterns understates a new error by about (n − p) / n.
-    resolved = np.sum(strengths[:trusted] ** 2 / (1 + strengths[:trusted] ** 2))
-    factor = blocks * (runs + 1) / (runs - resolved)
+    variances = (np.concatenate(sizes) / noise) ** 2
+    rest = np.maximum(variances - np.sum(patterns[:trusted] ** 2, axis=0), _UNPATTERNED * variances)
+    # The k-th pattern of n runs comes out too weak, the more so as k nears n.
+    patterns /= np.maximum(1 - 2 * np.arange(len(patterns)) / runs, 1 / 3)[:, None]
+    factor = blocks * (1 + 1 / runs)
     return math.sqrt(factor) * patterns, factor * rest
