@@ -152,7 +152,7 @@ class Cluster:
             return [gauss_hermite(size, degree)]
         if not any(one.samples for one in self.marginals) and grid_size(size) <= 2 * count:
             return list(shifted_grids(size))
-        return list(sobol_points(size, count))
+        return list(sobol_points((self._axes**2).sum(axis=1), count))
 
     @cached_property
     def _axes(self) -> Array:

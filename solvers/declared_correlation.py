@@ -40,7 +40,8 @@ def _from_matrix(matrix: Any, names: Sequence[str]) -> Iterator[tuple[str, str, 
 
 def _entries(given: Any, names: Sequence[str], kind: str) -> Iterator[tuple[Any, Any, Any, str]]:
     if hasattr(given, "columns"):
-        given = given.to_dict()
+        unlabelled = list(given.columns) == list(range(len(names)))
+        given = given.to_numpy() if unlabelled else given.to_dict()
     if not isinstance(given, Mapping):
         yield from ((*entry, kind) for entry in _from_matrix(given, names))
         return

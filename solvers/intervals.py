@@ -73,11 +73,10 @@ class Refits:
             )
         errors = np.hypot(errors, lost * _ON_MOMENTS) + ROUNDING * (abs(mean) + 100 * float(whole.std[0]))
         jackknife = _JACKKNIFE_SHARE * math.sqrt(len(parts) - 1)
-        if space.dependent or any(one.samples for one in space.marginals):
+        if not space.regular:
             indices, moments, distance = _under_the_law(space, whole, parts, size)
             if posterior is None:
-                # Such a law has rare regions where polynomials are large. No held-out run need lie there,
-                # but the folds' fits part company there.
+                # No held-out run need lie in the rare regions, but the folds' fits part company there.
                 errors = np.maximum(errors, jackknife * size * moments.std(axis=1))
                 unseen = size * math.sqrt(max(distance - (miss / size) ** 2, 0))
         else:

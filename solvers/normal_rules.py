@@ -57,9 +57,10 @@ def shifted_grids(dimension: int) -> Iterator[Rule]:
         yield _weighted(points[inside], -squares[inside] / 2, order)
 
 
-def sobol_points(dimension: int, count: int) -> Iterator[Rule]:
-    """Spread a little wider than the variables, because high powers live in the tails."""
-    widening = 3 / dimension if dimension < 10 else 0
+def sobol_points(sizes: Array, count: int) -> Iterator[Rule]:
+    """Spread wider along the few variables whose sizes stand out, because high powers live in the tails."""
+    dimension, shares = len(sizes), sizes / sizes.sum()
+    widening = np.where(shares > 0.05, 4 * shares, 0)
     for seed in range(REPLICATES):
         scores = special.ndtri(design("sobol", dimension, -10 - seed).points(0, count))
-        yield _weighted(scores * math.sqrt(1 + widening), -widening * (scores**2).sum(axis=1) / 2, 16)
+        yield _weighted(scores * np.sqrt(1 + widening), -(scores**2) @ widening / 2, 16)

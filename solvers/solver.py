@@ -14,6 +14,7 @@ from solvers.cross_validation import folds
 from solvers.expansion import Expansion
 from solvers.index_sets import IndexSet, truncation
 from solvers.intervals import Refits
+from solvers.least_squares import least_squares
 from solvers.moments import ROUNDING, standardise
 from solvers.polynomials import MAX_DEGREE
 from solvers.requests import Draw, Request, Samples
@@ -89,6 +90,22 @@ def noise_level(mean: float, spread: float) -> float:
     return 1e-12 + ROUNDING * abs(mean) / spread
 
 
+def _exact_with_lower_powers(space: InputSpace, fit: Fit, z: Array, y: Array, noise: float) -> Fit | None:
+    """On runs that miss a measured input's outliers, its polynomials all look alike, and a sparse solver may
+    take a high one for a low one. That goes unseen on the runs, and is far off at the outliers."""
+    measured = {d for d, one in enumerate(space.marginals) if one.samples}
+    terms = dict.fromkeys([*fit.basis, *(((d, 1),) for d in sorted(measured))])
+    for term in fit.basis:
+        for f, (d, power) in enumerate(term):
+            for lower in range(power if d in measured else 0):
+                terms[term[:f] + ((d, lower),) * (lower > 0) + term[f + 1 :]] = None
+    if fit.loo_error <= noise**2 or not len(fit.basis) < len(terms) < len(y) - 1:
+        return None
+    basis = IndexSet.from_terms(space.dimension, terms)
+    wider = Fit(basis, *least_squares(basis.evaluate(space.table(z, basis.max_power)), y))
+    return wider.without_noise(noise * np.abs(wider.coefficients).max()) if wider.loo_error <= noise else None
+
+
 class RegressionSolver(Solver):
     """A solver that is a pure function of given runs underneath. It need only define `regress`."""
 
@@ -120,7 +137,9 @@ class RegressionSolver(Solver):
         mean, spread, standard = standardise(y)
         if spread == 0:
             return Expansion(truncation(space.dimension, 0), np.array([[mean]])), math.nan
-        fit = self.regress(space, z, standard, noise_level(mean, spread))
+        fit = self.regress(space, z, standard, noise := noise_level(mean, spread))
+        if not space.regular:
+            fit = _exact_with_lower_powers(space, fit, z, standard, noise) or fit
         return rescaled(fit, mean, spread), fit.loo_error
 
     def fit(self, space: InputSpace, z: Array, y: Array) -> Result:
@@ -135,6 +154,7 @@ class RegressionSolver(Solver):
             loo_error=loo_error,
             candidates=self.candidate_count(space),
             cross_validate=_CrossValidation(self, space, z, y, expansion),
+            notes=space.notes_on(z),
         )
 
 

@@ -9,11 +9,13 @@ from scipy import special
 from solvers.arrays import Array, Integers
 from solvers.copula import gaussian_copula
 from solvers.declared_correlation import nested, pairs
+from solvers.hermite_series import SCORES, WEIGHTS
 from solvers.marginals import Marginal, are_samples, marginal
 from solvers.measured import checked_samples
 from solvers.polynomials import recurrence_table
 
 MAX_DIMENSION = 2000
+_NOTABLE_SHARE = 0.1
 
 
 class InputSpace:
@@ -47,6 +49,8 @@ class InputSpace:
         except ValueError as error:
             raise ValueError(f"correlation: {error}") from None
         self.correlation, self.dependent = nested(declared), bool(declared)
+        self.regular = not (self.dependent or any(one.samples for one in self.marginals))
+        """False where correlations or measured outliers leave rare regions in which polynomials are large."""
         self._loc = np.array([m.loc for m in self.marginals])
         self._scale = np.array([m.scale for m in self.marginals])
         self._warps = [(d, m.warp) for d, m in enumerate(self.marginals) if m.warp]
@@ -134,6 +138,21 @@ class InputSpace:
         if self.copula:
             values += self.copula.log_density(self._each("to_score", z)[:, self.copula.inputs])
         return values
+
+    def notes_on(self, z: Array) -> list[str]:
+        """What to know of a fit to runs at these points: they may miss the samples that matter most."""
+        notes = []
+        for d, one in enumerate(self.marginals):
+            if one.samples:
+                values, low, high = one.from_score(SCORES), z[:, d].min(), z[:, d].max()
+                far = np.abs(values - (low + high) / 2) > high - low
+                if (share := WEIGHTS @ (far * values**2)) > _NOTABLE_SHARE:
+                    notes.append(
+                        f"{self.names[d]} has samples far beyond all the runs, which hold "
+                        f"{min(share, 1):.0%} of its variance. The statistics extrapolate to them: add runs "
+                        "there, or remove outliers."
+                    )
+        return notes
 
     def table(self, z: Array, degree: int, inputs: Integers | slice = slice(None)) -> Array:
         """The univariate polynomials of the chosen inputs, as (degree + 1) × inputs × N."""
