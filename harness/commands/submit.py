@@ -33,10 +33,15 @@ def command(
     from harness.study.settings import build
     from harness.study.slurm_table import SlurmSettings
 
-    given: dict[str, object] = {"ranks": ranks, "array": array, "partition": partition, "account": account}
-    given |= {"time": time, "launcher": launcher, "drain": drain}
     checked = read_study(study)
-    given |= {
+    given = {
+        "ranks": ranks,
+        "array": array,
+        "partition": partition,
+        "account": account,
+        "time": time,
+        "launcher": launcher,
+        "drain": drain,
         "modules": checked.slurm.modules + (modules or []),
         "options": checked.slurm.options + (options or []),
     }

@@ -1,4 +1,7 @@
-"""MPI ranks as workers. This is the only module that imports mpi4py, and only under a launcher."""
+"""MPI ranks as workers. This is the only module that imports mpi4py, and only under a launcher.
+
+Run as a program, it prints the srun command for the MPI library that it finds.
+"""
 
 import os
 import sys
@@ -31,26 +34,20 @@ def _library() -> Any:
     import mpi4py
 
     mpi4py.rc.initialize, mpi4py.rc.finalize = False, True
-    return import_module("mpi4py.MPI")
-
-
-def matching_srun() -> str:
-    """The launcher for the MPI library that is installed; the site's default where none can be loaded."""
     try:
-        return _srun(_library().get_vendor()[0])
-    except (ImportError, RuntimeError):
-        return "srun"
+        return import_module("mpi4py.MPI")
+    except (ImportError, RuntimeError) as error:
+        tried = "; ".join(str(error).splitlines()[-2:])
+        raise BadInput(
+            f"no MPI library can be loaded ({tried}). Load your site's MPI module, or `pip install mpich`"
+        ) from None
 
 
-def _world() -> Any:
-    size = launched_size()
+def _world(size: int) -> Any:
     try:
         mpi = _library()
-    except (ImportError, RuntimeError) as error:
-        raise BadInput(
-            f"started as {size} MPI ranks, but no MPI library can be loaded ({str(error).splitlines()[0]}). "
-            "Load your site's MPI module, or `pip install mpich` and use its mpirun; or use --workers"
-        ) from None
+    except BadInput as error:
+        raise BadInput(f"started as {size} MPI ranks, but {error}. --workers needs no MPI") from None
     vendor = mpi.get_vendor()[0]
     # Under Open MPI's launcher, another library would abort as it starts, with no word of the remedy.
     foreign = "OMPI_COMM_WORLD_SIZE" in os.environ and "PMI_SIZE" not in os.environ and vendor != "Open MPI"
@@ -105,11 +102,12 @@ def open_workers(count: int | None) -> Iterator[Workers | None]:
     """MPI ranks under a launcher, else local processes. A worker rank serves, then gets None."""
     if count is not None and count < 1:
         raise BadInput(f"workers must be at least 1, not {count}")
-    if launched_size() > 1:
-        mpi = _world()
+    size = launched_size()
+    if size > 1:
+        mpi = _world(size)
         if count is not None and count > 1:
             raise BadInput("under mpirun or srun the ranks are the workers. Leave out --workers")
-    with _ranks(mpi) if launched_size() > 1 else _local(count) as workers:
+    with _ranks(mpi) if size > 1 else _local(count) as workers:
         try:
             yield workers
         finally:
@@ -120,3 +118,10 @@ def open_workers(count: int | None) -> Iterator[Workers | None]:
 def _local(count: int | None) -> Iterator[Workers]:
     with signals.handled(), local_workers(count) as workers:
         yield workers
+
+
+if __name__ == "__main__":
+    try:
+        print(_srun(_library().get_vendor()[0]))
+    except BadInput as error:
+        sys.exit(str(error))

@@ -29,6 +29,12 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters.update(directive=_directive, command=shlex.join, words=shlex.split)
 
 
+def with_modules(site: SlurmSettings, command: Sequence[str]) -> list[str]:
+    """The command, in the shell and with the modules that a job would have."""
+    script = _TEMPLATES.get_template("modules.sh.j2").render(site=site) + shlex.join(command)
+    return ["bash", "-lc" if site.modules else "-c", script]
+
+
 def task_list(tasks: Sequence[int]) -> str:
     """As --array takes it: 0-3,7."""
     runs = [[task for _, task in run] for _, run in groupby(enumerate(tasks), lambda pair: pair[1] - pair[0])]

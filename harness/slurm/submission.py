@@ -1,34 +1,62 @@
 """Sending a study to SLURM."""
 
+import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from harness.errors import BadInput, StudyFailed
-from harness.execution.mpi import matching_srun
 from harness.execution.resume import Resumption
-from harness.slurm.scripts import Job, task_list
+from harness.slurm.scripts import Job, task_list, with_modules
 from harness.storage.store import Journal, Store
 from harness.study.reader import Study
 from harness.study.slurm_table import SlurmSettings
 from harness.unfinished import counted
 
 DEFAULT_RANKS = 4
+# -P keeps a problems.py or solvers.py in the working directory from hiding ours.
+_PYTHON = (sys.executable, "-P", "-m")
 
 
-def _sbatch(script: str, *options: str) -> str:
+def _slurm(*command: str, script: str = "") -> list[str]:
     try:
-        done = subprocess.run(
-            ["sbatch", "--parsable", *options], input=script, text=True, capture_output=True
-        )
+        done = subprocess.run(command, input=script, text=True, capture_output=True)
     except FileNotFoundError:
         raise BadInput(
-            "there is no sbatch here. Run this on a cluster's login node, or use --print"
+            f"there is no {command[0]} here. Run this on a cluster's login node, or use --print"
         ) from None
     if done.returncode:
-        raise StudyFailed(f"SLURM refused the job: {done.stderr.strip()}")
+        raise StudyFailed(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout.split()
+
+
+def _sbatch(script: str, after: Sequence[str]) -> str:
+    dependency = [f"--dependency=afterany:{':'.join(after)}"] if after else []
     # The job's id, and after a semicolon the cluster's name.
-    return done.stdout.split()[-1].partition(";")[0]
+    return _slurm("sbatch", "--parsable", *dependency, script=script)[-1].partition(";")[0]
+
+
+def _still_queued(sent: Path) -> list[str]:
+    """Those of the jobs listed in the file that wait or run."""
+    if not sent.exists():
+        return []
+    queue = _slurm("squeue", "--me", "--all", "--noheader", "--format=%F")
+    return [number for number in sent.read_text().split() if number in queue]
+
+
+def _matching_srun(site: SlurmSettings) -> str:
+    """The job's modules decide which MPI library it gets. What fails here would fail after the queue."""
+    command = with_modules(site, [*_PYTHON, "harness.execution.mpi"])
+    done = subprocess.run(command, input="", text=True, errors="replace", capture_output=True)
+    if done.returncode:
+        raise BadInput(
+            f"nothing was submitted, because the job could not start its ranks:\n{done.stderr.strip()}\n"
+            "Name the MPI module with --module, or use --array N or --ranks 1, which need no MPI. "
+            "Where only the compute nodes have it, give --launcher"
+        )
+    # A login shell may print a greeting first.
+    return done.stdout.splitlines()[-1]
 
 
 class Submission:
@@ -45,9 +73,8 @@ class Submission:
             str(study.path.absolute()),
             str(store.folder),
             site,
-            # -P keeps a problems.py or solvers.py in the working directory from hiding ours.
-            [sys.executable, "-P", "-m", "harness"],
-            site.launcher or (matching_srun() if ranks > 1 else ""),
+            [*_PYTHON, "harness"],
+            site.launcher or (_matching_srun(site) if ranks > 1 else ""),
             ranks,
             f"{store.folder / 'slurm'}/",
             shards,
@@ -68,13 +95,19 @@ class Submission:
             self.store.merge()
             yield f"The study is complete, so nothing is submitted. Results are in {self.store.results}"
             return
-        (self.store.folder / "slurm").mkdir(exist_ok=True)
-        number = _sbatch(script)
+        sent = Path(job.logs, "submitted")
+        sent.parent.mkdir(exist_ok=True)
+        # Two jobs at once would each pay for the same runs.
+        earlier = _still_queued(sent)
+        number = _sbatch(script, earlier)
+        sent.write_text(" ".join([*earlier, number]))
         if job.shards:
             each = f", each on {job.ranks} ranks" * (job.ranks > 1)
             tasks = f"tasks {task_list(job.tasks)} of {counted(job.shards, 'shard')}"
             yield f"Submitted array {number}: {tasks}{each}."
-            yield f"Submitted job {_sbatch(merge, f'--dependency=afterany:{number}')}, which merges them."
+            yield f"Submitted job {_sbatch(merge, [number])}, which merges them."
         else:
             yield f"Submitted job {number} on {counted(job.ranks, 'rank')}."
-        yield f"Logs go to {job.logs}. Follow it with: pce status {job.out}"
+        if earlier:
+            yield f"The study is in the queue already, so this starts when {' and '.join(earlier)} has ended."
+        yield f"Logs go to {job.logs}. Follow it with: pce status {shlex.quote(job.out)}"

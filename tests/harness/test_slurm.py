@@ -1,16 +1,18 @@
 import re
+import shutil
 import subprocess
 import time
 
 import h5py
 import pytest
 from counted_study import calls, counted_study, hold_after
+from mpi_libraries import NO_MPI, OPEN_MPI
 from slurm_cluster import running_cluster
 
 from harness.slurm.scripts import examples, task_list
 from harness.storage.store import Store
 from harness.table import result_rows
-from support import ROOT, assert_same, pce, records, wait_for
+from support import ROOT, assert_same, pce, records, require, wait_for
 
 pytestmark = pytest.mark.xdist_group("slurm")
 
@@ -26,8 +28,8 @@ def serial(tmp_path_factory):
     return records(counted_study(tmp_path_factory.mktemp("serial")))
 
 
-def submit(cluster, study, *options):
-    done = pce("submit", study, *options, launcher=cluster.launcher)
+def submit(cluster, study, *options, env=None):
+    done = pce("submit", study, *options, launcher=cluster.launcher, env=env)
     assert done.returncode == 0, done.stderr
     return done.stdout, re.findall(r"Submitted \w+ (\d+)", done.stdout)
 
@@ -92,6 +94,47 @@ def test_mpi_job_that_is_cancelled_then_drained_and_requeued(cluster, serial, tm
     assert (cluster.field(job, "JobState"), cluster.field(job, "Restarts")) == ("COMPLETED", "1")
     assert_same(merged(tmp_path), serial)
     assert max(calls(tmp_path).values()) == 1
+
+
+def test_a_study_sent_twice_under_open_mpi_pays_for_each_run_once(cluster, serial, tmp_path):
+    require(shutil.which("mpirun.openmpi"), "no Open MPI: install openmpi-bin")
+    require(cluster("srun", "--mpi=pmix", "true").returncode == 0, "SLURM has no PMIx: install libpmix-dev")
+    study, gate = counted_study(tmp_path), hold_after(tmp_path, 0)
+    _, (first,) = submit(cluster, study, "--ranks", 3, env=OPEN_MPI)
+    said, (array, merge) = submit(cluster, study, "--array", 2)
+    assert f"starts when {first} has ended" in said
+    wait_for(lambda: calls(tmp_path, "started").total() == 2)
+    assert cluster.field(array, "Reason") == "Dependency"
+    gate.unlink()
+    cluster.wait()
+    assert cluster.field(first, "JobState") == cluster.field(merge, "JobState") == "COMPLETED"
+    assert_same(merged(tmp_path), serial)
+    assert max(calls(tmp_path).values()) == 1
+
+
+def test_the_jobs_modules_decide_the_launcher(tmp_path):
+    require(shutil.which("mpirun.openmpi"), "no Open MPI: install openmpi-bin")
+    (tmp_path / ".bash_profile").write_text(
+        f"""
+        echo Welcome
+        module() {{
+            [ "$2" = openmpi ] || {{ echo "unknown module $2" >&2; return 1; }}
+            export MPI4PY_LIBMPI={OPEN_MPI["MPI4PY_LIBMPI"]}
+        }}
+        """
+    )
+    study, home = counted_study(tmp_path), {"HOME": str(tmp_path)}
+    assert "\nsrun --mpi=pmi2 " in pce("submit", study, "--print", env=home).stdout
+    assert "\nsrun --mpi=pmix " in pce("submit", study, "--print", "--module", "openmpi", env=home).stdout
+    done = pce("submit", study, "--print", "--module", "opnmpi", env=home)
+    assert done.returncode == 2 and "unknown module opnmpi" in done.stderr
+
+
+def test_without_an_mpi_library_only_jobs_of_one_rank_are_written(tmp_path):
+    study = counted_study(tmp_path)
+    done = pce("submit", study, "--print", env=NO_MPI)
+    assert done.returncode == 2 and "no MPI library" in done.stderr and "Traceback" not in done.stderr
+    assert "#SBATCH --array=0-1\n" in pce("submit", study, "--print", "--array", 2, env=NO_MPI).stdout
 
 
 def test_srun_without_mpi_is_refused_with_the_remedy(cluster, tmp_path):
