@@ -15,7 +15,7 @@ from solvers.arrays import Array
 from solvers.extrapolation import far_from_runs
 from solvers.space import InputSpace
 
-_UNLIKELY = 1e-3
+_UNLIKELY, _LEAST_SIGNAL = 1e-3, 0.1
 _BINS, _LEAST_MODE, _DEEPEST_SHARE = 100, 0.02, 0.4
 # So many runs are expected beyond a value that counts as outside the runs.
 _RUNS_BEYOND, _FAR_SHARE = 0.1, 0.25
@@ -26,14 +26,19 @@ class Finding(NamedTuple):
     text: str
 
 
-def _convergence(space: InputSpace, chains: Chains, ess: int) -> Iterator[Finding]:
+def is_hopeless(likelihood: Likelihood, least: float) -> bool:
+    """Whether the best fit is so bad, as with wrong units, that long chains would only delay the news."""
+    return not least < 100 * (likelihood.misfit.coefficients.shape[1] + 10)
+
+
+def _convergence(space: InputSpace, chains: Chains, ess: int, advice: str) -> Iterator[Finding]:
     if not chains.converged(ess):
         worst = space.names[np.argmax(chains.r_hat)]
         yield Finding(
             "not_converged",
             f"The chains have not converged in {chains.steps:,} steps, so do not rely on these numbers. "
             f"R-hat is {chains.r_hat.max():.3f} for {worst}, and should be at most {GREATEST_R_HAT}. The "
-            f"least ESS is {chains.ess.min():,.0f}, and should be at least {ess:,}. Raise --max-steps.",
+            f"least ESS is {chains.ess.min():,.0f}, and should be at least {ess:,}. {advice}",
         )
 
 
@@ -117,6 +122,12 @@ def _noise(likelihood: Likelihood) -> Iterator[Finding]:
             )
         if one.error_over_noise > 1:
             ruled.append(f"{name} ({one.error_over_noise:.3g} times)")
+    if np.hypot.reduce(likelihood.misfit.std) < _LEAST_SIGNAL:
+        yield Finding(
+            "uninformative",
+            "The inputs move the measured outputs far less than the noise and the surrogate's error do, so "
+            "the posterior is much the same as the prior.",
+        )
     if likelihood.error_scale >= 2:
         yield Finding(
             "larger_error",
@@ -137,10 +148,11 @@ def findings(likelihood: Likelihood, chains: Chains, ess: int, least: float) -> 
     space, converged = likelihood.space, chains.converged(ess)
     x, u = chains.draws.reshape(-1, space.dimension), chains.scores.reshape(-1, space.dimension)
     probabilities, few = space.probabilities(space.from_scores(u)), u[:: max(len(u) // 2000, 1)]
+    lost = is_hopeless(likelihood, least)
     return [
-        *_convergence(space, chains, ess),
+        *_convergence(space, chains, ess, "Settle the conflict first." if lost else "Raise --max-steps."),
         *_conflict(likelihood, few, least),
         *_outside(likelihood, few, probabilities),
-        *_modes(space, x, probabilities, converged),
+        *([] if lost and not converged else _modes(space, x, probabilities, converged)),
         *_noise(likelihood),
     ]

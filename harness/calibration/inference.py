@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from harness.calibration.findings import findings
+from harness.calibration.findings import findings, is_hopeless
 from harness.calibration.measurement_table import read_measurements
 from harness.calibration.measurements import measured_outputs
 from harness.calibration.noise import named_levels
 from harness.calibration.posterior import Posterior
 from harness.calibration.proposals import squares
-from harness.calibration.sampling import sample
+from harness.calibration.sampling import CHAINS, sample
 from harness.calibration.tuning import tuned_likelihood
 from harness.errors import BadInput
 from harness.surrogates import load_surrogates
@@ -25,6 +25,7 @@ from solvers.result import Result
 from solvers.space import InputSpace
 
 ESS, MAX_STEPS = 1000, 20_000
+_STEPS_IF_HOPELESS = 1000
 MAX_INPUTS, MAX_KEPT_VALUES = 200, 10**8
 
 
@@ -51,7 +52,7 @@ def _surrogates(given: Any) -> dict[str, Result]:
 def _check_settings(dimension: int, seed: int, ess: int, max_steps: int) -> None:
     if dimension > MAX_INPUTS:
         raise BadInput(f"there are {dimension:,} inputs, and calibration takes at most {MAX_INPUTS}")
-    most_steps = MAX_KEPT_VALUES // 16 // max(dimension, 6)
+    most_steps = MAX_KEPT_VALUES // CHAINS // max(dimension, 6)
     ranges = {"seed": (seed, 0, 2**63), "ess": (ess, 100, 10**6), "max_steps": (max_steps, 20, most_steps)}
     for name, (value, least, most) in ranges.items():
         if not (isinstance(value, Integral) and least <= value <= most):
@@ -83,8 +84,11 @@ def infer(
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         outputs = measured_outputs(results, measurements, noise)
         likelihood, modes = tuned_likelihood(outputs, surrogate_error, random)
+        least = float(squares(modes.values).min())
+        if is_hopeless(likelihood, least):
+            max_steps = min(max_steps, _STEPS_IF_HOPELESS)
         chains = sample(likelihood.surface, modes, likelihood.physical, random, ess, max_steps, progress)
-        found = findings(likelihood, chains, ess, float(squares(modes.values).min()))
+        found = findings(likelihood, chains, ess, least)
     return Posterior(
         dict(results), likelihood, chains, chains.converged(ess), found, notes, seed, surrogate_error
     )

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from harness.calibration.measurements import COMPONENT, axes_of
 from harness.errors import BadInput
 from harness.user_tables import Table, read_table
@@ -71,8 +73,11 @@ def read_measurements(path: Path, results: Mapping[str, Result]) -> MeasurementT
             "model"
         )
     notes = [*table.notes, *[f"columns that name no output are left out: {listed(others)}"] * bool(others)]
+    values = {name: table.column(column) for name, column in columns.items()}
+    if empty := [name for name in results if name in values and np.isnan(values[name]).all()]:
+        notes.append(f"there are no values of {listed(empty)}")
     return MeasurementTable(
-        {name: table.column(column) for name, column in columns.items()},
+        values,
         {name: table.column(column) for name, column in noise.items()},
         [f"{path}: {note}" for note in notes],
     )

@@ -20,7 +20,8 @@ def descend(surface: Surface, u: Array) -> Array:
         shape = len(going), len(_LENGTHS), -1
         step = w @ planes.spread.mT
         # A long step would land where a bounded input no longer moves, and nothing leads back.
-        lengths = _LENGTHS[:, None] / np.maximum(np.abs(step).max(axis=2, keepdims=True) / 2, 1)
+        longest = np.maximum(np.abs(planes.u).max(axis=1) - 6, 2)[:, None, None]
+        lengths = _LENGTHS[:, None] / np.maximum(np.abs(step).max(axis=2, keepdims=True) / longest, 1)
         straight = planes.u[:, None] - lengths * step
         values = surface(straight.reshape(-1, u.shape[1])).reshape(shape)
         bent = straight + ((1 - lengths) * w - values @ planes.axes) @ planes.spread.mT

@@ -73,7 +73,8 @@ def answer(posterior: Posterior) -> Iterator[Block]:
                 **_summarised(outputs),
             },
         )
-    yield from map(Paragraph, posterior.notes)
+    of_fits = (note for one in posterior.likelihood.outputs for note in one.measured.result.notes)
+    yield from map(Paragraph, dict.fromkeys([*of_fits, *posterior.notes]))
     yield from (Paragraph(finding.text, warning=True) for finding in posterior.findings)
 
 

@@ -182,6 +182,15 @@ def test_findings(prior, values, expected):
     assert kinds(harness.calibrate(results, values, 0.01)) == expected
 
 
+def test_wrong_units_are_told_without_a_long_run():
+    posterior = harness.calibrate(fitted(lambda x: x[:, 0] ** 2, normals(3), degree=2), -1000, 0.01)
+    assert "conflict" in kinds(posterior) and posterior.chains.steps <= 1000
+
+
+def test_measurements_that_say_nothing():
+    assert kinds(harness.calibrate(fitted(lambda x: x[:, 0], normals(1)), 1, 100)) == {"uninformative"}
+
+
 def test_the_seed_alone_decides_the_samples():
     result = fitted(lambda x: x.sum(axis=1), normals(2))
     with pytest.warns(UserWarning, match="have not converged in 60 steps"):
