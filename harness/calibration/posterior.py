@@ -50,9 +50,9 @@ class Posterior:
 
     @property
     def spaced_samples(self) -> pd.DataFrame:
-        """For a file. Neighbours in a chain are much alike, so ten rows per effective sample lose little."""
-        rows = 10 * np.nan_to_num(self.chains.ess).max()
-        return self.samples.iloc[:: max(int(len(self.samples) // max(rows, 10_000)), 1)]
+        """For a file. Neighbours in a chain are much alike, so four rows per effective sample lose little."""
+        rows = 4 * np.nan_to_num(self.chains.ess).min()
+        return self.samples.iloc[:: max(int(len(self.samples) // max(rows, 4000)), 1)]
 
     @cached_property
     def thinned(self) -> Array:
