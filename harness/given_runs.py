@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from harness.data_checks import RowNamer, disagreements, rows_named
 from harness.errors import BadInput
 from solvers.arrays import Array, Integers, Mask, finite_rows
+from solvers.solver import MIN_SAMPLES
 from solvers.space import InputSpace
 
 _NEAR = 1e-3
@@ -80,6 +81,8 @@ def given_runs(
     first = _first_copies(z[good])
     kept = first == np.arange(len(good))
     repeats = good[~kept]
+    if len(repeats) and kept.sum() < MIN_SAMPLES:
+        raise BadInput(f"a fit takes {MIN_SAMPLES} different points, and these rows repeat {kept.sum()}")
 
     checked = np.delete(np.arange(len(z)), repeats)
     notes = disagreements(space, x[checked], z[checked], lambda rows: named(checked[rows].tolist()))

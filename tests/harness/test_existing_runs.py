@@ -176,7 +176,7 @@ def test_the_steps_of_finite_differences_are_one_point_and_a_narrow_sample_is_no
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
-@given(st.lists(st.integers(0, 9), min_size=1, max_size=30))
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=30).filter(lambda rows: len(set(rows)) > 2))
 def test_each_distinct_point_is_kept_once(rows):
     frame = runs(10).iloc[rows]
     space = InputSpace({"a": stats.uniform(-1, 2), "b": stats.norm(10, 2)})
@@ -233,6 +233,7 @@ def test_honest_samples_raise_no_alarm():
         ),
         (lambda one: one.assign(y=np.nan), {"outputs": ["y"]}, "no row has a value for y"),
         (lambda one: one.drop(columns="y"), {}, "no column of results"),
+        (lambda one: one.iloc[[0, 1] * 9], {}, "3 different points, and these rows repeat 2"),
         (lambda one: one[:2], {}, "cannot fit .* not 2"),
         (lambda one: one, {"outputs": ["A"]}, "A is an input"),
         (lambda one: one, {"settings": ["samples=10"]}, "takes all of the table's"),
