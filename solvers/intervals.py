@@ -103,8 +103,10 @@ class Refits:
         return mean - half, mean + half
 
     def std_interval(self, std: float, level: float) -> Interval:
-        half = self._factor(level) * float(self.moment_errors[1])
-        return max(std - half, 0.0), math.hypot(std, self.moment_errors[2]) + half
+        """The fit's error can lack variance of the output's, or, where it overfits, add its own."""
+        half, miss = self._factor(level) * float(self.moment_errors[1]), float(self.moment_errors[2])
+        least = math.sqrt(max(std - miss, 0.0)) * math.sqrt(std + miss)
+        return max(least - half, 0.0), math.hypot(std, miss) + half
 
     def sobol_intervals(self, indices: Array, std: float, level: float) -> tuple[Array, Array]:
         """For 2 × D indices. The variance that the fit misses could belong to any input."""

@@ -1,5 +1,6 @@
 """The `inputs` of a study's problem, or of a file of inputs."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from solvers.measured import checked_samples
 from solvers.space import MAX_DIMENSION, InputSpace
 
 INPUT_KEYS = ("inputs", "correlation")
+_MISTYPED_NUMBER = re.compile(r"\d[^\w\s]\d|^\W*\d+\W*$")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ def _column(path: Path, column: str | int | None, name: str) -> Any:
         column = table.names[column - 1]
     if column is None and len(table.names) > 1 and name not in table:
         raise BadInput(f"{path} has the columns {listed(table.names)}. Name one with the key column")
+    if column is None and name not in table and table.has_header and _MISTYPED_NUMBER.search(table.names[0]):
+        raise BadInput(
+            f"{path} starts with {table.names[0]!r}. If that is a sample, write it as a plain number; "
+            "if it is the column's name, give it as the key column"
+        )
     return table.column(str(column or (name if name in table else table.names[0])))
 
 

@@ -83,6 +83,7 @@ def test_results_do_not_need_the_file_of_samples(tmp_path):
         (NORMAL + "correlation.a.c = 0.5", "correlation: 'c' is not one of the inputs"),
         (NORMAL + "correlation.a.b = [0.2, 0.5]", "must be a number"),
         (NORMAL + "correlation.a.b = 0.5\ncorrelation.b.a = 0.2", "given as both"),
+        ('inputs.b = { distribution = "samples", file = "typo.csv" }', "starts with '~1.5'"),
         ('inputs.b = { distribution = "samples" }', "inputs.b: samples need either"),
         ('inputs.b = { distribution = "samples", file = "none.csv" }', "inputs.b: .*none.csv"),
         ('inputs.b = { distribution = "samples", file = "k.csv" }', "has the columns p, q. Name one"),
@@ -94,6 +95,7 @@ def test_results_do_not_need_the_file_of_samples(tmp_path):
 )
 def test_refusals(tmp_path, lines, message):
     (tmp_path / "k.csv").write_text("p,q\n1,2\n3,2\n4,2\n")
+    (tmp_path / "typo.csv").write_text("~1.5\n2\n3\n4\n")
     with pytest.raises(BadInput, match=message):
         entry(tmp_path, lines)
 
