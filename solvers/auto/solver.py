@@ -35,6 +35,7 @@ def _result(surrogate: Surrogate) -> Result:
         len(surrogate.y),
         surrogate.expansion,
         unexplained_std=surrogate.unexplained_std,
+        notes=surrogate.space.notes_on(surrogate.z),
         cross_validate=partial(attrgetter("refits"), surrogate),
     )
 

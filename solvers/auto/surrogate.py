@@ -8,7 +8,8 @@ import numpy as np
 
 from solvers.arrays import Array, Mask
 from solvers.auto.ensemble import Ensemble, Sparse, fit_ensemble
-from solvers.auto.projection import cloud, project, variations
+from solvers.auto.cloud import cloud
+from solvers.auto.projection import project, variations
 from solvers.cross_validation import folds
 from solvers.expansion import Expansion
 from solvers.index_sets import IndexSet, truncation
