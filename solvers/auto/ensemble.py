@@ -1,6 +1,7 @@
 """An average of a smooth fit, one with a ridge, and a sparse one, weighted by their evidence."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,6 +27,8 @@ _MOST_SPARSE_CANDIDATES = 4000
 _TEMPERATURE = 4.0
 _NEGLIGIBLE_WEIGHT = 0.03
 _BLOCK = 1024
+# Half of an overshoot is believed at a posterior variance of so much, plus so many times the usual one.
+_WILD, _WILDER, _TYPICAL = 0.02, 30.0, 32
 
 
 def _given_the_others(covariance: Array, noise: float, mean: Array, values: Array) -> tuple[Array, Array]:
@@ -57,11 +60,29 @@ class Smooth:
     def basis(self) -> IndexSet:
         return self.features.basis
 
-    def __call__(self, z: Array) -> Array:
+    def _targets(self, z: Array) -> Array:
         blocks = (self.features(z[start : start + _BLOCK]) for start in range(0, len(z), _BLOCK))
-        return self.warp.outputs(
-            self.coefficients[0] + np.concatenate([self.coefficients[1:] @ one for one in blocks])
-        )[0]
+        return np.concatenate([self.coefficients[0] + self.coefficients[1:] @ one for one in blocks])
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        fitted = self._targets(self.z)
+        return fitted.min(), fitted.max()
+
+    def __call__(self, z: Array) -> Array:
+        """A prediction leaves the range of the runs only as far as the posterior is sure of it.
+
+        Polynomials that follow an output which levels off are wild in the tails of unbounded inputs.
+        """
+        t = self._targets(z)
+        inside = np.clip(t, *self._range)
+        if (beyond := t != inside).any():
+            space = self.features.logarithms.space
+            typical = space.from_scores(np.random.default_rng(0).normal(size=(_TYPICAL, space.dimension)))
+            usual, variances = np.split(self._variances(np.vstack([typical, z[beyond]])), [_TYPICAL])
+            wildness = np.minimum(variances / (_WILD + _WILDER * np.median(usual)), 1e10)
+            t[beyond] = inside[beyond] + (t - inside)[beyond] / (1 + wildness**2)
+        return self.warp.outputs(t)[0]
 
     def _scaled(self, values: Array) -> Array:
         return np.vstack(
@@ -76,13 +97,32 @@ class Smooth:
         values = self.features(z)
         return self._scaled(values), *self.warp.outputs(self.coefficients[0] + self.coefficients[1:] @ values)
 
-    def _covariance_of(self, asked: Array) -> Array:
+    def _whitener(self) -> Callable[[Array], Array]:
+        """Takes scaled features to what the runs explain of them or, with more runs than features, leave."""
         known = self._scaled(self.features(self.z))
-        if len(self.z) > len(known):
-            root = lapack.dtrtrs(cholesky(known @ known.T, self.noise), asked, lower=1)[0]
-            return np.asarray(self.noise * root.T @ root)
-        explained = lapack.dtrtrs(cholesky(known.T @ known, self.noise), known.T @ asked, lower=1)[0]
-        return np.asarray(asked.T @ asked - explained.T @ explained)
+        if self._overdetermined:
+            factor = cholesky(known @ known.T, self.noise)
+            return lambda asked: math.sqrt(self.noise) * lapack.dtrtrs(factor, asked, lower=1)[0]
+        factor = cholesky(known.T @ known, self.noise)
+        return lambda asked: lapack.dtrtrs(factor, known.T @ asked, lower=1)[0]
+
+    @property
+    def _overdetermined(self) -> bool:
+        return len(self.z) > len(self.coefficients)
+
+    def _covariance_of(self, asked: Array) -> Array:
+        root = self._whitener()(asked)
+        return np.asarray(root.T @ root if self._overdetermined else asked.T @ asked - root.T @ root)
+
+    def _variances(self, z: Array) -> Array:
+        """The diagonal of `covariance`."""
+        whiten, parts = self._whitener(), []
+        for start in range(0, len(z), _BLOCK):
+            asked = self._scaled(self.features(z[start : start + _BLOCK]))
+            squares = (whiten(asked) ** 2).sum(axis=0)
+            parts.append(squares if self._overdetermined else (asked**2).sum(axis=0) - squares)
+        variances: Array = np.maximum(np.concatenate(parts), 0)
+        return variances
 
     def covariance(self, z: Array) -> tuple[Array, Array]:
         """The posterior covariance of the warped output among these points, and the warp's slope at each."""
@@ -121,7 +161,7 @@ class Smooth:
 
         The two rows are the predictions, and the squared errors that it expects of them.
         """
-        (covariance, _), alone = self.covariance(z), self.warp.targets(self(z))
+        (covariance, _), alone = self.covariance(z), self._targets(z)
         expected, variances = _given_the_others(covariance, self.noise, alone, self.warp.targets(y))
         predicted, slopes = self.warp.outputs(expected)
         return np.array([predicted, slopes**2 * variances])

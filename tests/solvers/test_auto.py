@@ -104,6 +104,17 @@ def test_statistics_are_those_of_the_physical_output_though_its_logarithm_is_fit
     assert np.isfinite(result.predict([[9, 9, 9, 9, 9], [-9, -9, -9, -9, -9]])).all()
 
 
+def test_an_output_that_levels_off_is_not_extrapolated_wildly():
+    """Unrestrained polynomials miss 15% of the variance here, in the median."""
+    x = np.random.default_rng(0).normal(size=(50_000, 3))
+    y, inputs = np.tanh(x[:, 0] + x[:, 1] / 2) + 0.3 * x[:, 2], dict.fromkeys("abc", stats.norm())
+    results = [
+        harness.fit(x[start : start + 80], y[start : start + 80], inputs) for start in range(0, 400, 80)
+    ]
+    assert np.median([result.std for result in results]) == pytest.approx(y.std(), rel=0.05)
+    assert np.median([np.mean((result.predict(x) - y) ** 2) for result in results]) < 0.03 * y.var()
+
+
 WEIGHTS = np.cos(np.arange(6))
 FUNCTIONS = {
     "negative": (lambda x: -np.exp(x[:, :4].sum(axis=1) / 2), 6, 40),
