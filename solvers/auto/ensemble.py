@@ -76,11 +76,13 @@ class Smooth:
         """
         t = self._targets(z)
         inside = np.clip(t, *self._range)
-        if (beyond := t != inside).any():
-            space = self.features.logarithms.space
+        space = self.features.logarithms.space
+        # A uniform input reaches √3 standard deviations, and has no tail.
+        tails = np.minimum(np.abs(space.table(z, 1)[1]).max(axis=0) - math.sqrt(3), 1)
+        if (beyond := (t != inside) & (tails > 0)).any():
             typical = space.from_scores(np.random.default_rng(0).normal(size=(_TYPICAL, space.dimension)))
             usual, variances = np.split(self._variances(np.vstack([typical, z[beyond]])), [_TYPICAL])
-            wildness = np.minimum(variances / (_WILD + _WILDER * np.median(usual)), 1e10)
+            wildness = np.minimum(tails[beyond] * variances / (_WILD + _WILDER * np.median(usual)), 1e10)
             t[beyond] = inside[beyond] + (t - inside)[beyond] / (1 + wildness**2)
         return self.warp.outputs(t)[0]
 
