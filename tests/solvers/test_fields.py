@@ -69,6 +69,16 @@ def test_predictions_gradients_quantiles_and_single_components():
         result.density(3)
 
 
+def test_a_field_of_correlated_inputs():
+    inputs = {"a": stats.norm(), "b": stats.norm()}
+    result = harness.propagate(lambda a, b: a + b * S, inputs, "ols", correlation={("a", "b"): 0.6})
+    variance = 1 + 1.2 * S + S**2
+    assert result.std == pytest.approx(np.sqrt(variance))
+    assert result.sobol_first_pointwise["a"] == pytest.approx((1 + 0.6 * S) ** 2 / variance)
+    assert result.sobol_total["b"] == pytest.approx(np.sum(0.64 * S**2) / variance.sum())
+    assert "Kucherenko" in str(result)
+
+
 def test_monte_carlo_gives_each_component_s_sample_moments():
     x = draw(INPUTS, 500)
     y = np.array([curve(*point) for point in x])
