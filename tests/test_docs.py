@@ -15,7 +15,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python-models.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python-models.md", "docs/fields.md"])
 def test_the_study_of_a_python_model(page, tmp_path):
     table = harness.run(write(tmp_path, model=blocks(page, "python")[0], study=blocks(page, "toml")[0]))
     assert len(table) > 0 and (table["verdict"] != "poor").all()

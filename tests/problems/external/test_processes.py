@@ -75,7 +75,7 @@ def test_a_model_may_call_mpirun_under_mpirun(shop):
     (shop.case / "ranks.py").write_text(
         "from mpi4py import MPI\ntotal = MPI.COMM_WORLD.reduce({{ x }})\nif total: print(total)"
     )
-    shop.build(f"exec mpirun -n $PCE_CORES {sys.executable} ranks.py")
+    shop.build(f"exec mpirun -n $PCE_CORES '{sys.executable}' ranks.py")
     study = write(shop.folder, study=STUDY.format("model.cores_per_run = 2"))
     (record,) = records(study, launcher=mpirun(3))
     assert (record["mean"], record["failed_runs"]) == (pytest.approx(2), 0)

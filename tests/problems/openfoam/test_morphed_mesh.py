@@ -69,7 +69,8 @@ def test_stretching_by_a_box_equals_meshing_the_stretched_shape(channel, dimensi
     box = {"low": [0] * dimension, "high": [1, 0.1, 0.1][:dimension], "control_points": [2] * dimension}
     model = channel.prepared(morph={"a": {**box, "free": ends, "std": {"y": 0.01}}})
     morphed = model.run(np.array([0.1, *[0.03] * len(ends)]), "a")
-    channel.edit("system/blockMeshDict", "vertices", "scale (1 1.3 1);\nvertices")
+    for corner in ("(0 0.1 ", "(1 0.1 "):
+        channel.edit("system/blockMeshDict", corner, corner.replace("0.1", "0.13"))
     assert morphed == pytest.approx(channel.prepared(entries=SPEED).run(np.array([0.1]), "a"), rel=1e-4)
 
 
