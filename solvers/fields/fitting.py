@@ -115,6 +115,7 @@ def fit_field(solver: Solver, space: InputSpace, z: Array, y: Array, drawn: Mask
         Expansion(joint.basis, joint.coefficients @ reading),
         candidates=results[0].candidates,
         cross_validate=_CrossValidation(results, components, reading, field, z, y, judged, bool(shared)),
+        notes=results[0].notes,
         field=field,
     )
 

@@ -157,8 +157,9 @@ class FieldResult(Result):
             case "mean":
                 return self.mean - on_mean, self.mean + on_mean
             case "std":
-                left_out = self.errors.pointwise_errors[2]
-                return np.maximum(self.std - on_std, 0), np.hypot(self.std, left_out) + on_std
+                std, miss = self.std, self.errors.pointwise_errors[2]
+                least = np.sqrt(np.maximum(std - miss, 0)) * np.sqrt(std + miss)
+                return np.maximum(least - on_std, 0), np.hypot(std, miss) + on_std
             case "prediction" if x is not None:
                 predicted = self.predict(x)
                 return predicted - on_prediction, predicted + on_prediction

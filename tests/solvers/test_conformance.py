@@ -8,6 +8,7 @@ from scipy import stats
 
 import harness
 import support
+from harness.fitting import named_solver
 from solvers.catalog import SOLVERS, solver_type
 from solvers.index_sets import IndexSet
 from solvers.solver import RegressionSolver
@@ -104,7 +105,7 @@ def test_degenerate_runs_give_finite_answers(solver, options):
         (np.tile(z[:3], (3, 1)), np.arange(9.0)),
         (0 * z, np.arange(8.0)),
     ]:
-        result = harness.fit(SPACE.to_physical(rows), y, INPUTS, solver, **options)
+        result = named_solver(solver, options).fit(SPACE, rows, y)
         assert np.isfinite([result.mean, result.std, result.cv_error]).all()
 
 
