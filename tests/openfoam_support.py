@@ -30,7 +30,7 @@ def openfoam(request, monkeypatch):
     """Makes one installation the default, and gives a function that runs its programs bare."""
     if chosen := getattr(request, "param", INSTALLATIONS[0]):
         monkeypatch.setenv(VARIABLE, chosen)
-    require(find_spec("foamlib"), "foamlib is not installed: pip install 'pce-harness[openfoam]'")
+    require(find_spec("foamlib"), "foamlib is not installed: pip install foamlib")
     try:
         environment = find_installation().environment(os.environ)
     except ModelError as error:

@@ -11,7 +11,7 @@ from problems.model import ModelError
 
 def require_foamlib() -> None:
     if not find_spec("foamlib"):
-        raise ModelError("OpenFOAM models need foamlib. Install it with: pip install 'pce-harness[openfoam]'")
+        raise ModelError("OpenFOAM models need foamlib. Install it with: pip install foamlib")
 
 
 @contextlib.contextmanager
