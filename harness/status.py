@@ -53,7 +53,12 @@ def status_rows(records: Records, under_way: Counter[str]) -> list[dict[str, obj
     ]
 
 
-def print_status(console: Console, records: Records, under_way: Counter[str]) -> None:
+def _latest_log(store: Store) -> list[str]:
+    logs = sorted(store.slurm.glob("*.out"), key=lambda log: log.lstat().st_mtime)
+    return [f"The latest SLURM log is {log}" for log in logs[-1:]]
+
+
+def print_status(console: Console, store: Store, records: Records, under_way: Counter[str]) -> None:
     study, counts = records.history[-1], run_counts(records)
     console.print(f"{study.path}, started {study.started}")
     rows = [
@@ -68,5 +73,7 @@ def print_status(console: Console, records: Records, under_way: Counter[str]) ->
                 soft_wrap=True,
             )
     cells = list(study.plan.cells())
-    report = unfinished_report(records, cells) or f"The study is complete: {counted(len(cells), 'cell')}."
-    console.print("\n".join([report, *missing_shards(records)]), soft_wrap=True)
+    if report := unfinished_report(records, cells):
+        console.print("\n".join([report, *missing_shards(records), *_latest_log(store)]), soft_wrap=True)
+    else:
+        console.print(f"The study is complete: {counted(len(cells), 'cell')}.")

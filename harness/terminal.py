@@ -16,8 +16,16 @@ from rich.text import Text
 def console(file: TextIO | None = None) -> Console:
     """Users' names are never read as markup. A pipe, as under mpirun, has no width to wrap at."""
     file = file or sys.stdout
-    width = None if file.isatty() else 250
-    return Console(file=file, width=width, markup=False, highlight=False, emoji=False)
+    # Open MPI gives its ranks a pseudo-terminal, even when their output goes to a file.
+    live = file.isatty() and "OMPI_COMM_WORLD_SIZE" not in os.environ
+    return Console(
+        file=file,
+        width=None if live else 250,
+        force_terminal=None if live else False,
+        markup=False,
+        highlight=False,
+        emoji=False,
+    )
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], left: int = 1) -> Table:

@@ -9,8 +9,9 @@ def command(folder: ResultsFolder, as_json: AsJson = False) -> None:
     from harness.status import print_status, read_status, status_rows
     from harness.storage.store import Store
 
-    records, under_way = read_status(Store(folder))
+    store = Store(folder)
+    records, under_way = read_status(store)
     if as_json:
         print(json.dumps(status_rows(records, under_way)))
     else:
-        print_status(terminal.console(), records, under_way)
+        print_status(terminal.console(), store, records, under_way)

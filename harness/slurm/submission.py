@@ -76,7 +76,7 @@ class Submission:
             [*_PYTHON, "harness"],
             site.launcher or (_matching_srun(site) if ranks > 1 else ""),
             ranks,
-            f"{store.folder / 'slurm'}/",
+            f"{store.slurm}/",
             shards,
             tasks or range(shards),
             retry_failed,

@@ -20,9 +20,10 @@ def missing_output(name: str) -> str:
 
 
 def _too_short(name: str, count: int, longest: int) -> str:
+    """Failures are grouped by their first line, so the counts stand on the second."""
     return (
-        f"the output {name!r} has {count:,} of the {longest:,} values that other runs have. "
-        "Give it at the same positions in every run"
+        f"the output {name!r} has fewer values than in other runs. Give it at the same positions in each\n"
+        f"It has {count:,} of the {longest:,} values"
     )
 
 

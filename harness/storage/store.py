@@ -65,6 +65,7 @@ class Store:
         self.results = self.folder / "results.h5"
         self.journal = self.folder / "journal"
         self.logs = self.folder / "running"
+        self.slurm = self.folder / "slurm"
         if self.folder.exists() and not self.folder.is_dir():
             raise BadInput(f"{folder} is a file, and a results folder is needed")
 
