@@ -19,7 +19,9 @@ _TRUNCATION_SHARE = 0.03
 # A component counts by its own size down to this share of the typical std, and by the field's below it.
 # Any lower, and the noise in nearly constant components would pass for modes.
 _SMALL = 0.5
-_FEWEST_MODES_IN_NOISE = 10
+_FEWEST_MODES_IN_NOISE = 16
+# The lower quartile of white noise's eigenvalues is at least 0.24 of their median.
+_FLAT = 0.15
 
 
 class Deviations:
@@ -62,11 +64,17 @@ class Skeleton:
         """The modes that are worth keeping, beside fits that miss this share of the variance."""
         values = self._spectrum[0]
         left_out = np.cumsum(values[::-1])[::-1] / values.sum()
-        # Noise has full rank, and is already in the error. Gavish and Donoho (2014), Eq. 4 and 5, tell it.
+        worthwhile = (left_out > _TRUNCATION_SHARE * error) & ~(self._noise() & (left_out < 3 * error))
+        return max(int(np.count_nonzero(worthwhile)), 1)
+
+    def _noise(self) -> Mask:
+        """The modes under the threshold of Gavish and Donoho (2014), if the spectrum ends flat."""
+        values = self._spectrum[0]
+        lower, median = np.quantile(values, [0.25, 0.5])
         ratio = min(self._rows.shape) / max(self._rows.shape)
-        edge = np.polyval([0.56, -0.95, 1.82, 1.43], ratio) ** 2 * np.median(values)
-        noise = (values < edge) & (left_out < 3 * error) & (np.arange(len(values)) >= _FEWEST_MODES_IN_NOISE)
-        return max(int(np.count_nonzero((left_out > _TRUNCATION_SHARE * error) & ~noise)), 1)
+        edge = np.polyval([0.56, -0.95, 1.82, 1.43], ratio) ** 2 * median * (lower > _FLAT * median)
+        noise: Mask = (values < edge) & (np.arange(len(values)) >= _FEWEST_MODES_IN_NOISE)
+        return noise
 
     def modes(self, count: int) -> Array:
         """At most `count` × C, orthonormal in the weighted components."""

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import harness
+from solvers.fields.skeleton import Deviations, Skeleton
 
 S = np.linspace(0, 1, 300)
 INPUTS = {"a": stats.norm(1, 2), "b": stats.uniform(-1, 2), "c": stats.uniform(0, 1)}
@@ -135,6 +136,16 @@ def test_it_predicts_as_well_as_a_fit_of_every_component(field):
     error = np.linalg.norm(together.predict(fresh) - field(fresh))
     assert error < 1.1 * np.linalg.norm(np.transpose([one.predict(fresh) for one in apart]) - field(fresh))
     assert 0.5 < together.cv_error / (error**2 / len(fresh) / field(fresh).var(axis=0).sum()) < 2.5
+
+
+def test_a_falling_spectrum_is_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    left, right = (np.linalg.qr(rng.standard_normal((size, 80)))[0] for size in (200, 1000))
+    y = left * 0.85 ** np.arange(80) @ right.T
+    modes = Skeleton(Deviations(y)).rank(error=1e-8)
+    assert 0.85 ** (2 * modes) < 1e-9
+    noisy = y[:, :1] * right[:, 0] * 100 + 1e-3 * rng.standard_normal(y.shape)
+    assert Skeleton(Deviations(noisy)).rank(error=1e-6 / noisy.var()) < 20
 
 
 def test_the_bands_cover_the_truth():
