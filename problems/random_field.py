@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -23,15 +24,29 @@ _DATA = ("points", "weights", "mean", "std")
 """The keys that may name a file."""
 
 
+def _table(path: Path) -> Array:
+    lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
+    header = lines.pop(0) if lines and lines[0].lstrip('", ')[:1].isalpha() else None
+    if not lines:
+        return np.empty(0)
+    table = np.loadtxt([line.replace(",", " ") for line in lines])
+    commas = lines[-1].strip(", ").count(",")
+    if header is None and all(re.fullmatch(r"\s*-?\d+,\d+([eE][-+]?\d+)?\s*", line) for line in lines):
+        raise ValueError("its commas may be decimal marks. Use points for those, or add a header such as x,y")
+    if header is not None and len(re.findall(r"[^\s,\"]+", header)) <= commas:
+        raise ValueError(
+            "a column has no name in the header. It may be row numbers, or follow a decimal comma"
+        )
+    return table
+
+
 def _numbers(key: str, value: object) -> Array:
     """A setting's values, which a .npy file or a table of text may hold."""
     try:
         if isinstance(value, str) and value.endswith(".npy"):
             value = np.load(value)
         elif isinstance(value, str):
-            lines = Path(value).read_text(encoding="utf-8-sig").replace(",", " ").strip().splitlines()
-            has_header = bool(lines) and lines[0].lstrip('"')[:1].isalpha()
-            value = np.loadtxt(lines[has_header:]) if lines[has_header:] else []
+            value = _table(Path(value))
         numbers = np.array(value, dtype=float)
     except (OSError, ValueError, EOFError) as error:
         raise ValueError(f"{key} cannot be read as a table of numbers: {error}") from None

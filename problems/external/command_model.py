@@ -15,7 +15,7 @@ from problems.external.folder_model import (
     make_once,
 )
 from problems.external.numbers import Unreadable
-from problems.external.outputs import Output, Outputs, check_names, read_text
+from problems.external.outputs import Output, Outputs, check_names
 from problems.external.placeholders import fill_text
 from problems.external.process import Job, log_tails
 from problems.external.programs import Command
@@ -91,7 +91,7 @@ class CommandModel(FolderModel):
             try:
                 if output.file and not written:
                     raise Unreadable(f"{self.title} did not write it")
-                results |= output.read(name, read_text(written[-1] if written else stdout))
+                results |= output.read(name, written[-1] if written else stdout)
             except (Unreadable, FileNotFoundError) as error:
                 source = output.file or "standard output"
                 raise RunFailed(f"output {name}, in {source}: {error}{log_tails(stdout, stderr)}") from None

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import tempfile
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,9 +11,10 @@ from typing import TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from problems.external import leftovers
 from problems.external.outputs import Outputs
 from problems.external.placeholders import fill_text, used_inputs
-from problems.external.process import Drained, Job, start_supervisor
+from problems.external.process import Drained, Flooded, Job, start_supervisor
 from problems.external.programs import Programs
 from problems.external.template import Template
 from problems.launcher import launcher_variables
@@ -28,8 +28,10 @@ class FolderSettings(ModelSettings):
     timeout: PositiveFloat | None = None
     retries: NonNegativeInt = 0
     cores_per_run: PositiveInt = 1
+    disk_limit: PositiveFloat = 20
+    """Gigabytes in the folder of a run."""
     keep: bool = False
-    """Whether the folders of successful runs are kept too."""
+    """Whether the folders of all runs are kept, and whole."""
     scratch: str | None = None
     environment: dict[str, str | int | float] = Field(default_factory=dict)
     files: list[str] = Field(default_factory=list)
@@ -90,6 +92,7 @@ class FolderModel(Model):
         self.study_folder = study_folder.absolute()
         self.timeout, self.cores_per_run = settings.timeout, settings.cores_per_run
         self.retries, self.keep, self.scratch = settings.retries, settings.keep, settings.scratch
+        self.disk_limit = settings.disk_limit
         self.environment = {name: str(value) for name, value in settings.environment.items()}
         self.listed = listed_files(settings.files, study_folder)
         self.template = Template()
@@ -137,39 +140,34 @@ class FolderModel(Model):
             raise ModelError(f"model.scratch: a variable in {self.scratch!r} is not set")
         return _relative_to(self.study_folder, expanded)
 
-    def _set_aside(self, folder: Path, kind: str, label: str) -> Path:
-        (self.home / kind).mkdir(parents=True, exist_ok=True)
-        target, count = self.home / kind / label, 1
-        while True:
-            try:
-                target.mkdir()
-                break
-            except FileExistsError:
-                count += 1
-                target = target.with_name(f"{label}.{count}")
-        for path in folder.iterdir():
-            shutil.move(path, target)
-        return target
+    def _keep_failed(self, folder: Path, label: str, flooded: bool) -> str:
+        """Returns a sentence for the failure's message. A folder that cannot be kept stops no study."""
+        try:
+            cut = (flooded or not self.keep) and leftovers.shrink(folder)
+            kept = leftovers.set_aside(folder, self.home / "failed" / label)
+        except OSError as error:
+            return f"Its folder could not be kept: {error}"
+        return "Its largest files are cut short.\n" * cut + f"Its folder is kept at {kept}"
 
-    def _attempt(self, label: str, values: Values, work: Callable[[Job], Made], timed: bool = True) -> Made:
+    def _attempt(
+        self, label: str, values: Values, work: Callable[[Job], Made], seconds: float | None
+    ) -> Made:
         self.programs.check_unchanged()
         with _stopping_on_disk_errors():
             (scratch := self._scratch_folder()).mkdir(parents=True, exist_ok=True)
             folder = Path(tempfile.mkdtemp(prefix=f"pce-{label}-", dir=scratch)).resolve()
             try:
                 made = work(
-                    Job(
-                        folder, self._environment(values), self.timeout if timed else None, self.cores_per_run
-                    )
+                    Job(folder, self._environment(values), seconds, self.cores_per_run, self.disk_limit)
                 )
                 if self.keep:
-                    self._set_aside(folder, "kept", label)
+                    leftovers.set_aside(folder, self.home / "kept" / label)
                 return made
             except RunFailed as failure:
-                kept = self._set_aside(folder, "failed", label)
-                raise type(failure)(f"{failure}\nIts folder is kept at {kept}") from None
+                where = self._keep_failed(folder, label, isinstance(failure, Flooded))
+                raise type(failure)(f"{failure}\n{where}") from None
             finally:
-                shutil.rmtree(folder, ignore_errors=True)
+                leftovers.remove(folder)
 
     @abstractmethod
     def _run_in(self, job: Job, values: Values) -> Outputs:
@@ -194,4 +192,6 @@ class FolderModel(Model):
 
     def run(self, x: Array, label: str) -> Outputs:
         values = self.values_at(x)
-        return self._retrying(lambda: self._attempt(label, values, lambda job: self._run_in(job, values)))
+        return self._retrying(
+            lambda: self._attempt(label, values, lambda job: self._run_in(job, values), self.timeout)
+        )

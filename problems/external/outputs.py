@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import fmean
@@ -11,13 +12,15 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import PositiveInt, field_validator, model_validator
 
-from problems.external.numbers import EXPONENT, Unreadable, looks_numeric, to_number
+from problems.external.numbers import EXPONENT, Unreadable, limited, looks_numeric, to_number
 from problems.external.positions import EVEN_EXAMPLE, Positions, interpolated, spelt_out
+from problems.external.process import last_text
 from problems.external.tables import column_cells, component_of, every_word
 from problems.model import Array, ModelError, Settings, did_you_mean
 
 Outputs = Mapping[str, float | Array]
 
+MAX_BYTES = 100_000_000
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max, "mean": fmean}
 # What follows a label, up to a unit or the next item. A comma between digits stays, to be refused.
 _NEXT_WORD = re.compile(r"[\s:=]*((?:[^\s,;)\]}]|,(?=\d))*)")
@@ -26,6 +29,8 @@ _FRACTION = re.compile(rf"[.,]\d+{EXPONENT}?")
 
 
 def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise Unreadable(f"{path.name} has over {MAX_BYTES // 10**6} MB. Write what counts to a smaller file")
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
@@ -111,12 +116,18 @@ class Output(Reading):
     def _selector(self) -> int | str | None:
         return next((way for way in (self.column, self.key, self.pattern) if way is not None), None)
 
+    @property
+    def _is_last_match(self) -> bool:
+        return self.pattern is not None and self.take == "last" and self.at is None
+
     def _words(self, text: str, selector: int | str) -> list[str]:
         if self.column is not None:
             return column_cells(text, selector, self.decimal)
         if self.key is not None:
             return _json_words(text, str(selector))
-        if not (words := [_matched_word(match) for match in compiled(str(selector)).finditer(text)]):
+        matches = compiled(str(selector)).finditer(text)
+        wanted = deque(matches, maxlen=1) if self._is_last_match else matches
+        if not (words := limited(map(_matched_word, wanted), "matches")):
             raise Unreadable(f"nothing matches the pattern '{selector}'")
         return words
 
@@ -125,19 +136,29 @@ class Output(Reading):
             words = self._words(text, self._selector)
         elif self.is_field:
             words = every_word(text, self.decimal)
-        elif len(words := text.split()) != 1:
-            found = f'{len(words)} words. Add column, key, pattern or take = "all"' if words else "nothing"
+        elif len(words := text.split(maxsplit=100)) != 1:
+            count = "over 100" if len(words) > 100 else len(words)
+            found = f'{count} words. Add column, key, pattern or take = "all"' if words else "nothing"
             raise Unreadable(f"expected one number, found {found}")
         if self.at is None or self.along is None:
             return self.numbers(words, self.decimal) if self.is_field else self.number(words, self.decimal)
         positions = Reading().numbers(self._words(text, self.along), self.decimal)
         return interpolated(positions, self.numbers(words, self.decimal), spelt_out(self.at))
 
-    def read(self, name: str, text: str) -> Outputs:
+    def read(self, name: str, path: Path) -> Outputs:
         """The output, and its positions if it has fixed ones."""
+        if only_end := self._is_last_match and path.stat().st_size > MAX_BYTES:
+            text = last_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n").partition("\n")[2]
+        else:
+            text = read_text(path)
         along = str(self.along).rpartition(".")[2] if self.key else self.along
         positions = {} if self.at is None else {positions_name(name, along): spelt_out(self.at)}
-        return {name: self.parse(text), **positions}
+        try:
+            return {name: self.parse(text), **positions}
+        except Unreadable as error:
+            if "\0" in text[:8192]:
+                raise Unreadable("it is binary or UTF-16, and not plain text") from None
+            raise Unreadable(f"{error}" + f" in the last {MAX_BYTES // 10**6} MB" * only_end) from None
 
 
 def positions_name(output: str, along: int | str | None) -> str:
@@ -183,17 +204,21 @@ def _json_words(text: str, key: str) -> list[str]:
     try:
         # Programs print progress before their JSON, so the document starts at a line of its own.
         value: Any = _last_document(text)
-    except json.JSONDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise Unreadable(f"it is not valid JSON: {error}") from None
     for part in [key] if isinstance(value, dict) and key in value else key.split("."):
         members = (
-            dict(enumerate(value)) if isinstance(value, list) else value if isinstance(value, dict) else {}
+            dict(enumerate(limited(value, "items")))
+            if isinstance(value, list)
+            else value
+            if isinstance(value, dict)
+            else {}
         )
         named = {str(name): member for name, member in members.items()}
         if part not in named:
             raise Unreadable(f"there is no key {part!r}.{did_you_mean(part, named)}".rstrip("."))
         value = named[part]
-    return [str(item) for item in (value if isinstance(value, list) and value else [value])]
+    return limited(map(str, value if isinstance(value, list) and value else [value]), "items")
 
 
 def _last_document(text: str) -> Any:

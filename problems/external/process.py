@@ -5,6 +5,7 @@ import contextlib
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,10 +21,17 @@ TAIL_LINES = 20
 _JOB_ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL)
 _JOB_ENDING_SECONDS = 2.0
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
+_LOG_SHARE = 0.1
+"""Of the disk limit, for standard output and for standard error."""
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Drained(RunFailed):
     """The program died of the signal that warns a job of its time limit, so the point is not to blame."""
+
+
+class Flooded(RunFailed):
+    """The program was ended for writing too much."""
 
 
 class ProgramFailed(RunFailed):
@@ -108,7 +116,7 @@ def log_tails(*logs: Path) -> str:
         lines = [line for line in last_text(log).splitlines() if line.strip()] if log.is_file() else []
         if lines:
             parts += [f"The end of {log.name}:", *(f"  {line[:300]}" for line in lines[-TAIL_LINES:])]
-    return "".join(f"\n{line}" for line in parts)
+    return _CONTROL_CHARACTER.sub("?", "".join(f"\n{line}" for line in parts))
 
 
 def _signal_behind(status: int) -> signal.Signals | None:
@@ -119,12 +127,13 @@ def _signal_behind(status: int) -> signal.Signals | None:
 
 @dataclass(frozen=True)
 class Job:
-    """The programs of one run, which share a disposable folder and a time limit."""
+    """The programs of one run, which share a disposable folder and limits on time and disk."""
 
     folder: Path
     environment: Mapping[str, str]
     timeout: float | None
     cores: int
+    gigabytes: float
     started: float = field(default_factory=time.monotonic)
 
     def run(self, arguments: Sequence[str], title: str, stdout: Path, stderr: Path, stdin: str = "") -> None:
@@ -138,6 +147,8 @@ class Job:
                 "stderr": str(stderr),
                 "seconds": self.started + (self.timeout or math.inf) - time.monotonic(),
                 "cores": self.cores,
+                "folder_bytes": 1e9 * self.gigabytes,
+                "log_bytes": 1e9 * self.gigabytes * _LOG_SHARE,
             }
         )
         if "error" in outcome:
@@ -150,9 +161,14 @@ class Job:
         if status == 0:
             return
         tails = log_tails(stdout, stderr)
+        excess = outcome.get("excess")
+        if excess == "disk" or (status is not None and any(words in tails for words in _DISK_FULL)):
+            raise ModelError(f"{title} ran out of disk space in {self.folder}. See model.scratch{tails}")
+        if excess:
+            did, share = ("printed", _LOG_SHARE) if excess == "log" else ("filled its folder with", 1)
+            limit = f"{share * self.gigabytes:g} GB"
+            raise Flooded(f"{title} {did} over {limit}. If it should, raise model.disk_limit{tails}")
         if status is None:
             raise RunFailed(f"timed out after {self.timeout:g} s{tails}")
-        if any(words in tails for words in _DISK_FULL):
-            raise ModelError(f"{title} ran out of disk space in {self.folder}. See model.scratch{tails}")
         how = f"was killed by {cause.name}" if cause and status < 0 else f"exited with status {status}"
         raise (Drained if cause == signal.SIGUSR1 else ProgramFailed)(f"{title} {how}{tails}")

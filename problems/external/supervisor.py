@@ -19,6 +19,8 @@ from typing import Any
 
 GRACE_SECONDS = 1.0
 """Between SIGTERM and SIGKILL, for a solver to give back its licence."""
+_RESERVE_BYTES = 250_000_000
+"""Left free on the disk, which the results may share."""
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 _LIBC = ctypes.CDLL(None)
 
@@ -46,9 +48,9 @@ def _any_child_lives() -> bool:
     return True
 
 
-def _end_all(group: int) -> None:
+def _end_all(group: int, grace: float) -> None:
     """Descendants that left the process group become our children as their parents die."""
-    deadline = time.monotonic() + GRACE_SECONDS
+    deadline = time.monotonic() + grace
     asked: set[int] = set()
     while _any_child_lives() and time.monotonic() < deadline + 30:
         forced = time.monotonic() > deadline
@@ -60,6 +62,39 @@ def _end_all(group: int) -> None:
         time.sleep(0.01)
     with contextlib.suppress(OSError):
         os.killpg(group, signal.SIGKILL)
+
+
+def _bytes_in(folder: str) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += Path(parent, name).lstat().st_size
+    return total
+
+
+class _DiskWatch:
+    """Looks ever less often, to spare a shared file system."""
+
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.request, self.began = request, time.monotonic()
+        self.due = self.began + 0.05
+        self.reserve = min(shutil.disk_usage(request["folder"]).free // 2, _RESERVE_BYTES)
+
+    def excess(self) -> str | None:
+        """What has passed its limit, if anything has and it is time to look."""
+        if (now := time.monotonic()) < self.due:
+            return None
+        request = self.request
+        with contextlib.suppress(OSError):
+            if _bytes_in(request["folder"]) > request["folder_bytes"]:
+                return "folder"
+            if shutil.disk_usage(request["folder"]).free < self.reserve:
+                return "disk"
+            if max(Path(request[log]).stat().st_size for log in ("stdout", "stderr")) > request["log_bytes"]:
+                return "log"
+        self.due = now + max(min(0.05 + (now - self.began) / 50, 2), 20 * (time.monotonic() - now))
+        return None
 
 
 def _answer(**message: object) -> None:
@@ -90,22 +125,25 @@ def _start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
 
 def _serve(request: dict[str, Any], wakeups: int) -> None:
     try:
-        child = _start(request)
+        watch, child = _DiskWatch(request), _start(request)
     except (OSError, ValueError) as error:
         _answer(error=str(error))
         return
     _answer(pid=child.pid)
     deadline = time.monotonic() + request["seconds"]
-    signals, abandoned = b"", False
-    while child.poll() is None and not abandoned and (left := deadline - time.monotonic()) > 0:
-        ready = select.select([0, wakeups], [], [], min(left, 3600))[0]
+    signals, abandoned, excess = b"", False, None
+    while child.poll() is None and not abandoned and time.monotonic() < deadline:
+        if excess := watch.excess():
+            break
+        ready = select.select([0, wakeups], [], [], max(min(deadline, watch.due) - time.monotonic(), 0))[0]
         abandoned = 0 in ready
         signals += os.read(wakeups, 512) if wakeups in ready else b""
     status = child.poll()
-    _end_all(child.pid)
+    # A flood must not go on through the time of grace.
+    _end_all(child.pid, 0 if excess else GRACE_SECONDS)
     if abandoned:
         shutil.rmtree(request["folder"], ignore_errors=True)
-    _answer(status=status, signalled=bool(set(signals) - {signal.SIGCHLD}))
+    _answer(status=status, excess=excess, signalled=bool(set(signals) - {signal.SIGCHLD}))
 
 
 def main() -> None:

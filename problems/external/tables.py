@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from problems.external.numbers import Unreadable, looks_numeric
+from problems.external.numbers import Unreadable, limited, looks_numeric
 from problems.model import did_you_mean
 
 _COMMENT_MARKS = ("#", "%", "!")
-_CELL = re.compile(r'"[^"]*"|(?:[^\s()]|\([^()]*\))+')
+_CELL = re.compile(r'"[^"]*"|(?:[^\s()]++|\([^()]*+\))++')
+_LONGEST_LINE = 2_000_000
 _LINES_UNDER_A_HEADER = 5
 """Units, rules and blank lines may come before the first row."""
 
@@ -18,11 +19,20 @@ class NoSuchColumn(Unreadable):
     pass
 
 
+def _lines(text: str) -> list[str]:
+    return limited((line for part in re.finditer(r".*\n|.+", text) for line in part[0].splitlines()), "lines")
+
+
 def _cells(line: str, separator: str) -> list[str]:
+    if len(line) > _LONGEST_LINE:
+        raise Unreadable(f"a line has over {_LONGEST_LINE:,} characters, so it is no table")
     line = line.strip(" ").lstrip("".join(_COMMENT_MARKS)).removeprefix("|")
     if separator == " ":
         return [cell.strip('"') for cell in _CELL.findall(line)]
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    try:
+        cells = list(map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
+    except csv.Error:  # One cell would be very long, so this is not the separator.
+        return [line]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -91,10 +101,10 @@ def _header(lines: list[str], name: str, decimal: str) -> _Header:
     found = list(_headers(lines, name, decimal, str)) or list(_headers(lines, name, decimal, str.casefold))
     if not found:
         first_row = next((n for n, line in enumerate(lines) if re.match(r"\s*[-+.]?\d", line)), len(lines))
-        names = re.findall(r"[^\s,;|#%\"]+", lines[first_row - 1]) if first_row else []
+        names = re.findall(r"[^\s,;|#%\"]+", lines[first_row - 1][:10_000]) if first_row else []
         if name in names:
             raise Unreadable(f"there is no row under the column {name!r}")
-        listed = f" The columns are {', '.join(names[:30])}" if names else ""
+        listed = f" The columns are {', '.join(names[:30]):.500}" if names else ""
         raise NoSuchColumn(f"there is no column {name!r}.{did_you_mean(name, names)}{listed}".rstrip("."))
     # A title may hold the name too, so of the lines above one row the nearest counts.
     nearest = list({header.first_row: header for header in found}.values())
@@ -140,7 +150,7 @@ def _rows_under(header: _Header, lines: list[str]) -> Iterator[list[str]]:
             return
 
 
-def _rows_without_header(lines: list[str], decimal: str) -> list[list[str]]:
+def _rows_without_header(lines: list[str], decimal: str) -> Iterator[list[str]]:
     lines = [line for line in lines if not _is_comment(line)]
     numbered = [line for line in lines if re.match(r'(?i)[\s|"]*([-+]?(\.?\d|nan\b|inf\b)|\*\*)', line)]
     if not (lines := numbered or [line for line in lines if re.search(r"[\s,;|][-+.]?\d", line)]):
@@ -148,18 +158,17 @@ def _rows_without_header(lines: list[str], decimal: str) -> list[list[str]]:
     # Where spaces separate numbers, a comma is a decimal mark.
     marks = _separators("," if re.search(r"\d +[-+]?\d", lines[-1]) and ", " not in lines[-1] else decimal)
     separator = next((mark for mark in marks if mark in lines[-1] and mark != "\t"), " ")
-    rows = [_cells(line, separator) for line in lines]
-    if separator == " " and len(rows[-1]) < len(rows[-2:][0]):
+    if separator == " " and len(_cells(lines[-1], " ")) < len(_cells(lines[-2:][0], " ")):
         raise Unreadable("the last row is shorter than the one before it")
-    return rows
+    return (_cells(line, separator) for line in lines)
 
 
 def column_cells(text: str, column: str | int, decimal: str = ".") -> list[str]:
     """A column's cells from top to bottom, by its name or by its number from 1."""
-    lines = text.splitlines()
+    lines = _lines(text)
     if isinstance(column, str):
         header = _header(lines, column, decimal)
-        rows, (position, component) = list(_rows_under(header, lines)), header.places[0]
+        rows, (position, component) = _rows_under(header, lines), header.places[0]
     else:
         rows, position, component = _rows_without_header(lines, decimal), column - 1, None
     cells = [row[position] if position < len(row) else "" for row in rows]
@@ -168,13 +177,13 @@ def column_cells(text: str, column: str | int, decimal: str = ".") -> list[str]:
 
 def every_word(text: str, decimal: str = ".") -> list[str]:
     """Row by row, without comments and the brackets of a printed list."""
-    text = re.sub(r"[;\[\]]", " ", "\n".join(line for line in text.splitlines() if not _is_comment(line)))
+    text = re.sub(r"[;\[\]]", " ", "\n".join(line for line in _lines(text) if not _is_comment(line)))
     if re.search(r",\s*,", text):
         raise Unreadable("a value between two commas is missing")
     # Where every comma could be a decimal mark, as in 1,5 2,5, it stays and is refused.
     if decimal == "." and re.search(r"\.|,\s|,\S+,", text):
         text = text.replace(",", " ")
-    if not (words := _CELL.findall(text)):
+    if not (words := limited((cell[0] for cell in _CELL.finditer(text)), "values")):
         raise Unreadable("expected numbers, found nothing")
     return words
 

@@ -25,6 +25,9 @@ from problems.openfoam.procedure import Procedure
 from problems.openfoam.settings import OpenFoamSettings
 from problems.openfoam.steps import check_cells, mesh_stamp, run_step
 
+_SHARED_TIMEOUTS, _LEAST_SHARED_SECONDS = 20, 60
+"""The mesh and the nominal solve get longer than a run, whose limit may be cut to warm starts."""
+
 _loaded: dict[Path, MorphedMesh] = {}
 
 
@@ -89,9 +92,10 @@ class OpenFoamModel(FolderModel):
         if self.boxes:
             self.morphed_mesh()
 
-    def _shared_work(self, label: str, title: str, work: Callable[[Job], None], timed: bool) -> None:
+    def _shared_work(self, label: str, title: str, work: Callable[[Job], None]) -> None:
+        seconds = self.timeout and max(_SHARED_TIMEOUTS * self.timeout, _LEAST_SHARED_SECONDS)
         try:
-            self._retrying(lambda: self._attempt(label, self.nominal, work, timed))
+            self._retrying(lambda: self._attempt(label, self.nominal, work, seconds))
         except RunFailed as failure:
             raise ModelError(f"{title} failed: {failure}") from None
 
@@ -122,7 +126,7 @@ class OpenFoamModel(FolderModel):
             for name, text in uncertain.items():
                 (target / name).write_bytes(text)
 
-        self._shared_work("mesh", "making the mesh", work, timed=False)
+        self._shared_work("mesh", "making the mesh", work)
 
     def _check_meshing_left_inputs_alone(self, meshed: Path, original: Path) -> None:
         if later := [path.name for path in time_folders(meshed) if path.name != self.start]:
@@ -153,8 +157,7 @@ class OpenFoamModel(FolderModel):
                 warm_start.save_fields(times[-1], start, solve.solved_fields(), target / "fields")
             copy_contents(job.folder, target / "case")
 
-        # Not timed, since the time limit may be cut to warm starts.
-        self._shared_work("nominal", "the nominal run", work, timed=False)
+        self._shared_work("nominal", "the nominal run", work)
 
     def _run_in(self, job: Job, values: Values) -> Outputs:
         solve, _ = self._solve(job, values, self.procedure.warm_start)

@@ -50,8 +50,9 @@ def test_a_line_is_the_same_on_any_steps(times, backwards):
         ("Time = 0\ns 0\nTime = 2\ns 4\n", {"pattern": "^s", "along": r"^Time\s="}, "s.Time"),
     ],
 )
-def test_the_positions_are_an_output_too(text, way, name):
-    found = Output(at=[0.5, 2], **way).read("s", text)
+def test_the_positions_are_an_output_too(tmp_path, text, way, name):
+    (tmp_path / "out").write_text(text)
+    found = Output(at=[0.5, 2], **way).read("s", tmp_path / "out")
     assert found == {"s": pytest.approx([1, 4]), name: pytest.approx([0.5, 2])}
 
 
