@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from solvers.arrays import Array
-from solvers.auto.ensemble import Smooth
 from solvers.auto.cloud import Cloud, cloud
+from solvers.auto.ensemble import Smooth
 from solvers.space import InputSpace
 
 _CANDIDATES, _MOMENT_POINTS = 768, 2048

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from solvers.arrays import Array, Mask
-from solvers.auto.ensemble import Ensemble, Sparse, fit_ensemble
 from solvers.auto.cloud import cloud
+from solvers.auto.ensemble import Ensemble, Sparse, fit_ensemble
 from solvers.auto.projection import project, variations
 from solvers.cross_validation import folds
 from solvers.expansion import Expansion
