@@ -34,6 +34,10 @@ def read_text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
+def cause_of(error: Unreadable, text: str) -> str:
+    return "it is binary or UTF-16, and not plain text" if "\0" in text[:8192] else str(error)
+
+
 def by_number(path: Path) -> list[tuple[float, str]]:
     """A sort key under which the time folder 100 follows 90, and 0.5 follows 1e-05."""
     pieces = re.split(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)", str(path))
@@ -156,9 +160,8 @@ class Output(Reading):
         try:
             return {name: self.parse(text), **positions}
         except Unreadable as error:
-            if "\0" in text[:8192]:
-                raise Unreadable("it is binary or UTF-16, and not plain text") from None
-            raise Unreadable(f"{error}" + f" in the last {MAX_BYTES // 10**6} MB" * only_end) from None
+            where = f" in the last {MAX_BYTES // 10**6} MB" * only_end
+            raise Unreadable(cause_of(error, text) + where) from None
 
 
 def positions_name(output: str, along: int | str | None) -> str:

@@ -1,7 +1,8 @@
 """A small process that starts a worker's programs, and outlives the worker to end them.
 
 It reads one JSON request a line, and answers with the program's process id and then its outcome. The end
-of its input means that the worker is gone, even by SIGKILL. It runs as a script, on the standard library.
+of its input means that the worker is gone, even by SIGKILL. It also ends a program that passes its
+limit of time or disk. It runs as a script, on the standard library.
 """
 
 import contextlib
@@ -87,12 +88,12 @@ class _DiskWatch:
             return None
         request = self.request
         with contextlib.suppress(OSError):
+            if max(Path(request[log]).stat().st_size for log in ("stdout", "stderr")) > request["log_bytes"]:
+                return "log"
             if _bytes_in(request["folder"]) > request["folder_bytes"]:
                 return "folder"
             if shutil.disk_usage(request["folder"]).free < self.reserve:
                 return "disk"
-            if max(Path(request[log]).stat().st_size for log in ("stdout", "stderr")) > request["log_bytes"]:
-                return "log"
         self.due = now + max(min(0.05 + (now - self.began) / 50, 2), 20 * (time.monotonic() - now))
         return None
 

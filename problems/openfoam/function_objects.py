@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from problems.external.numbers import Unreadable, to_number
-from problems.external.outputs import Outputs, Reading, positions_name, read_text
+from problems.external.outputs import Outputs, Reading, cause_of, positions_name, read_text
 from problems.external.positions import EVEN_EXAMPLE, interpolated, spelt_out
 from problems.external.tables import NoSuchColumn, column_cells
 from problems.model import Array, did_you_mean
@@ -148,7 +148,7 @@ class FunctionOutput(Reading):
             try:
                 found.append((path, text, column_cells(text, self.column or 1)))
             except NoSuchColumn as error:
-                missing.append(f"{self.function}/{path.name}: {error}")
+                missing.append(f"{self.function}/{path.name}: {cause_of(error, text)}")
         if not found:
             raise Unreadable("\n".join(missing))
         if len(found) > 1:

@@ -63,7 +63,7 @@ def _check_functions(settings: OpenFoamSettings, case: Case, steps: Steps) -> No
                 and function.partition("_")[0] not in words
             ):
                 known = re.findall(r"(\w+)\s*\{", case.text("system/controlDict").partition("functions")[2])
-                hint = did_you_mean(function, known)
+                hint = did_you_mean(function, known) or " Add it under functions in system/controlDict"
                 raise ModelError(f"model.outputs.{name}: the case has no function object {function!r}.{hint}")
 
 

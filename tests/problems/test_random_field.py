@@ -154,3 +154,13 @@ def test_the_examples_of_the_manual(tmp_path):
     assert list(harness.run(support.write(tmp_path, model=model, study=text))["verdict"]) == ["good"]
     exec(script, found := {})
     assert found["result"].mean == pytest.approx(40) and found["sample"].shape == (50,)
+
+
+@pytest.mark.parametrize("text", ["0,0\n0,5\n1,0\n", "x\n0,0\n0,5\n1,0\n", ",x\n0,0.0\n1,0.5\n2,1.0\n"])
+def test_decimal_commas_and_row_numbers_are_not_coordinates(tmp_path, text):
+    field = RandomField(points=tmp_path / "x.csv", correlation_length=1, std=1)
+    (tmp_path / "x.csv").write_text(text)
+    with pytest.raises(ValueError, match="decimal"):
+        field.expansion()
+    (tmp_path / "x.csv").write_text("x,y\n0,0\n0,5\n1,0\n")
+    assert field.expansion().shape == (3,)

@@ -227,3 +227,18 @@ def test_a_steady_case_needs_a_test_of_convergence(channel):
     channel.edit("system/fvSolution", "residualControl", "// residualControl")
     with pytest.raises(ModelError, match="no residualControl"):
         channel.build()
+
+
+def test_a_nominal_solve_that_hangs_is_ended(channel, monkeypatch):
+    monkeypatch.setattr("problems.openfoam.model._LEAST_SHARED_SECONDS", 0)
+    with pytest.raises(ModelError, match="the nominal run failed: timed out after 1 s"):
+        channel.prepared(mesh=[], steps=["sleep 300"], timeout=0.05)
+
+
+def test_a_binary_table_is_a_failed_run(channel):
+    (script := channel.case / "solve").write_text(
+        "#!/bin/sh\nsimpleFoam\nfor f in postProcessing/*/*/*; do cp constant/polyMesh/points $f; done\n"
+    )
+    script.chmod(0o755)
+    with pytest.raises(RunFailed, match="it is binary"):
+        channel.prepared(steps=["./solve"], warm_start=False).run(channel.nominal, "run")
