@@ -20,9 +20,9 @@ class Ols(TruncatedSolver):
     def most_runs(self, space: InputSpace) -> int:
         return self.samples or ceiling((self.sampling_ratio or 3) * self.candidate_count(space))
 
-    def most_searched(self, samples: int | None) -> int:
+    def most_searched(self, dimension: int, samples: int | None) -> int:
         """No more terms than the runs that each fold keeps."""
-        most = super().most_searched(samples)
+        most = super().most_searched(dimension, samples)
         return min(most, samples * (TUNING_FOLDS - 1) // TUNING_FOLDS) if samples else most
 
     def check(self, space: InputSpace) -> None:

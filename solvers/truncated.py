@@ -77,14 +77,16 @@ class TruncatedSolver(SizedSolver):
         """How well `select` does on runs that it has not seen, as `Runs.score` measures it."""
         return runs.score(partial(self.select, candidates), bound)
 
-    def most_searched(self, samples: int | None) -> int:
-        """The size of the largest basis that "cv" may try."""
-        return min(self.max_candidates or SEARCHED_CANDIDATES, MAX_CANDIDATES)
+    def most_searched(self, dimension: int, samples: int | None) -> int:
+        """The size of the largest basis that "cv" may try. Unless told, it leaves room for degree 2."""
+        usual = max(SEARCHED_CANDIDATES, count_terms(dimension, 2))
+        return min(self.max_candidates or usual, MAX_CANDIDATES)
 
-    def _ladder(self, dimension: int, most: int) -> Iterator[dict[int, tuple[int, float]]]:
+    def _ladder(self, dimension: int, samples: int | None) -> Iterator[dict[int, tuple[int, float]]]:
         """For each degree, the degree and q-norm of each new basis, by its size. The first always counts."""
         degrees = range(1, (self.max_degree or SEARCHED_DEGREE) + 1) if self.degree == "cv" else [self.degree]
         q_norms = list(Q_NORMS) if self.q_norm == "cv" else [self.q_norm]
+        most = self.most_searched(dimension, samples)
         for degree in degrees:
             rung: dict[int, tuple[int, float]] = {}
             for place, q_norm in enumerate(q_norms):
@@ -100,7 +102,7 @@ class TruncatedSolver(SizedSolver):
     def largest_basis(self, space: InputSpace, samples: int | None) -> int:
         if self.degree != "cv" and self.q_norm != "cv":
             return count_terms(space.dimension, self.degree, self.q_norm, self.interaction)
-        return max(map(max, self._ladder(space.dimension, self.most_searched(samples))))
+        return max(map(max, self._ladder(space.dimension, samples)))
 
     def candidate_count(self, space: InputSpace) -> int:
         """Under "cv", that of the largest basis that may be tried."""
@@ -122,7 +124,7 @@ class TruncatedSolver(SizedSolver):
         runs = Runs(space, z, y, noise)
         if self.degree != "cv" and self.q_norm != "cv":
             return self.select(basis((self.degree, self.q_norm)), runs)
-        ladder = (rung.values() for rung in self._ladder(space.dimension, self.most_searched(len(y))))
+        ladder = (rung.values() for rung in self._ladder(space.dimension, len(y)))
         best, _ = climb(runs, ladder, lambda option, bound: self.score(basis(option), runs, bound))
         return self.select(basis(best), runs)
 

@@ -1,6 +1,7 @@
 """The degree by cross-validation, basis selection, and coherence."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import harness
 from solvers.coherence import mutual_coherence
 from solvers.cross_validation import folds
 from solvers.index_sets import IndexSet, admissible_neighbours
+from support import ROOT, write
 
 
 def uniform(dimension):
@@ -36,6 +38,14 @@ def test_the_search_keeps_to_its_bounds():
     for bound in {"max_degree": 3}, {"degree": "cv", "max_candidates": 14}:
         result = harness.fit(x, np.exp(x.sum(axis=1)), uniform(2), "lars", **bound)
         assert (result.expansion.basis.degrees.max(), result.candidates) == (3, 10)
+
+
+@pytest.mark.parametrize("solver", ["omp", "lars"])
+def test_the_search_reaches_degree_two_however_many_the_inputs(solver):
+    x = cube(100, 250)
+    y = x[:, 0] + 2 * x[:, 1] * x[:, 2]
+    assert harness.fit(x, y, uniform(250), solver, degree="cv").std == pytest.approx((1 / 3 + 4 / 9) ** 0.5)
+    assert harness.fit(x, y, uniform(250), solver, degree="cv", max_candidates=20_000).candidates == 251
 
 
 def test_a_hyperbolic_basis_reaches_a_degree_that_the_total_one_cannot():
@@ -101,3 +111,12 @@ def test_coherence_is_the_largest_cosine():
     assert mutual_coherence(list(itertools.product([-1, 1], repeat=3)), uniform(3), 1) == pytest.approx(0)
     with pytest.raises(ValueError, match="Lower degree"):
         mutual_coherence(cube(5, 100), uniform(100), 10)
+
+
+def test_the_examples_of_the_manual(tmp_path, capsys):
+    solver, script = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/solvers.md").read_text(), re.S)
+    table = harness.run(write(tmp_path, study=f'[[problem]]\nname = "ishigami"\n{solver}'))
+    assert table["mean"][0] == pytest.approx(3.5, rel=0.01)
+    capsys.readouterr()
+    exec(script, {})
+    assert 0.5 < float(capsys.readouterr().out) < 1
