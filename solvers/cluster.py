@@ -58,7 +58,7 @@ def _series(one: Marginal, power: int) -> Array:
 
 
 def _conditional_covariance(one: Marginal, power: int, spread: float) -> Callable[[Array], Array]:
-    """Of the input's polynomials, N × power × power, where its score has this std about each of N means."""
+    """Of the input's polynomials, power × power × N, where its score has this std about each of N means."""
     offsets, weights = SCORES[:: 4 if one.samples else 32], WEIGHTS[:: 4 if one.samples else 32]
     if one.is_score:
         rule = gauss_hermite(1, power)
@@ -66,15 +66,16 @@ def _conditional_covariance(one: Marginal, power: int, spread: float) -> Callabl
     weights = weights / weights.sum()
 
     def at(means: Array) -> Array:
-        values = one.family(_from_score(one)(means[:, None] + spread * offsets), power)[1:].swapaxes(0, 1)
-        values = values - (values @ weights)[..., None]
-        covariance: Array = (values * weights) @ values.mT
+        values = one.family(_from_score(one)(means + spread * offsets[:, None]), power)[1:]
+        values -= (weights @ values)[:, None]
+        covariance: Array = np.einsum("pon,qon->pqn", values * weights[:, None], values)
         return covariance
 
     if one.is_score:
         return at
-    table = interpolate.CubicSpline(SCORES[::12], at(SCORES[::12]))
-    return lambda means: table(np.clip(means, -REACH, REACH))
+    table = interpolate.CubicSpline(SCORES[::12], at(SCORES[::12]), axis=2)
+    # With the points lying together, the sums over them are several times faster.
+    return lambda means: np.ascontiguousarray(table(np.clip(means, -REACH, REACH)))
 
 
 class _Combination:
@@ -222,7 +223,7 @@ class Cluster:
             means = scores - self.precision @ scores / self.precision.diagonal()[:, None]
             for d, (factors, top, covariance) in zip(self.interacting, self._by_power, strict=True):
                 values = factors(table).reshape(-1, top, *rest.shape[1:])
-                spread = np.einsum("pqn,jqkn->jpkn", covariance(means[d]).T * weights, values)
+                spread = np.einsum("pqn,jqkn->jpkn", covariance(means[d]) * weights, values)
                 sums.total[d] += (values @ spread.mT).sum(axis=(0, 1))
 
     def integrate(self, work: float) -> tuple[list[Sums], Array]:

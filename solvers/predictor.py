@@ -23,7 +23,7 @@ Owner = TypeVar("Owner")
 
 # NumPy copies rows of up to 4,096 values when it broadcasts, so rows are longer than that while the
 # processor's cache holds them all, and otherwise short. Lengths avoid powers of two, which collide in it.
-_LONG_ROW, _SHORT_ROW, _MOST_LONG_ROWS = 8392, 136, 300
+_LONG_ROW, _SHORT_ROW, _MOST_LONG_ROWS = 6152, 136, 300
 # From this many points, a call for each row costs less than gathering the rows for one call.
 _ROW_BY_ROW = 2000
 # A dense product does about three multiplications in the time that a sparse one does one.

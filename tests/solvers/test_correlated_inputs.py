@@ -224,6 +224,15 @@ def test_covariances_of_components_and_of_uncorrelated_inputs(others):
     assert statistics(space, summed).sobol([0, 4], "closed") == pytest.approx([closed], abs=0.01)
 
 
+def test_a_linear_model_of_any_inputs_has_the_variance_that_pearson_gives():
+    samples = np.random.default_rng(0).gamma(3, 2, 200)
+    laws = [stats.gamma(2), stats.weibull_min(1.5), stats.beta(0.5, 2)]
+    weights, matrix = np.array([1, 5, -9, 0.5]), equal(4, 0.4)
+    parts = weights * [*(law.std() for law in laws), samples.std()]
+    result = fitted(lambda *x: weights @ x, named([*laws, samples]), matrix, degree=1)
+    assert result.std == pytest.approx(math.sqrt(parts @ matrix @ parts), rel=1e-6)
+
+
 def test_a_constant_output():
     result = fitted(lambda a, b: 0 * a + 3, named([UNIFORM, NORMAL]), equal(2, 0.5), degree=2)
     assert (result.mean, result.std) == (3, 0) and np.isnan(values(result.sobol_total)).all()
