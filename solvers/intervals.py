@@ -117,11 +117,11 @@ class Refits:
 
     def prediction_half_width(self, level: float) -> float:
         """The conformal quantile of the residuals; with too few, at least what a normal law gives."""
-        misses = np.sort(np.abs(self.actual - self.predicted))
+        misses, factor = np.sort(np.abs(self.actual - self.predicted)), self._factor(level)
         rank = math.ceil((len(misses) + 1) * level)
         if rank <= len(misses):
             return float(misses[rank - 1])
-        return max(self._factor(level) * _root_mean_square(misses), float(misses.max(initial=0)))
+        return max(factor * _root_mean_square(misses), float(misses.max(initial=0)))
 
 
 def _under_the_law(

@@ -208,17 +208,18 @@ class Result:
     def verdict(self) -> str | None:
         return verdict(self.cv_error)
 
+    def _at_one_point(self, x: ArrayLike, values: Array) -> Array:
+        return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
+
     def predict(self, x: ArrayLike) -> Array:
         """The surrogate at N × D physical points, or at a single point of D values."""
-        expansion = self._expansion("predict")
-        points = uncopied(self.space, x)
-        values = expansion.evaluate(self.space, points, physical=True)[:, 0]
-        return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
+        values = self._expansion("predict").evaluate(self.space, uncopied(self.space, x), physical=True)
+        return self._at_one_point(x, values[:, 0])
 
     def gradient(self, x: ArrayLike) -> Array:
         """The derivatives by the physical inputs: N × D, or D values at a single point."""
-        values = gradient(self.space, self._expansion("give a gradient"), uncopied(self.space, x))[..., 0]
-        return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
+        values = gradient(self.space, self._expansion("give a gradient"), uncopied(self.space, x))
+        return self._at_one_point(x, values[..., 0])
 
     def outside_support(self, x: ArrayLike) -> Mask:
         """For each point, whether some input has a value that its distribution cannot give."""

@@ -181,3 +181,10 @@ def test_what_is_far():
     assert far([stats.beta(30, 30)], 50, [0.6], [0.95]) == [False, True]
     assert far([normal] * 2, 50, [2, 2], [1.5, -1.5], correlation={("a", "b"): 0.9}) == [False, True]
     assert far([uniform] * 2, 50, [1, 1], [0.9, 0.1], correlation={("a", "b"): 0.9}) == [False, True]
+
+
+@pytest.mark.parametrize("level", [0, -1, 1, 95])
+def test_a_prediction_interval_refuses_a_level_that_is_no_probability(level):
+    result = harness.propagate(lambda a: np.exp(a), {"a": stats.norm()}, "omp", samples=20)
+    with pytest.raises(ValueError, match="level must lie between 0 and 1"):
+        result.interval("prediction", level, x=[[0.0]])
