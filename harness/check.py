@@ -1,18 +1,17 @@
 """Trying a study on one run per problem, before many are paid for."""
 
 import time
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from rich.console import Console
 
-from harness.dry_run import most_new_runs
+from harness.dry_run import new_runs
 from harness.errors import StudyFailed
 from harness.execution import isolation, signals
 from harness.execution.evaluation import Batch
 from harness.execution.resume import Resumption
-from harness.storage.records import VALIDATION, StreamId
+from harness.storage.records import StreamId
 from harness.storage.runs import Runs
 from harness.storage.store import Store
 from harness.study.problem_table import Subject
@@ -22,7 +21,6 @@ from harness.unfinished import counted
 from problems.model import ModelError, RunFailed
 from problems.openfoam.model import OpenFoamModel
 from solvers.arrays import Array
-from solvers.requests import Draw
 
 _TIMED_DRAWS = 3
 _VECTOR_LENGTH = 1000
@@ -67,22 +65,8 @@ def _seconds_per_run(subject: Subject, nominal: Runs, console: Console) -> float
 
 
 def _runs_left(resumption: Resumption, subject: Subject) -> tuple[int, int]:
-    """From what the solvers ask for at first, to the most that adaptive ones can ask for."""
-    study = resumption.study
     left = {group: cells for group, cells in resumption.left().items() if group.problem == subject.key}
-    needs: Counter[StreamId] = Counter()
-    for group, cells in left.items():
-        for cell in cells:
-            if (subject.key, cell.solver.key) not in study.obstacles:
-                first = next(study.solvers[cell.solver.key].solve(subject.space))
-                stream = StreamId(subject.key, group.name)
-                needs[stream] = max(
-                    needs[stream], first.count if isinstance(first, Draw) else len(first.points)
-                )
-                needs[StreamId(subject.key, VALIDATION)] = study.plan.validation
-    stored = {stream: len(runs) for stream, runs in resumption.stored.all_runs()}
-    most = most_new_runs(resumption, left)
-    return min(sum(max(need - stored.get(stream, 0), 0) for stream, need in needs.items()), most), most
+    return new_runs(resumption, left, fewest=True), new_runs(resumption, left)
 
 
 def _cost(least: int, most: int, seconds: float, cores: int) -> str:
@@ -93,7 +77,7 @@ def _cost(least: int, most: int, seconds: float, cores: int) -> str:
         return f"{counted(most, 'new run')}, about {duration(most * seconds)} {where}"
     return (
         f"{least:,} to {most:,} new runs, {duration(least * seconds)} to {duration(most * seconds)} {where}. "
-        "An adaptive solver needs the most only if it keeps every term"
+        "Adaptive solvers decide as they go"
     )
 
 

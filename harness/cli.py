@@ -7,11 +7,12 @@ import pkgutil
 import sys
 import threading
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
 from harness import commands
-from harness.errors import BadInput, StudyFailed
+from harness.errors import EXPECTED, BadInput, message_of
 
 _ALLOCATIONS_PER_COLLECTION = 100_000
 
@@ -30,15 +31,27 @@ def application() -> typer.Typer:
     return app
 
 
+def _ready_streams() -> None:
+    """Neither a closed stream nor a character that the locale lacks may end a command."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            # It takes the closed stream's number, which would otherwise go to one of our files.
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+            os.set_inheritable(getattr(sys, name).fileno(), True)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+
+
 def main() -> None:
     status = 0
     # Imports make many objects and no garbage, and the default threshold would have it sought throughout.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    _ready_streams()
     try:
         application()(prog_name="pce")
-    except (BadInput, StudyFailed, MemoryError) as error:
-        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr, flush=True)
+    except EXPECTED as error:
+        print(f"error: {message_of(error)}", file=sys.stderr, flush=True)
         status = 2 if isinstance(error, BadInput) else 1
         _leave_behind_fits(status)
     sys.exit(status)

@@ -13,23 +13,33 @@ from harness.unfinished import counted
 from solvers.requests import Draw
 
 
-def _bound(resumption: Resumption, cell: Cell) -> tuple[str, int]:
-    """The stream that the cell draws on, and the most successful runs that it can need."""
+def _pays_its_whole_budget(resumption: Resumption, cell: Cell) -> bool:
+    """With no tolerance to stop at, and no runs to share or to reuse."""
+    settings, owner = cell.solver.settings, StreamId(cell.group.problem, cell.group.name)
+    alone = len(resumption.groups[cell.group]) == 1 and not resumption.known_of(owner).records
+    return alone and "budget" in settings and not settings.get("tolerance")
+
+
+def _bound(resumption: Resumption, cell: Cell, fewest: bool = False) -> tuple[str, int]:
+    """The stream that the cell draws on, and the most successful runs that it can need, or the fewest."""
     study = resumption.study
     solver, space = study.solvers[cell.solver.key], study.subjects[cell.group.problem].space
     _, design, seed = cell.group
-    if not solver.chooses_points and isinstance(first := next(solver.solve(space)), Draw):
-        return drawn_name(design, seed, first.count), solver.most_runs(space)
-    return chosen_name(design, seed, lineage(solver), 0), solver.most_runs(space)
+    first, runs = next(solver.solve(space)), solver.most_runs(space)
+    if fewest and not _pays_its_whole_budget(resumption, cell):
+        runs = first.count if isinstance(first, Draw) else len(first.points)
+    if isinstance(first, Draw) and not solver.chooses_points:
+        return drawn_name(design, seed, first.count), runs
+    return chosen_name(design, seed, lineage(solver), 0), runs
 
 
-def most_new_runs(resumption: Resumption, left: dict[GroupId, list[Cell]]) -> int:
-    """Apart from those that replace failed runs."""
+def new_runs(resumption: Resumption, left: dict[GroupId, list[Cell]], fewest: bool = False) -> int:
+    """The most that these cells can need, or the fewest, apart from those that replace failed runs."""
     needs: Counter[StreamId] = Counter()
     for group, cells in left.items():
         for cell in cells:
             if (group.problem, cell.solver.key) not in resumption.study.obstacles:
-                name, runs = _bound(resumption, cell)
+                name, runs = _bound(resumption, cell, fewest)
                 needs[StreamId(group.problem, name)] = max(runs, needs[StreamId(group.problem, name)])
                 needs[StreamId(group.problem, VALIDATION)] = resumption.study.plan.validation
     for stream, need in needs.items():
@@ -77,6 +87,6 @@ def print_dry_run(console: Console, resumption: Resumption) -> None:
     console.print(
         f"\n{counted(sum(map(len, groups.values())), 'cell')} in {counted(len(groups), 'group')}, "
         f"{sum(map(len, left.values())):,} to run. At most "
-        f"{counted(most_new_runs(resumption, left), 'new model run')}, and one more for each that fails.",
+        f"{counted(new_runs(resumption, left), 'new model run')}, and one more for each that fails.",
         soft_wrap=True,
     )

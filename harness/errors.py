@@ -1,5 +1,7 @@
 """Errors whose message is written for the user, and is shown without a traceback."""
 
+RESUME_ADVICE = "All finished runs are saved: run the same command to resume"
+
 
 class BadInput(ValueError):
     """A mistake in a study file, a table or an option. Exit status 2."""
@@ -11,3 +13,16 @@ class StudyFailed(RuntimeError):
 
 class StorageError(StudyFailed):
     """Results cannot be written."""
+
+
+EXPECTED = (BadInput, StudyFailed, MemoryError, OSError)
+"""What is no fault of the program, and so needs no traceback."""
+
+
+def message_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        detail = f" ({error})" if str(error) else ""
+        return f"out of memory{detail}. Give it more memory, or fewer runs, inputs or field components"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)

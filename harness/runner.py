@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 from uuid import uuid4
 
-from harness.errors import BadInput, StudyFailed
+from harness.errors import RESUME_ADVICE, BadInput, StudyFailed
 from harness.execution import signals
 from harness.execution.dispatcher import Dispatcher
 from harness.execution.executors import Workers
@@ -144,7 +144,7 @@ def run_study(
     cells = [cell for cell in study.plan.cells() if cell.group in resumption.groups]
     error = unfinished_report(records, cells)
     if error and (received := signals.received()):
-        error = f"stopped by {received.name}. All finished runs are saved: run the same command to resume"
+        error = f"stopped by {received.name}. {RESUME_ADVICE}"
     elif dispatcher.error:
         error = str(dispatcher.error)
     return Outcome(records, cells, dispatcher.new_runs, signals.received(), error)

@@ -13,11 +13,15 @@ from rich.table import Table
 from rich.text import Text
 
 
+def is_live(file: TextIO) -> bool:
+    """Open MPI gives its ranks a pseudo-terminal, even when their output goes to a file."""
+    return file.isatty() and "OMPI_COMM_WORLD_SIZE" not in os.environ
+
+
 def console(file: TextIO | None = None) -> Console:
     """Users' names are never read as markup. A pipe, as under mpirun, has no width to wrap at."""
     file = file or sys.stdout
-    # Open MPI gives its ranks a pseudo-terminal, even when their output goes to a file.
-    live = file.isatty() and "OMPI_COMM_WORLD_SIZE" not in os.environ
+    live = is_live(file)
     return Console(
         file=file,
         width=None if live else 250,

@@ -14,10 +14,12 @@ def command(
 ) -> None:
     """Validate a study, run each problem's nominal point, and estimate the cost."""
     from harness import terminal
-    from harness.check import check_study
-    from harness.runner import default_folder
-    from harness.storage.store import Store
-    from harness.study.reader import read_study
+    from harness.execution.supervisor import supervised
 
-    with terminal.reserved_stdout() as stdout:
+    with supervised("The check did not finish"), terminal.reserved_stdout() as stdout:
+        from harness.check import check_study
+        from harness.runner import default_folder
+        from harness.storage.store import Store
+        from harness.study.reader import read_study
+
         check_study(read_study(study), Store(out or default_folder(study)), terminal.console(stdout), draws)

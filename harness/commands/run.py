@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from harness.commands import AsJson, OutFolder, RetryFailed, StudyFile
-from harness.errors import BadInput, StudyFailed
+from harness.errors import RESUME_ADVICE, BadInput, StudyFailed
 
 
 def _parse_shard(text: str) -> tuple[int, int]:
@@ -31,10 +31,15 @@ def command(
 ) -> None:
     """Run or resume a study. Under mpirun or srun, the ranks share the work."""
     from harness import terminal
-    from harness.execution.mpi import open_workers
+    from harness.execution.mpi import launched_size, open_workers
+    from harness.execution.supervisor import supervised
 
     part = _parse_shard(shard)
-    with terminal.reserved_stdout() as stdout, open_workers(workers) as pool:
+    with (
+        supervised(RESUME_ADVICE, restart=launched_size() == 1),
+        terminal.reserved_stdout() as stdout,
+        open_workers(workers) as pool,
+    ):
         if pool is None:
             return
         # Ahead of the rest: deep within other imports it takes a third longer, as Python's stack thrashes.
@@ -51,9 +56,10 @@ def command(
         checked, folder, console = read_study(study), out or default_folder(study), terminal.console(stdout)
         if dry_run:
             resumption = Resumption(checked, Store(folder), part, retry_failed)
-            print(json.dumps(dry_run_rows(resumption)), file=stdout) if as_json else print_dry_run(
-                console, resumption
-            )
+            if as_json:
+                print(json.dumps(dry_run_rows(resumption)), file=stdout)
+            else:
+                print_dry_run(console, resumption)
             return
         with closing(terminal.Progress()) as progress:
             outcome = run_study(checked, Store(folder), pool, progress, part, retry_failed)

@@ -91,6 +91,8 @@ class Dispatcher:
         self._cores_in_use, self._last_cores = 0, 1
         self._queue: list[tuple[int, int, Callable[[], bool]]] = []
         self._listed: dict[Stream, int] = {}
+        self._on_trial: set[tuple[Stream, range]] = set()
+        """Suspect batches under way. Until they are cleared, all their problem's runs go apart."""
         self._order = count()
         self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
         # Two threads, so that quick steps pass a slow one.
@@ -172,7 +174,9 @@ class Dispatcher:
             return False
         size = min(self.paces[subject.key].batch, math.ceil(self.backlog / self.workers.count))
         indices, rest = stream.queued[0][:size], stream.queued[0][size:]
-        model = self.model_for(subject, stream.is_suspect(indices))
+        if stream.is_suspect(indices):
+            self._on_trial.add((stream, indices))
+        model = self.model_for(subject, any(one.id.problem == subject.key for one, _ in self._on_trial))
         stream.queued.popleft()
         stream.queued.extendleft([rest] if rest else [])
         self._list(subject, stream, depth)
@@ -191,6 +195,7 @@ class Dispatcher:
         log: Path | None,
         done: Future[Runs],
     ) -> None:
+        self._on_trial.discard((stream, indices))
         if isinstance(done.exception(), BrokenExecutor) and subject.model.runs_user_code:
             stream.suspects.append(indices)
             runs = recover(log).records.runs_of(stream.id) if log else None

@@ -38,7 +38,8 @@ def _reason(error: BaseException) -> str:
         ours = (str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "problems"))
         frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
         where = f"on {socket.gethostname()}, process {os.getpid()}"
-        reason = f"{type(error).__name__}: {error}\n{''.join(traceback.format_list(frames))}{where}"
+        text = traceback.TracebackException(type(error), error, None)  # It survives a broken __str__.
+        reason = f"{type(error).__name__}: {text}\n{''.join(traceback.format_list(frames))}{where}"
     half = _MAX_REASON // 2
     return reason if len(reason) <= _MAX_REASON else f"{reason[:half]}\n…\n{reason[-half:]}"
 
@@ -60,11 +61,9 @@ def _column(name: str, value: Any, count: int | None) -> Array:
             f"the model is marked vectorised, but its output {name!r} has the shape {column.shape} for "
             f"{count} points. The first axis must be the points"
         )
+    if (components := column.size // (count or 1)) > MAX_COMPONENTS:
+        raise RunFailed(f"the output {name!r} has {components:,} values, and the limit is {MAX_COMPONENTS:,}")
     rows: Array = column.astype(float).reshape(count or 1, -1)
-    if rows.shape[1] > MAX_COMPONENTS:
-        raise RunFailed(
-            f"the output {name!r} has {rows.shape[1]:,} values, and the limit is {MAX_COMPONENTS:,}"
-        )
     return rows if rows.shape[1] > 1 else rows[:, 0]
 
 
@@ -83,9 +82,9 @@ def call(model: Model, x: Array, label: str) -> object:
     try:
         with signals.interruptible():
             return model.run(x, label)
-    except (ModelError, RunFailed):
+    except (ModelError, RunFailed, signals.Interrupted, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         if isinstance(error, CalledProcessError) and -error.returncode in signals.KILLS:
             time.sleep(signals.KILL_GRACE)
         raise RunFailed(_reason(error)) from None

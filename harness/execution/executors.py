@@ -74,7 +74,11 @@ class WorkerProcess:
             with suppress(BrokenExecutor):
                 future = self._executor.submit(function, *args, **kwargs)
         if future is None:
-            self._executor = ProcessPoolExecutor(1, initializer=_start_worker, initargs=[os.getpid()])
+            # Unless that variable is set, loky dumps every thread's stack at each crash.
+            quiet = {"PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", "")}
+            self._executor = ProcessPoolExecutor(
+                1, initializer=_start_worker, initargs=[os.getpid()], env=quiet
+            )
             return self.submit(function, *args, **kwargs)
         return future
 

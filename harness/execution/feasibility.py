@@ -7,6 +7,10 @@ from solvers.solver import Solver
 MAX_STORED_VALUES = 200_000_000
 
 
+def most_stored_runs(subject: Subject) -> int:
+    return MAX_STORED_VALUES // (subject.space.dimension + 4)
+
+
 def obstacle(subject: Subject, solver: Solver) -> str | None:
     try:
         solver.check(subject.space)
@@ -14,7 +18,7 @@ def obstacle(subject: Subject, solver: Solver) -> str | None:
         return str(error)
     first = next(solver.solve(subject.space))
     if isinstance(first, Draw) and not (first.moments_only and subject.model.vectorised):
-        most = MAX_STORED_VALUES // (subject.space.dimension + 4)
+        most = most_stored_runs(subject)
         if first.count > most:
             hint = ", or vectorise the model" if first.moments_only else ""
             return (

@@ -12,9 +12,10 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, cast
 
-from harness.errors import BadInput, StudyFailed
+from harness.errors import EXPECTED, BadInput, message_of
 from harness.execution import signals
 from harness.execution.executors import Workers, local_workers
+from harness.execution.supervisor import ends_in_order
 from harness.execution.threads import thread_share
 
 # In this order: mpirun inside a SLURM job also inherits the variables of the step that started it.
@@ -88,12 +89,13 @@ def _ranks(mpi: Any) -> Iterator[Workers | None]:
 
 
 def _abort(world: Any, error: BaseException | None) -> None:
-    if isinstance(error, BadInput | StudyFailed):
-        print(f"error: {error}", file=sys.stderr)
+    if isinstance(error, EXPECTED):
+        print(f"error: {message_of(error)}", file=sys.stderr)
     elif isinstance(error, Exception):
         traceback.print_exception(error)
     sys.stdout.flush()
     sys.stderr.flush()
+    ends_in_order()
     world.Abort(1)
 
 

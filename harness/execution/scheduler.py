@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from harness.errors import StorageError
+from harness.errors import StorageError, message_of
 from harness.execution import signals
 from harness.execution.cell import Cost, assess, solve, validation_samples
 from harness.execution.dispatcher import Dispatcher, MemorySink, Waits
@@ -49,6 +49,8 @@ class GroupJob:
 def _explained(error: Exception) -> str:
     if isinstance(error, BrokenExecutor):
         return f"the fit ended its process with {exit_status(error)[1]}, perhaps for lack of memory"
+    if isinstance(error, MemoryError):
+        return message_of(error)
     return (
         str(error) if isinstance(error, SolverError | MostlyFailing) else f"{type(error).__name__}: {error}"
     )

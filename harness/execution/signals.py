@@ -60,13 +60,18 @@ class interruptible:
             _state.interruptible = False
 
 
+def is_nohup(number: int) -> bool:
+    """Whether this is a hang-up that the user has asked to ignore."""
+    return number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+
+
 def install(worker: bool) -> dict[signal.Signals, object]:
-    """Returns the handlers that were there. A signal that is ignored, as under nohup, stays so."""
+    """Returns the handlers that were there."""
     if threading.current_thread() is not threading.main_thread():
         return {}
     before: dict[signal.Signals, object] = {}
     for number in (*STOPPING, signal.SIGUSR1):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+        if not is_nohup(number):
             # The master does the draining. A worker ignores that signal, and so its children do too.
             ignore = worker and number == signal.SIGUSR1
             before[number] = signal.signal(number, signal.SIG_IGN if ignore else _handle)

@@ -73,10 +73,16 @@ class Store:
         """The folder of a problem's model."""
         return self.folder / "work" / problem
 
+    def _parts(self) -> list[Path]:
+        # A glob would take a folder that cannot be read for an empty one.
+        listed = self.journal.iterdir() if self.journal.is_dir() else ()
+        return sorted(path for path in listed if path.suffix == ".h5")
+
     def _snapshot(self) -> tuple[Records, list[Path]]:
         while True:
-            records, parts = Records(), sorted(self.journal.glob("*.h5"))
+            records = Records()
             try:
+                parts = self._parts()
                 # In this order, a part that a merge has just removed is found in results.h5.
                 for path in [*parts, self.results] if self.results.exists() else parts:
                     hdf5.read_into(records, path)
@@ -100,7 +106,7 @@ class Store:
 
     def merge(self) -> Records:
         """Move the journal into results.h5. It is safe beside writers, readers and other merges."""
-        if not any(self.journal.glob("*.h5")):
+        if not self._parts():
             return self.read_study()
         # The draft is made before the reading, so any merge that may have missed a file shows as one.
         with _draft(self.folder / f"{uuid4().hex}.merging") as draft:

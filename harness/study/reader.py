@@ -1,27 +1,27 @@
 """Reading a study file, and checking all of it before any model runs."""
 
-import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from harness.errors import BadInput
-from harness.execution.feasibility import obstacle
+from harness.execution.feasibility import most_stored_runs, obstacle
 from harness.study.plan import Plan, ProblemEntry, SolverEntry
 from harness.study.problem_table import Subject, read_problem
-from harness.study.settings import build, choose, sweep, table_at, take
+from harness.study.settings import MAX_SWEEP, build, choose, sweep, table_at, take
 from harness.study.slurm_table import SlurmSettings
+from harness.study.toml_file import read_toml as read_toml
 from problems.model import Settings
 from solvers.catalog import DEFAULT_SOLVER, SOLVERS, solver_type
 from solvers.designs import DESIGNS
 from solvers.solver import MAX_SAMPLES, Solver
 
-MAX_FILE_BYTES = 5_000_000
 MAX_CELLS = 1_000_000
+MAX_INPUTS_IN_ALL = 50_000
 
 
 class _StudyFile(Settings):
@@ -46,24 +46,6 @@ class Study:
     slurm: SlurmSettings
 
 
-def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Is it the right file?")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8") from None
-    try:
-        return text, tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        # Escaped, because the culprit may be a character that looks like a space or a quotation mark.
-        number = re.search(r"at line (\d+)", str(error))
-        line = "\n  " + ascii(text.split("\n")[int(number[1]) - 1][:200])[1:-1] if number else ""
-        raise BadInput(f"{path} is not valid TOML: {error}{line}") from None
-
-
 def _tables(value: object, name: str, path: Path) -> Iterator[tuple[object, str]]:
     tables = value if isinstance(value, list) else [value]
     for number, table in enumerate(tables, 1):
@@ -84,6 +66,30 @@ def read_solver(table: object, place: str) -> Iterator[tuple[SolverEntry, Solver
                 SolverEntry(str(label or method), method, solver.version, settings, given, solver.seeded),
                 solver,
             )
+
+
+def _read_solvers(tables: object, path: Path) -> list[tuple[SolverEntry, Solver]]:
+    found = (pair for table, place in _tables(tables, "solver", path) for pair in read_solver(table, place))
+    if len(solvers := list(islice(found, MAX_SWEEP + 1))) > MAX_SWEEP:
+        raise BadInput(f"{path} has over {MAX_SWEEP:,} solver settings, which is the limit. Split the study")
+    return solvers
+
+
+def _read_problems(tables: object, validation: int, path: Path) -> Iterator[tuple[ProblemEntry, Subject]]:
+    inputs = 0
+    for table, place in _tables(tables, "problem", path):
+        for entry, subject in read_problem(table, path.resolve().parent, place):
+            if (inputs := inputs + len(entry.inputs)) > MAX_INPUTS_IN_ALL:
+                raise BadInput(
+                    f"{place}: the problems have over {MAX_INPUTS_IN_ALL:,} inputs in all, which is the "
+                    "limit. Split the study"
+                )
+            if validation > (most := most_stored_runs(subject)):
+                raise BadInput(
+                    f"{path}, validation: {validation:,} runs of {entry.title} are too many to store, and "
+                    f"the limit is {most:,}"
+                )
+            yield entry, subject
 
 
 def _distinct_problems(found: list[tuple[ProblemEntry, Subject]], path: Path) -> list[ProblemEntry]:
@@ -107,17 +113,14 @@ def read_study(path: Path) -> Study:
     seeds = range(min(top.seeds, 10**18)) if isinstance(top.seeds, int) else list(dict.fromkeys(top.seeds))
     if not (designs and seeds):
         raise BadInput(f"{path}, {'seeds' if designs else 'design'}: the list is empty")
-    if seeds[-1] >= 2**63 or (isinstance(seeds, list) and max(seeds) >= 2**63):
+    if isinstance(seeds, list) and max(seeds) >= 2**63:
         raise BadInput(f"{path}, seeds: a seed must be under 2⁶³")
     if top.validation == 1:
         raise BadInput(f"{path}, validation: it is a number of runs, and an error takes at least 2")
 
-    solver_tables = _tables(top.solver or {}, "solver", path)
-    solvers = [pair for table, place in solver_tables for pair in read_solver(table, place)]
+    solvers = _read_solvers(top.solver or {}, path)
     solver_entries = list({(entry.label, entry.key): entry for entry, _ in solvers}.values())
-    folder = path.resolve().parent
-    problem_tables = _tables(top.problem, "problem", path)
-    problems = [pair for table, place in problem_tables for pair in read_problem(table, folder, place)]
+    problems = list(_read_problems(top.problem, top.validation, path))
     problem_entries = _distinct_problems(problems, path)
     if (cells := len(problem_entries) * len(solver_entries) * len(designs) * len(seeds)) > MAX_CELLS:
         raise BadInput(f"{path} has {cells:,} cells, and the limit is {MAX_CELLS:,}. Split the study")

@@ -23,9 +23,9 @@ def _unknown(what: str, given: object, known: Collection[str], place: str) -> Ba
     if what == "key" and given in ("seeds", "design", "validation"):
         # TOML gives a key to the last table above it, which is easily missed.
         return BadInput(f"{place}: {given!r} belongs at the top of the file, above the first table")
-    hint = did_you_mean(str(given), known)
+    hint = did_you_mean(str(given)[:200], known)
     listed = f" The choices are {', '.join(list(known)[:30])}{', …' * (len(known) > 30)}." if known else ""
-    return BadInput(f"{place}: unknown {what} {given!r}.{hint}{listed}")
+    return BadInput(f"{place}: unknown {what} {given!r:.200}.{hint}{listed}")
 
 
 def choose(given: object, known: Collection[str], what: str, place: str) -> str:
@@ -42,7 +42,7 @@ def choose(given: object, known: Collection[str], what: str, place: str) -> str:
 
 def table_at(value: object, place: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        raise BadInput(f"{place}: expected a table of keys and values, not {value!r}")
+        raise BadInput(f"{place}: expected a table of keys and values, not {value!r:.200}")
     return value
 
 
@@ -122,11 +122,11 @@ def build(kind: type[Checked], table: object, place: str) -> Checked:
         if error["type"] == "value_error":
             cause = str(error["ctx"]["error"])
         else:
-            cause = f"{error['msg'].removeprefix('Input ').split(', unable')[0]}, not {error['input']!r}"
+            cause = f"{error['msg'].removeprefix('Input ').split(', unable')[0]}, not {error['input']!r:.200}"
         raise BadInput(f"{'.'.join([place, *keys])}: {cause}") from None
 
 
-def sweep(kind: type[Checked], table: Mapping[str, Any], place: str) -> list[Checked]:
+def sweep(kind: type[Checked], table: Mapping[str, Any], place: str) -> Iterator[Checked]:
     """One object for each combination of the lists given to keys that take a single value."""
     types = field_types(kind)
     choices = {}
@@ -137,6 +137,5 @@ def sweep(kind: type[Checked], table: Mapping[str, Any], place: str) -> list[Che
             raise BadInput(f"{place}.{key}: the list is empty")
     if (count := prod(map(len, choices.values()))) > MAX_SWEEP:
         raise BadInput(f"{place}: the sweep has {count:,} combinations, and the limit is {MAX_SWEEP:,}")
-    return [
-        build(kind, dict(zip(choices, values, strict=True)), place) for values in product(*choices.values())
-    ]
+    for values in product(*choices.values()):
+        yield build(kind, dict(zip(choices, values, strict=True)), place)

@@ -116,7 +116,7 @@ samples = 40
 @pytest.mark.parametrize(
     ("mode", "crash", "reason", "commands"),
     [
-        ("serial", "ctypes.string_at(0)", "SIGSEGV", 2),
+        ("serial", "ctypes.string_at(0)", "SIGSEGV", 1),
         ("pool", "os._exit(3)", "exit status 3", 1),
         ("mpi", "os.abort()", "SIGABRT", 2),
     ],
