@@ -37,8 +37,7 @@ def _belongs_to_the_study(path: Path) -> bool:
 def _text_of(path: Path) -> bytes:
     """The file's bytes, or none for a binary file."""
     with path.open("rb") as file:
-        start = file.read(8192)
-        return b"" if b"\0" in start else start + file.read()
+        return b"" if b"\0" in file.read(8192) else path.read_bytes()
 
 
 @dataclass
