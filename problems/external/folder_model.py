@@ -28,7 +28,7 @@ class FolderSettings(ModelSettings):
     timeout: PositiveFloat | None = None
     retries: NonNegativeInt = 0
     cores_per_run: PositiveInt = 1
-    disk_limit: PositiveFloat = 20
+    disk_limit: PositiveFloat = 500
     """Gigabytes in the folder of a run."""
     keep: bool = False
     """Whether the folders of all runs are kept, and whole."""

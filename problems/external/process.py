@@ -21,7 +21,7 @@ TAIL_LINES = 20
 _JOB_ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL)
 _JOB_ENDING_SECONDS = 2.0
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
-_LOG_SHARE = 0.1
+_LOG_SHARE = 0.01
 """Of the disk limit, for standard output and for standard error."""
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -24,8 +24,8 @@ def failure_of(shop, script, **table):
 @pytest.mark.parametrize(
     ("flood", "message"),
     [
-        ("yes", "printed over 0.002 GB"),
-        ("yes >&2", "printed over 0.002 GB"),
+        ("yes", "printed over 0.0002 GB"),
+        ("yes >&2", "printed over 0.0002 GB"),
         ("mkdir deep; yes > deep/junk", "filled its folder with over 0.02 GB"),
     ],
 )
