@@ -1,4 +1,4 @@
-"""The options that `pce report` and `pce export` share."""
+"""The options that the commands on stored results share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -35,6 +35,17 @@ Thresholds = Annotated[
 ]
 Problems = Annotated[list[str] | None, typer.Option("--problem", metavar="NAME", help="Only this problem.")]
 Outputs = Annotated[list[str] | None, typer.Option("--output", metavar="NAME", help="Only this output.")]
+FitProblem = Annotated[str | None, typer.Option(metavar="NAME", help="One of the study's problems.")]
+FitSolver = Annotated[
+    str | None, typer.Option(metavar="NAME", help="One of its solvers. The default predicts best.")
+]
+FitSeed = Annotated[
+    int | None, typer.Option(metavar="N", help="One of its seeds. The default has the median error.")
+]
+SurrogateSource = Annotated[
+    Path, typer.Argument(metavar="SOURCE", help="A results folder, or a file from save_surrogate.")
+]
+FigureFiles = Annotated[bool, typer.Option(help="Also save each figure as PNG and PDF.")]
 
 
 def _number(text: str, option: str, example: str) -> float:

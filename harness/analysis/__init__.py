@@ -3,8 +3,8 @@
 `analyse` reads results folders into an `Analysis`, which has one `Case` for each problem and output.
 `sweeps` orders solver settings into series, and `references` finds what errors are measured against.
 `statistics` is the mathematics of seeds, and `robustness` applies it to a case. `failure_clusters` asks
-where runs fail. `pointwise` has the statistics of fields, and `abscissae` finds their positions. `tables`
-names every table, and `spreadsheet` writes them as CSV.
+where runs fail. `expansions` has the indices, terms and shape of the fits, `pointwise` the statistics of
+fields, and `abscissae` their positions. `tables` names every table, and `spreadsheet` writes them as CSV.
 """
 
 from harness.analysis.case import Case

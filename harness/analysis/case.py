@@ -1,7 +1,7 @@
 """One output of one problem, with every solver setting and seed that has a result for it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -136,9 +136,8 @@ class Case:
 
     @cached_property
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
-        return pd.Index(self.settings).get_indexer(pd.Index(self.rows["setting"])), self.rows[
-            "seed"
-        ].factorize()[0]
+        settings = pd.Index(self.settings).get_indexer(pd.Index(self.rows["setting"]))
+        return settings, self.rows["seed"].factorize()[0]
 
     @cached_property
     def place(self) -> dict[str, int]:
@@ -277,6 +276,10 @@ class Case:
         if (setting, seed) not in self._results:
             self._results[setting, seed] = self._rebuilt(setting, seed)
         return self._results[setting, seed]
+
+    def passing_copy(self) -> "Case":
+        """Its results go when it does. Each keeps megabytes of samples, and there may be many outputs."""
+        return replace(self, _results={})
 
     def along(self, setting: str | None = None, seed: int | None = None) -> FieldResult:
         """`result`, for an output that must be a field."""

@@ -27,7 +27,7 @@ def _places(case: Case, setting: str) -> pd.DataFrame:
     )
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def statistics(case: Case, setting: str) -> pd.DataFrame:
     """Of the setting's typical seed. Monte Carlo has the moments only."""
     result = case.along(setting)

@@ -10,8 +10,9 @@ import numpy as np
 from harness.analysis.abscissae import abscissae
 from harness.analysis.case import Axis, Case, StoredProblem
 from harness.analysis.goal import Goal
-from harness.analysis.sweeps import TABLE, Setting, settings_of
+from harness.analysis.sweeps import Setting, settings_of
 from harness.errors import BadInput
+from harness.existing_runs import TABLE
 from harness.storage.records import DONE, FAILED, OutputResult, Records, StudyRecord
 from harness.storage.store import Store
 from harness.study.plan import Cell

@@ -1,5 +1,6 @@
 """Tables as CSV in which a user's text stays text, and as aligned text for the terminal."""
 
+import re
 from pathlib import Path
 from typing import TextIO
 
@@ -7,25 +8,19 @@ import pandas as pd
 
 from harness.analysis.reading import Analysis
 from harness.analysis.tables import TABLES
-from harness.analysis.writing import writing_in
+from harness.errors import BadInput
+from harness.out_folder import writing_in
+from harness.user_tables.writing import defused
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
-
-
-def _defused(value: object) -> object:
-    """A spreadsheet would run a cell that begins like a formula, unless an apostrophe leads it."""
-    risky = isinstance(value, str) and (
-        value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r")
-    )
-    return f"'{value}" if risky else value
+_OUR_HEADER = re.compile(rb"problem,(output|input),|cell,problem,|problem_*,.*,stream_*,index_*,seconds")
 
 
 def write_csv(table: pd.DataFrame, file: TextIO) -> None:
     safe = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = table[name].map(_defused, na_action="ignore")
+        safe[name] = table[name].map(defused, na_action="ignore")
     # With this line end, a text that holds either character is quoted.
-    safe.rename(columns=_defused).to_csv(file, index=False, lineterminator="\r\n")
+    safe.rename(columns=defused).to_csv(file, index=False, lineterminator="\r\n")
 
 
 def as_text(table: pd.DataFrame, width: int) -> str:
@@ -34,14 +29,26 @@ def as_text(table: pd.DataFrame, width: int) -> str:
     return shown.to_string(line_width=width, na_rep="", float_format="{:.6g}".format)
 
 
+def _is_exported(path: Path) -> bool:
+    with path.open("rb") as file:
+        header = file.readline(10**8)
+    return not header or bool(_OUR_HEADER.match(header))
+
+
 def export(analysis: Analysis, folder: Path) -> dict[Path, int]:
-    """Write each table that the study supports, and return the files with their numbers of rows."""
-    written = {}
-    for name, build in TABLES.items():
-        table, path = build(analysis), folder / f"{name}.csv"
-        with writing_in(folder):
-            if len(table):
-                with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-                    write_csv(table, file)
-                written[path] = len(table)
+    """Write each table that the study supports, and return the files with their numbers of rows.
+
+    An earlier export is replaced as a whole, but no other file: the user's own table may be a runs.csv.
+    """
+    tables = {folder / f"{name}.csv": build(analysis) for name, build in TABLES.items()}
+    written = {path: len(table) for path, table in tables.items() if len(table)}
+    with writing_in(folder):
+        earlier = [path for path in tables if path.is_file() and _is_exported(path)]
+        for path in (path for path in written if path.exists() and path not in earlier):
+            raise BadInput(f"{path} exists, and is not an export's. Name another folder with --out")
+        for path in earlier:
+            path.unlink()
+        for path in written:
+            with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                write_csv(tables[path], file)
     return written

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from harness.study.plan import Plan, SolverEntry, titled
 from solvers.catalog import SOLVERS, solver_type
 
-TABLE = "table"
-"""The design of runs that the user brought to `pce fit`."""
 _BUDGETS = ("budget", "samples", "b", "m", "sampling_ratio", "level", "initial")
 """The settings whose purpose is the number of runs."""
 

@@ -135,7 +135,7 @@ TABLES: dict[str, Builder] = {
     "sobol": _each_case(_sobol, dependent=False),
     "kucherenko": _each_case(_sobol, dependent=True),
     "coefficients": _each_case(expansions.coefficients),
-    "distribution": _each_case(expansions.distribution),
+    "distribution": _each_case(lambda case: expansions.distribution(case.passing_copy())),
     "pointwise": _each_case(_pointwise),
     "pointwise_sobol": _each_case(pointwise.indices, dependent=False),
     "pointwise_kucherenko": _each_case(pointwise.indices, dependent=True),

@@ -25,13 +25,32 @@ class MeasurementTable:
     notes: list[str]
 
 
-def _component_columns(table: Table, name: str, size: int) -> dict[str, str]:
+def _at_positions(table: Table, name: str, columns: dict[float, str], along: Array) -> dict[str, str]:
+    """Headers such as u_0.25, as `pce fit --field` takes them."""
+    found: dict[str, str] = {}
+    for position, column in columns.items():
+        nearest = np.abs(along - position).argmin()
+        if abs(along[nearest] - position) > 1e-6 * np.ptp(along) or f"{name}[{nearest}]" in found:
+            raise BadInput(
+                f"{table.path}: {name} has no component of its own at the position of {column}. "
+                f"To measure between components, give a column {name} beside one of positions"
+            )
+        found[f"{name}[{nearest}]"] = column
+    return found
+
+
+def _component_columns(table: Table, name: str, size: int, along: Array | None) -> dict[str, str]:
     """By the component's name. A header such as u_1 may count from 0 or from 1, so all must be there."""
     parts = [COMPONENT.fullmatch(column) for column in table.names]
     if named := {part[0]: part[0] for part in parts if part and loose(part[1]) == loose(name)}:
         return named
-    pattern = re.compile(rf"{re.escape(name)}[_ .]?(\d+)", re.IGNORECASE)
-    numbered = {int(match[1]): one for one in table.names if (match := pattern.fullmatch(without_unit(one)))}
+    pattern = re.compile(rf"{re.escape(name)}[_ .]?(-?\d+(\.\d+)?(e[-+]?\d+)?)", re.IGNORECASE)
+    numbered = {
+        float(match[1]): one for one in table.names if (match := pattern.fullmatch(without_unit(one)))
+    }
+    may_count = all(number.is_integer() and 0 <= number <= size for number in numbered)
+    if along is not None and not may_count and name not in table:
+        return _at_positions(table, name, numbered, along)
     if numbered and len(numbered) != size and name not in table:
         raise BadInput(
             f"{table.path} has {len(numbered):,} columns such as {numbered[min(numbered)]}, but {name} has "
@@ -44,10 +63,13 @@ def _component_columns(table: Table, name: str, size: int) -> dict[str, str]:
 def read_measurements(path: Path, results: Mapping[str, Result]) -> MeasurementTable:
     table = read_table(path, list(results))
     columns: dict[str, str] = {}
-    for name, result in results.items():
-        parts = _component_columns(table, name, result.components) if isinstance(result, FieldResult) else {}
-        columns |= parts or ({name: name} if name in table else {})
     axes = axes_of(results)
+    for name, result in results.items():
+        parts = {}
+        if isinstance(result, FieldResult):
+            along = np.asarray(results[axes[name]].mean) if name in axes else None
+            parts = _component_columns(table, name, result.components, along)
+        columns |= parts or ({name: name} if name in table else {})
     # The abscissa that a command model calls stress.time is plain time in a laboratory's table.
     for name, axis in axes.items():
         if name in columns and axis not in columns and (short := axis.removeprefix(f"{name}.")) in table:

@@ -10,12 +10,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from harness.analysis.spreadsheet import write_csv
-from harness.analysis.writing import writing_in
 from harness.calibration import figures
 from harness.calibration.posterior import Posterior
 from harness.errors import BadInput
+from harness.out_folder import check_writable, writing_in
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table
-from harness.report.page import write_page
+from harness.report.page import earlier_text, write_page
 from harness.report.words import column, number, resolved, whole
 from harness.unfinished import counted
 
@@ -151,6 +151,8 @@ def _chains(posterior: Posterior) -> Iterator[Block]:
 
 def check_folder(folder: Path) -> None:
     """An earlier calibration is replaced, as a report is, but no other file."""
+    check_writable(folder)
+    earlier_text(folder / PAGE)
     for path in (folder / SAMPLES, folder / RECORD):
         if path.exists() and not (folder / PAGE).exists():
             raise BadInput(f"{path} exists, and is not a calibration's. Name another folder with --out")

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from harness.analysis_options import FigureFiles, FitProblem, FitSeed, FitSolver, SurrogateSource
 from harness.commands import AsJson
 from harness.errors import BadInput, StudyFailed
+from harness.out_folder import beside
 
 
 def _measured(options: list[str]) -> dict[str, list[float]]:
@@ -35,9 +37,7 @@ def _noise(options: list[str]) -> dict[str, str]:
 
 
 def command(
-    source: Annotated[
-        Path, typer.Argument(metavar="SOURCE", help="A results folder, or a file from save_surrogate.")
-    ],
+    source: SurrogateSource,
     table: Annotated[
         Path | None,
         typer.Argument(metavar="[TABLE]", help="Measurements: a column per output, and a row per repeat."),
@@ -64,14 +64,10 @@ def command(
     ] = 1000,
     max_steps: Annotated[int, typer.Option(metavar="N", help="The most steps of each chain.")] = 20_000,
     surrogate_error: Annotated[bool, typer.Option(help="Allow for the surrogate's own error.")] = True,
-    problem: Annotated[str | None, typer.Option(metavar="NAME", help="One of the study's problems.")] = None,
-    solver: Annotated[
-        str | None, typer.Option(metavar="NAME", help="One of its solvers. The default predicts best.")
-    ] = None,
-    fit_seed: Annotated[
-        int | None, typer.Option(metavar="N", help="One of its seeds. The default has the median error.")
-    ] = None,
-    figures: Annotated[bool, typer.Option(help="Also save each figure as PNG and PDF.")] = True,
+    problem: FitProblem = None,
+    solver: FitSolver = None,
+    fit_seed: FitSeed = None,
+    figures: FigureFiles = True,
     as_json: AsJson = False,
 ) -> None:
     """Infer the inputs from measured outputs, on the surrogate."""
@@ -86,8 +82,8 @@ def command(
 
     results = load_surrogates(source, problem, solver, fit_seed)
     if not (out or as_json):
-        beside = table or source
-        out = source / "calibration" if beside.is_dir() else beside.with_suffix(".calibration")
+        given = table or source
+        out = source / "calibration" if given.is_dir() else beside(given, ".calibration")
     if out:
         page.check_folder(out)
     with terminal.console(sys.stderr).status("finding the modes") as status:
@@ -95,12 +91,16 @@ def command(
             results, table, values, levels, seed, ess, max_steps, surrogate_error, status.update
         )
     console = terminal.console(sys.stderr if as_json else None)
-    if as_json:
-        print(json.dumps(posterior.record(), allow_nan=False), flush=True)
-    else:
-        print_blocks(console, page.terminal_blocks(posterior))
-    if out:
-        written = posterior.write(out, figures)
-        console.print(f"The plots are in {written}, and the samples in {out / page.SAMPLES}", soft_wrap=True)
+    try:
+        if as_json:
+            print(json.dumps(posterior.record(), allow_nan=False), flush=True)
+        else:
+            print_blocks(console, page.terminal_blocks(posterior))
+    finally:  # The samples are kept even after `| head`.
+        if out:
+            written = posterior.write(out, figures)
+            console.print(
+                f"The plots are in {written}, and the samples in {out / page.SAMPLES}", soft_wrap=True
+            )
     if not posterior.converged:
         raise StudyFailed("the chains have not converged")

@@ -40,12 +40,12 @@ def command(
     from harness.unfinished import counted
 
     if show:
-        found = table(analysis, show)
-        print(
-            as_text(found, shutil.get_terminal_size((250, 0)).columns)
-            if len(found)
-            else "The table is empty."
-        )
+        if len(found := table(analysis, show)):
+            print(as_text(found, shutil.get_terminal_size((250, 0)).columns))
+        elif "sobol" in show and any(case.dependent for case in analysis.cases):
+            print(f"The inputs are correlated, so the table is {show.replace('sobol', 'kucherenko')}.")
+        else:
+            print("The table is empty.")
         return
     if not (written := export(analysis, out or analysis.sources[0].folder / "export")):
         raise StudyFailed("there is nothing to export yet: no run has ended")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from harness.commands import AsJson
+from harness.out_folder import beside
 
 
 def command(
@@ -72,22 +73,25 @@ def command(
 
     chosen = read_solvers(solvers or (), settings or ())
     names = [name.strip() for name in columns.split(",")] if columns else []
+    folder = out or beside(table, ".results")
     runs = read_runs(table, inputs, outputs or (), fields or (), names)
-    store = Store(out or table.with_suffix(".results"))
+    store = Store(folder)
     with terminal.console(sys.stderr).status(f"Fitting {len(runs.given.z):,} runs"):
         records = fit_table(runs, chosen, store, workers)
     console = terminal.console(sys.stderr if as_json else None)
-    if as_json:
-        print(json.dumps(result_rows(records), allow_nan=False), flush=True)
-        for note in runs.notes:
-            console.print(note, style="yellow", soft_wrap=True)
-    else:
-        print_summary(console, records, list(records.history[-1].plan.cells()))
-        console.print(f"Results are in {relpath(store.results)}", soft_wrap=True)
-    # An earlier fit's report would pass for this one's.
-    if report or (report is None and (not as_json or (store.folder / "report.html").exists())):
-        from harness.analysis import analyse
-        from harness.report import write_report
+    try:
+        if as_json:
+            print(json.dumps(result_rows(records), allow_nan=False), flush=True)
+            for note in runs.notes:
+                console.print(note, style="yellow", soft_wrap=True)
+        else:
+            print_summary(console, records, list(records.history[-1].plan.cells()))
+            console.print(f"Results are in {relpath(store.results)}", soft_wrap=True)
+    finally:
+        # An earlier fit's report would pass for this one's, so it is renewed even after `| head`.
+        if report or (report is None and (not as_json or (store.folder / "report.html").exists())):
+            from harness.analysis import analyse
+            from harness.report import write_report
 
-        page = write_report(analyse(store.folder), store.folder).page
-        console.print(f"The report is in {relpath(page)}", soft_wrap=True)
+            page = write_report(analyse(store.folder), store.folder).page
+            console.print(f"The report is in {relpath(page)}", soft_wrap=True)

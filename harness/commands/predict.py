@@ -3,15 +3,20 @@ from typing import Annotated
 
 import typer
 
-from harness.analysis_options import Outputs, share
+from harness.analysis_options import (
+    FitProblem,
+    FitSeed,
+    FitSolver,
+    Outputs,
+    SurrogateSource,
+    share,
+)
 from harness.commands import AsJson
 from harness.errors import BadInput
 
 
 def command(
-    source: Annotated[
-        Path, typer.Argument(metavar="SOURCE", help="A results folder, or a file from save_surrogate.")
-    ],
+    source: SurrogateSource,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="The points, with a column for each input.")],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to write. The default is standard output.")
@@ -19,13 +24,9 @@ def command(
     outputs: Outputs = None,
     level: Annotated[str, typer.Option(metavar="SHARE", help="The intervals' level: 0.9 or 90%.")] = "95%",
     gradient: Annotated[bool, typer.Option("--gradient", help="Add the derivatives by each input.")] = False,
-    problem: Annotated[str | None, typer.Option(metavar="NAME", help="One of the study's problems.")] = None,
-    solver: Annotated[
-        str | None, typer.Option(metavar="NAME", help="One of its solvers. The default predicts best.")
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="One of its seeds. The default has the median error.")
-    ] = None,
+    problem: FitProblem = None,
+    solver: FitSolver = None,
+    seed: FitSeed = None,
     as_json: AsJson = False,
 ) -> None:
     """Predict the outputs at a table's points, with intervals, and without the model."""

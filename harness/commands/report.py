@@ -21,7 +21,7 @@ def command(
     thresholds: options.Thresholds = None,
     problems: options.Problems = None,
     outputs: options.Outputs = None,
-    figures: Annotated[bool, typer.Option(help="Also save each figure as PNG and PDF.")] = True,
+    figures: options.FigureFiles = True,
 ) -> None:
     """Write an HTML report with figures, also while a study runs."""
     analysis = options.read_analysis(
@@ -32,10 +32,8 @@ def command(
     from harness.report.console import print_blocks
     from harness.unfinished import counted
 
-    report, console = (
-        write_report(analysis, out or analysis.sources[0].folder, title, figures),
-        terminal.console(),
-    )
+    report = write_report(analysis, out or analysis.sources[0].folder, title, figures)
+    console = terminal.console()
     for section in (answer, comparisons):
         print_blocks(console, report.sections.get(section.TITLE, []))
     files = (

@@ -1,4 +1,5 @@
 import sys
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -48,8 +49,12 @@ def command(
         sys.stdout.writelines(chain([header], text))
         return
     try:
-        with out.open("x", encoding="utf-8") as new:
+        with ExitStack() as undo, out.open("x", encoding="utf-8") as new:
+            # Part of a design would pass for a whole one.
+            undo.callback(out.unlink)
             new.writelines(chain([header], text))
+            new.flush()
+            undo.pop_all()
     except FileExistsError:
         raise BadInput(f"{out} exists, and may hold results. Give --out a new name") from None
     except OSError as error:

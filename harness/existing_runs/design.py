@@ -1,19 +1,17 @@
 """The points that a study would draw, as a table for those who run the model themselves."""
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from harness.analysis.spreadsheet import write_csv
 from harness.errors import BadInput
 from harness.existing_runs.inputs import InputsFile
 from harness.study.settings import choose, take
 from harness.user_tables import Table
 from harness.user_tables.names import loose
 from harness.user_tables.reading import MAX_CELLS
+from harness.user_tables.writing import header_line
 from solvers.arrays import Array
 from solvers.designs import DESIGNS, design
 from solvers.solver import MAX_SAMPLES
@@ -89,10 +87,7 @@ class Sample:
         names = [self.number_column, *self.space.names, *outputs]
         if len(set(names)) < len(names):
             raise BadInput("each --output needs a name of its own, which no input has")
-        header = io.StringIO()
-        write_csv(pd.DataFrame(columns=names), header)
-        # A shell loop would take a carriage return for a part of the last number.
-        yield header.getvalue().removesuffix("\r\n") + "\n"
+        yield header_line(names)
         end = "," * len(outputs) + "\n"
         for start, z in self._blocks():
             rows = enumerate(self.space.to_physical(z).tolist(), start + 1)

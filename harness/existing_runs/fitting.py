@@ -17,9 +17,11 @@ from harness.errors import BadInput
 from harness.execution.executors import local_workers
 from harness.execution.resume import Resumption
 from harness.execution.threads import with_threads_for
+from harness.existing_runs import TABLE
 from harness.existing_runs.inputs import InputsFile
 from harness.existing_runs.outputs import named_columns, read_outputs
 from harness.given_runs import GivenRuns, given_runs
+from harness.out_folder import check_writable
 from harness.storage.records import DONE, CellResult, OutputResult, Records, StreamId
 from harness.storage.results import stored
 from harness.storage.runs import Runs
@@ -34,7 +36,6 @@ from solvers.fields import fit_output
 from solvers.solver import MIN_SAMPLES, Solver, SolverError
 from solvers.space import InputSpace
 
-DESIGN = "table"
 _ASKING_FOR_RUNS = {"samples", "budget", "b", "sampling_ratio", "batch"}
 # A fit of fewer values ends before a second process has started.
 _FEWEST_VALUES_FOR_WORKERS = 5000
@@ -126,7 +127,7 @@ def read_runs(
         for line in lines[~finite_rows(one)].tolist()
     }
     # The key follows the rows, so those of another version of the table are never taken for these.
-    fingerprint = {DESIGN: _digest(lines, x, values, notes)}
+    fingerprint = {TABLE: _digest(lines, x, values, notes)}
     entry = replace(entry, label=path.stem, parameters={}, fingerprint=fingerprint)
     runs = Runs(lines, x, values, np.zeros(len(x)), failures)
     return TableOfRuns(path, file.text, entry, space, runs, given, len(table), notes)
@@ -163,15 +164,13 @@ def _fitted(
 
 def _check_folder(store: Store, records: Records) -> None:
     """A study's results would be hidden behind the table's, and a stranger's report would be replaced."""
-    if any(study.plan.designs != [DESIGN] for study in records.studies.values()):
+    if any(study.plan.designs != [TABLE] for study in records.studies.values()):
         raise BadInput(f"{store.folder} holds the results of a study. Choose another folder with --out")
     if not records and (store.folder / "report.html").exists():
         raise BadInput(
             f"{store.folder} holds a report.html of something else. Choose another folder with --out"
         )
-    nearest = next(folder for folder in (store.folder, *store.folder.parents) if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise BadInput(f"cannot write in {nearest}. Choose another folder with --out")
+    check_writable(store.folder)
 
 
 def fit_table(
@@ -181,7 +180,7 @@ def fit_table(
     workers: int | None = None,
 ) -> Records:
     """The table becomes the folder's current study. Earlier versions stay stored, and so do their fits."""
-    plan = Plan([table.entry], [entry for entry, _ in solvers], [DESIGN], [0], 0)
+    plan = Plan([table.entry], [entry for entry, _ in solvers], [TABLE], [0], 0)
     study = Study(table.path, table.inputs_text, plan, {}, {}, {}, SlurmSettings())
     resumption, journal = Resumption(study, store, (0, 1), retry_failed=False), Journal(store)
     _check_folder(store, earlier := resumption.stored)

@@ -10,8 +10,8 @@ from harness.errors import BadInput
 from harness.study.input_table import INPUT_KEYS, read_inputs, space_of
 from harness.study.plan import ProblemEntry
 from harness.study.problem_table import read_problem
-from harness.study.reader import read_toml
 from harness.study.settings import table_at, take, with_known_keys
+from harness.study.toml_file import read_toml
 from harness.user_tables import Table
 from harness.user_tables.names import is_pattern, loose, without_unit
 from solvers.space import MAX_DIMENSION, InputSpace

@@ -7,6 +7,7 @@ import numpy as np
 
 from solvers.arrays import Array, Mask, finite_rows
 from solvers.extrapolation import far_from_runs, outside_support
+from solvers.fields.result import FieldResult
 from solvers.result import Result
 
 FLAGS = ("outside_support", "far_from_runs")
@@ -19,6 +20,11 @@ class Column(NamedTuple):
     """A field's, which take a column each in CSV."""
 
 
+def _is_fixed(result: Result) -> bool:
+    """A field that is the same in every run, such as another's positions, has no interval or slope."""
+    return isinstance(result, FieldResult) and not (np.subtract(*result.held_out).any() or result.std.any())
+
+
 class Predictions:
     def __init__(self, results: dict[str, Result], x: Array, level: float, gradient: bool) -> None:
         self.results, self.x, self._level, self._gradient = results, x, level, gradient
@@ -26,6 +32,7 @@ class Predictions:
         self.missing = ~finite_rows(x)
         runs = min(result.runs - result.failed_runs for result in results.values())
         self.flags = np.column_stack([outside_support(self.space, x), far_from_runs(self.space, runs, x)])
+        self._fixed = {name for name, result in results.items() if _is_fixed(result)}
         self.columns = list(self._columns())
         self.width = sum(column.components or 1 for column in self.columns)
 
@@ -34,7 +41,8 @@ class Predictions:
         for name, result in self.results.items():
             slopes = [f"d({name})/d({one})" for one in self.space.names] if self._gradient else []
             components = getattr(result, "components", None)
-            wanted += [Column(one, components) for one in (name, f"{name}_low", f"{name}_high", *slopes)]
+            others = [] if name in self._fixed else [f"{name}_low", f"{name}_high", *slopes]
+            wanted += [Column(one, components) for one in (name, *others)]
         taken = set(FLAGS)
         for name, components in wanted:
             # A model may give an output the name of an input.
@@ -44,8 +52,10 @@ class Predictions:
             yield Column(name, components)
 
     def _numbers(self, x: Array) -> Iterator[Array]:
-        for result in self.results.values():
+        for name, result in self.results.items():
             yield result.predict(x)
+            if name in self._fixed:
+                continue
             yield from result.interval("prediction", self._level, x=x)
             if self._gradient:
                 yield result.gradient(x)

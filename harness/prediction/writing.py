@@ -1,22 +1,20 @@
 """Predictions as CSV or JSON, in which every number reads back bit for bit."""
 
-import io
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
-import pandas as pd
-from pydantic_core import to_json
+from pydantic import TypeAdapter
 
-from harness.analysis.spreadsheet import write_csv
 from harness.errors import BadInput
 from harness.prediction.columns import FLAGS, Predictions
+from harness.user_tables.writing import header_line
 
-# It writes floats several times faster than Python does.
-_json = partial(to_json, inf_nan_mode="null")
+# It writes floats several times faster than Python does, and what is not finite as null.
+_json = TypeAdapter[Any](Any).dump_json
 _ENDS_OF_LINE_ONE = (
     ",".join(FLAGS).encode(),
     *(f'"{FLAGS[1]}":{one}}}'.encode() for one in ("true", "false")),
@@ -29,9 +27,7 @@ def as_csv(predictions: Predictions) -> Iterator[bytes]:
         for name, components in predictions.columns
         for index in range(components or 1)
     ]
-    header = io.StringIO()
-    write_csv(pd.DataFrame(columns=[*names, *FLAGS], dtype=float), header)
-    yield header.getvalue().removesuffix("\r\n").encode(errors="backslashreplace") + b"\n"
+    yield header_line([*names, *FLAGS]).encode(errors="backslashreplace")
     for numbers, flags in predictions.blocks():
         # One flat list, with every last comma of a row turned into a line end, makes no object per row.
         width = numbers.shape[1] + len(FLAGS)

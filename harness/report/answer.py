@@ -11,11 +11,11 @@ from harness.analysis.failure_clusters import failure_clusters
 from harness.analysis.reading import Analysis
 from harness.analysis.references import NEGLIGIBLE_FAILURES, standard_errors
 from harness.analysis.robustness import cheapest
-from harness.analysis.sweeps import TABLE
+from harness.existing_runs import TABLE
 from harness.figures.style import band
 from harness.report import fields
 from harness.report.blocks import MOST_CASES, Block, Card, Paragraph, Table, detailed
-from harness.report.words import listed, number, percent, resolved, whole, whole_percent
+from harness.report.words import chance, listed, missed_share, number, percent, resolved, whole, whole_percent
 from harness.storage.records import FAILED
 from harness.unfinished import counted
 from solvers.result import FAIR_ERROR, verdict
@@ -67,12 +67,14 @@ def _fit(case: Case) -> Iterator[Paragraph]:
         return
     tests = {"cv_error": "in cross-validation", "true_error": "on the validation runs"}
     missed = [
-        f"{text} {where}" for name, where in tests.items() if (text := percent(case.medians(name)[setting]))
+        f"{text} {where}"
+        for name, where in tests.items()
+        if (text := missed_share(case.medians(name)[setting]))
     ]
     if case.fit_errors[setting] >= 1:
         missed[-1] += ", so it predicts no better than the mean"
     subject = "The fit" if setting == case.best_moments else f"The best expansion, {setting},"
-    share = missed[0].replace(" ", " of the whole field's variance " if case.axis else " of the variance ", 1)
+    share = missed[0].replace("% ", "% of the " + "whole field's " * bool(case.axis) + "variance ", 1)
     yield Paragraph(
         f"{subject} is {word}: it misses {listed([share, *missed[1:]])}. {case.worded(_MEANINGS[word])}",
         word == "poor",
@@ -130,6 +132,10 @@ def _advice(case: Case) -> Iterator[Paragraph]:
         return
     if case.best_fit and not case.axis and (half := case.medians("prediction_half_width")[case.best_fit]) > 0:
         yield Paragraph(f"The surrogate predicts 95% of new runs to within {number(half, 2)}.")
+    if case.thresholds and varies(case) and not case.axis:
+        for at in case.thresholds:
+            above = chance(float(case.result().exceedance(at)))
+            yield Paragraph(f"By the surrogate, the chance of a value above {number(at, 12)} is {above}.")
     if case.seeds == 1:
         setting = case.settings[case.best_moments]
         if setting.solver.seeded and setting.design != TABLE and case.has_expansion(setting.title):
@@ -195,7 +201,7 @@ def _overview(analysis: Analysis) -> Table:
             for name in ("mean", "std")
         },
         "Runs": [whole(case.medians("runs")[case.best_moments]) for case in cases],
-        "Variance missed": [percent(case.fit_errors.get(case.best_moments, math.nan)) for case in cases],
+        "Variance missed": [missed_share(case.fit_errors.get(case.best_moments, math.nan)) for case in cases],
         "Fit": [_verdict(case) or "" for case in cases],
     }
     note = (

@@ -9,7 +9,7 @@ from harness.analysis.case import Case
 from harness.analysis.reading import Analysis
 from harness.analysis.robustness import MOST_SERIES
 from harness.analysis.statistics import NEGLIGIBLE
-from harness.analysis.sweeps import TABLE
+from harness.existing_runs import TABLE
 from harness.figures.convergence import swept_settings
 from harness.report.blocks import Block, Chart, Heading, Panel, Paragraph, detailed, headed
 from harness.report.comparison_tables import cheapest_table, paired_table, robustness_table, settings_table
@@ -126,14 +126,8 @@ def _blocks(case: Case) -> list[Block]:
 
 def _across_problems(cases: list[Case]) -> Iterator[Chart]:
     bars = f" Points are medians, and bars span {BAND}." * any(case.seeds > 1 for case in cases)
-    if (
-        len(
-            judged := [case for case in cases if case.has("std_error") and not _is_exact(case)][
-                :_MOST_PROBLEMS
-            ]
-        )
-        > 1
-    ):
+    judged = [case for case in cases if case.has("std_error") and not _is_exact(case)][:_MOST_PROBLEMS]
+    if len(judged) > 1:
         panels = [
             partial(figures.plot_errors_by_problem, cases=judged, quantity=name)
             for name in ("mean_error", "std_error")

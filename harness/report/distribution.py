@@ -11,11 +11,9 @@ from harness.figures import plot_density, plot_held_out
 from harness.report import fields
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table, detailed, headed
 from harness.report.words import BAND, chance, number, objective, resolved
-from solvers.output_distribution import POINTS
 from solvers.result import FAIR_ERROR
 
 TITLE = "Distribution"
-_RESOLUTION = 25 / POINTS
 
 
 def poor_fit_warning(case: Case) -> list[Block]:
@@ -35,7 +33,7 @@ def _shape(case: Case) -> Table:
         elif statistic == "robust_objective":
             columns[objective(at)] = resolved(value, std / 10)
         elif statistic == "exceedance":
-            columns[f"Chance above {number(at, 12)}"] = chance(value, _RESOLUTION)
+            columns[f"Chance above {number(at, 12)}"] = chance(value)
     note = "A normal distribution has skewness 0 and kurtosis 3. The tails are the least sure."
     return Table("Shape of the distribution", {name: [text] for name, text in columns.items()}, note, words=0)
 
@@ -61,6 +59,8 @@ def _blocks(case: Case) -> list[Block]:
     if len(case.result().held_out[0]):
         panels.append(partial(plot_held_out, case=case))
         caption += ". At the right, each run is predicted by a fit that did not see it"
+        if case.settings[setting].solver.method == "auto":
+            caption += ", and the misses are rescaled to the size expected of the final fit"
     return [*poor_fit_warning(case), Chart(f"{case.title} density", f"{caption}.", [panels]), _shape(case)]
 
 

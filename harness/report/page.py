@@ -2,6 +2,7 @@
 
 import base64
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,7 +12,8 @@ from pathlib import Path
 import jinja2
 
 from harness.analysis.reading import Analysis
-from harness.analysis.writing import writing_in
+from harness.errors import BadInput
+from harness.out_folder import writing_in
 from harness.report import answer, comparisons, distribution, failed_runs, provenance, sensitivities
 from harness.report.blocks import Block, Chart
 from harness.report.drawing import FORMATS, draw
@@ -19,6 +21,7 @@ from harness.unfinished import counted
 
 SECTIONS = (answer, distribution, sensitivities, comparisons, failed_runs, provenance)
 _PIXELS_PER_INCH = 100
+_OUR_TITLE = ": uncertainty report</title>"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class _Images:
         self.names: list[str] = []
 
     def __call__(self, chart: Chart) -> dict[str, object]:
-        words = "-".join(re.findall(r"[a-z0-9]+", chart.name.lower()))[-80:].strip("-")
+        unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", chart.name))
+        words = "-".join(re.findall(r"[a-z0-9]+", unaccented.lower()))[-80:].strip("-")
         name = f"{words}-{len(self.names) + 1}" if words in self.names else words
         self.names.append(name)
         image, inches = draw(chart, self.folder and self.folder / name)
@@ -49,12 +53,19 @@ class _Images:
         }
 
 
+def earlier_text(page: Path) -> str:
+    """Of the page that is about to be replaced, which must be one of ours."""
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    if text and _OUR_TITLE not in text:
+        raise BadInput(f"{page} exists, and was not written by pce. Name another folder with --out")
+    return text
+
+
 def _remove_figures_of(page: Path, folder: Path) -> None:
     """Those of an earlier report would pass for current ones. Any other file there is the user's."""
-    if page.is_file():
-        for name in re.findall(r'<figure id="figure-([a-z0-9-]+)"', page.read_text("utf-8", "replace")):
-            for kind in FORMATS:
-                (folder / f"{name}.{kind}").unlink(missing_ok=True)
+    for name in re.findall(r'<figure id="figure-([a-z0-9-]+)"', earlier_text(page)):
+        for kind in FORMATS:
+            (folder / f"{name}.{kind}").unlink(missing_ok=True)
 
 
 def _summary(analysis: Analysis) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis.statistics import NEGLIGIBLE
+from solvers.output_distribution import POINTS
 
 BAND = "the middle 80% of the seeds"
 
@@ -44,7 +45,12 @@ def percent(share: float) -> str:
     return (f"{100 * share:#.2g}".rstrip(".") if 1e-6 <= share < 0.99 else number(100 * share, 2)) + "%"
 
 
-def chance(share: float, resolution: float) -> str:
+def missed_share(share: float) -> str:
+    """Of the variance. Its digits say nothing once it is tiny."""
+    return "under 0.001%" if share < 1e-5 else percent(share)
+
+
+def chance(share: float, resolution: float = 25 / POINTS) -> str:
     """A probability from a sample, which cannot resolve those that are nearer to 0 or 1."""
     if min(share, 1 - share) < resolution:
         least = float(f"{100 * resolution:.1g}")

@@ -1,4 +1,9 @@
-"""The one reader of users' tables, as people, spreadsheets and simulation codes write them."""
+"""The one reader of users' tables, as people, spreadsheets and simulation codes write them.
+
+`reading` takes a file or a `workbook` to lines, `records` splits those into `cells`, `layout` finds the
+header, and `rows` the numbers. `table` is the result, whose columns are found by `names`. `writing` keeps
+the users' names as text in the tables that go back to them.
+"""
 
 from harness.user_tables.reading import read_table
 from harness.user_tables.table import Table

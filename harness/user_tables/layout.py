@@ -11,9 +11,10 @@ from harness.user_tables.names import loose, without_unit
 from harness.user_tables.records import BLANKS, Record, is_comment, records
 from problems.external.numbers import Unreadable
 
+MAX_COLUMNS = 2 * 10**6
 _HEAD_ROWS = 200
 _HEAD_CHARACTERS = 50_000
-_MAX_LINES_ABOVE = 10_000
+_MAX_LINES_ABOVE, _MAX_HEAD_CHARACTERS = 10_000, 10**8
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[/^°%²³].*|[-–1]?|[kMGcmµun]?(m|g|s|N|Pa|J|W|K|V|A|Hz|Nm|bar)\d?|deg\w*|rad|rpm|psi|in|ft|lbf?"
 )
@@ -31,9 +32,11 @@ class Layout:
 
 def head_of(lines: Iterator[str]) -> list[str]:
     """Enough lines to see past the titles."""
-    head, rows, characters = [], 0, 0
+    head, rows, characters, total = [], 0, 0, 0
     for line in lines:
         head.append(line)
+        if (total := total + len(line)) > _MAX_HEAD_CHARACTERS:
+            raise Unreadable(f"the rows do not begin within {_MAX_HEAD_CHARACTERS:,} characters")
         if not is_comment(line) and re.search(r"\d", line):
             rows, characters = rows + 1, characters + len(line)
         if rows > _HEAD_ROWS or (rows > 6 and characters > _HEAD_CHARACTERS) or len(head) > _MAX_LINES_ABOVE:
@@ -50,12 +53,16 @@ def _vote(line: str) -> tuple[str, int]:
     """The first mark that sets a line's numbers apart, and how many they are."""
     doubtful = []
     for mark in (mark for mark in (";", "|", "\t", ",", BLANKS) if mark in line or mark == BLANKS):
-        with suppress(Unreadable):
+        try:
             cells = next(records([(0, line)], mark)).trimmed().cells
-            if numbers := sum(map(is_number, cells)):
-                if mark in ";|" or not any(map(_several_numbers, cells)):
-                    return mark, numbers
-                doubtful.append((mark, numbers))
+        except Unreadable:
+            continue
+        if len(cells) > MAX_COLUMNS:
+            raise Unreadable(f"a table may have at most {MAX_COLUMNS:,} columns")
+        if numbers := sum(map(is_number, cells)):
+            if mark in ";|" or not any(map(_several_numbers, cells)):
+                return mark, numbers
+            doubtful.append((mark, numbers))
     return doubtful[0] if doubtful else (BLANKS, 0)
 
 

@@ -52,11 +52,11 @@ def _parse(path: Path, lines: Iterator[str], expected: Sequence[str], names: Seq
         raise Unreadable("there is no row of numbers")
     values = np.concatenate(blocks)
     count, notes = rows_before_totals(values), []
-    if summaries := sorted(rows.summaries + rows.lines[count:]):
+    if summaries := sorted([*rows.summaries, *rows.lines[count:]]):
         notes.append(f"totals or other statistics are left out: {lines_named(summaries)}")
     if rows.incomplete:
         notes.append(f"rows with too few cells are read as empty: {lines_named(rows.incomplete)}")
-    kept = np.array(rows.lines[:count])
+    kept = np.array(rows.lines)[:count]
     return Table(path, layout.names, kept, values[:count], rows.faults, notes, layout.has_header)
 
 

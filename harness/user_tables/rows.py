@@ -1,6 +1,7 @@
 """The rows under a header as numbers, without the lines that are no rows."""
 
 import re
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -27,7 +28,7 @@ class Rows:
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self._names = layout, set(layout.names)
-        self.lines: list[int] = []
+        self.lines = array("q")
         self.faults: dict[int, str] = {}
         self.summaries: list[int] = []
         self.incomplete: list[int] = []
@@ -86,7 +87,7 @@ class Rows:
             with suppress(ValueError):
                 values = np.loadtxt([text for _, text in block], delimiter=separator, comments=None, ndmin=2)
                 if values.shape == (len(block), len(self.layout.names)):
-                    self.lines += range(block[0][0], block[-1][0] + 1)
+                    self.lines.extend(range(block[0][0], block[-1][0] + 1))
                     return values
         return None
 

@@ -29,6 +29,8 @@ def sheet_lines(file: io.BufferedReader, expected: Sequence[str], notes: list[st
     """Of the first sheet that has most of the names, and numbers."""
     from openpyxl import load_workbook
 
+    if not file.seekable():
+        raise Unreadable("a workbook cannot be read from a pipe. Give the file's name")
     try:
         if sum(part.file_size for part in ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
             raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB")

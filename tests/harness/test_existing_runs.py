@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import harness
-from harness.data_checks import disagreements
 from harness.errors import BadInput
 from harness.existing_runs.design import Sample
 from harness.existing_runs.fitting import fit_table, read_runs, read_solvers
 from harness.existing_runs.inputs import InputsFile
 from harness.given_runs import given_runs
+from harness.given_runs.checks import disagreements
 from harness.storage.store import Store
 from harness.user_tables import read_table
 from solvers.space import InputSpace
