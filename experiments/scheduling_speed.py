@@ -3,6 +3,7 @@
 .venv/bin/python experiments/scheduling_speed.py barriers   # ESCAPE on 32 ranks, beside an ideal schedule
 .venv/bin/python experiments/scheduling_speed.py overhead   # per trivial run, beside libEnsemble (make peers)
 .venv/bin/python experiments/scheduling_speed.py cells      # 1,000 and 10,000 analytic cells
+.venv/bin/python experiments/scheduling_speed.py master     # per task, and so the ranks that one master feeds
 """
 
 import heapq
@@ -16,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import harness
+from harness.execution.pace import Pace
 
 BIN = Path(sys.executable).parent
 INPUTS = "".join(f'inputs.x{d} = {{ distribution = "normal", mean = 0, std = 1 }}\n' for d in range(10))
@@ -59,6 +61,18 @@ assert not len(history) or history["sim_ended"].all()
 """
 
 
+ONE_RUN_TO_A_TASK = """
+import sys, time
+import harness.execution.pace
+from mpi4py import MPI
+
+harness.execution.pace._MAX_BATCH = 1
+harness.run(sys.argv[1])
+if MPI.COMM_WORLD.rank == 0:
+    open(sys.argv[1] + ".seconds", "w").write(str(time.process_time()))
+"""
+
+
 def timed(folder: Path, *command: object) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds, and peak megabytes."""
     began = time.perf_counter()
@@ -99,6 +113,30 @@ def overhead(folder: Path, few: int = 1000, many: int = 21_000) -> None:
     print("whole command at {:,} runs: {:.1f} s and {:.1f} s".format(many, *seconds[many]))
 
 
+def master(folder: Path, few: int = 500, many: int = 10_500, load: float = 0.5) -> None:
+    """The master's CPU time when each run travels alone, as a slow one does, with its log and its saving."""
+    (folder / "model.py").write_text("def model(x): return float(x.sum())")
+    (folder / "alone.py").write_text(ONE_RUN_TO_A_TASK)
+    seconds = {}
+    for count in (few, many):
+        (folder / f"{count}.toml").write_text(f'{PROBLEM}[[solver]]\nname = "monte_carlo"\nsamples = {count}')
+        timed(folder, BIN / "mpirun", "-n", 5, sys.executable, "alone.py", f"{count}.toml")
+        seconds[count] = float((folder / f"{count}.toml.seconds").read_text())
+    task = (seconds[many] - seconds[few]) / (many - few)
+    print(f"per task: {1e6 * task:.0f} µs. Worker ranks at which the master is busy {load:.0%} of the time:")
+    print("| Solver | Fitting per run | 0.01 s | 1 s | 1 min |\n|---|---|---|---|---|")
+    for name in ("omp", "escape", "auto"):
+        study = folder / f"{name}.toml"
+        study.write_text(f'seeds = 5\n[[problem]]\nname = "wing_weight"\n[[solver]]\nname = "{name}"')
+        table = harness.run(study)
+        fit, ranks = (table["fit_seconds"] / table["runs"]).median(), []
+        for run in (0.01, 1, 60):
+            pace = Pace()
+            pace.observe(1000, 1000 * run, vectorised=False)
+            ranks.append(f"{float(f'{load * run / (task / pace.batch + fit):.2g}'):,.0f}")
+        print(f"| `{name}` | {1e3 * fit:.2g} ms | {' | '.join(ranks)} |")
+
+
 def cells(folder: Path) -> None:
     solvers = '[[solver]]\nname = "omp"\nb = [3, 4, 5]\n[[solver]]\nname = "escape"\nm = [2, 3]\n'
     print("| Cells | Run | Resume | Load | Files |\n|---|---|---|---|---|")
@@ -116,4 +154,6 @@ def cells(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"barriers": barriers, "overhead": overhead, "cells": cells}[sys.argv[1]](Path(scratch))
+        {"barriers": barriers, "overhead": overhead, "master": master, "cells": cells}[sys.argv[1]](
+            Path(scratch)
+        )

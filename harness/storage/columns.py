@@ -15,12 +15,17 @@ def write_text(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
     group.create_dataset(name, data=np.array(clean, object), dtype=h5py.string_dtype())
 
 
+def write_numbers(group: h5py.Group, name: str, numbers: NDArray[Any]) -> None:
+    """With a checksum, so that damage is an error and not a wrong number."""
+    group.create_dataset(name, data=numbers, fletcher32=bool(numbers.size and numbers.ndim))
+
+
 def write_columns(group: h5py.Group, **columns: Any) -> None:
     for name, column in columns.items():
         if isinstance(column, list) and (not column or isinstance(column[0], str)):
             write_text(group, name, column)
         else:
-            group.create_dataset(name, data=column)
+            write_numbers(group, name, np.asarray(column))
 
 
 def read_column(group: h5py.Group, name: str) -> list[Any]:
@@ -34,8 +39,8 @@ def read_rows(group: h5py.Group, *names: str) -> Iterator[tuple[Any, ...]]:
 
 
 def write_ragged(group: h5py.Group, name: str, rows: Sequence[NDArray[Any]], dtype: DTypeLike) -> None:
-    group[name] = np.concatenate([row.ravel() for row in rows], dtype=dtype, casting="unsafe")
-    group[f"{name}_offsets"] = np.cumsum([0, *(row.size for row in rows)])
+    write_numbers(group, name, np.concatenate([row.ravel() for row in rows], dtype=dtype, casting="unsafe"))
+    write_numbers(group, f"{name}_offsets", np.cumsum([0, *(row.size for row in rows)]))
 
 
 def read_ragged(group: h5py.Group, name: str) -> list[NDArray[Any]]:

@@ -12,7 +12,15 @@ import h5py
 import numpy as np
 
 from harness.errors import BadInput
-from harness.storage.columns import read_column, read_ragged, read_rows, spans, write_columns, write_ragged
+from harness.storage.columns import (
+    read_column,
+    read_ragged,
+    read_rows,
+    spans,
+    write_columns,
+    write_numbers,
+    write_ragged,
+)
 from harness.storage.records import (
     STATISTICS,
     Block,
@@ -39,6 +47,7 @@ _CELL_COLUMNS = ("revision", "state", "error", "runs", "failed_runs", "fit_secon
 _BLOCK_COLUMNS = ("start", "stop", "failed", "first_failure", "seconds")
 _FIELD_ERRORS = ("pointwise_errors", "error_std", "error_scores", "error_modes")
 _NOTHING = np.empty(0)
+_SIGNS_OF_DAMAGE = (OSError, LookupError, ValueError, RuntimeError, TypeError, OverflowError, AttributeError)
 
 
 def _write_runs(group: h5py.Group, streams: dict[str, Runs]) -> None:
@@ -63,7 +72,7 @@ def _write_runs(group: h5py.Group, streams: dict[str, Runs]) -> None:
     )
     values = group.create_group("y")
     for number, name in enumerate(names):
-        values[str(number)] = np.concatenate([part.values[name] for part in parts])
+        write_numbers(values, str(number), np.concatenate([part.values[name] for part in parts]))
 
 
 def _read_runs(group: h5py.Group, problem: str, records: Records) -> None:
@@ -241,6 +250,15 @@ def encode(records: Records, with_contents: bool = False) -> memoryview:
     return image.getbuffer()
 
 
+def _read_studies(group: h5py.Group, records: Records) -> None:
+    for row in read_rows(group, *_STUDY_COLUMNS):
+        study = StudyRecord(*row)
+        # Text has no checksum, so it is parsed here, where the file can still be named.
+        if not (study.plan.problems and json.loads(study.versions_json)):
+            raise ValueError("a study is incomplete")
+        records.add_study(study)
+
+
 def read_into(records: Records, path: Path) -> None:
     # Through a Python file, because HDF5's own locks fail on some cluster file systems.
     with path.open("rb") as stream:
@@ -250,14 +268,14 @@ def read_into(records: Records, path: Path) -> None:
                     raise BadInput(f"{path} is an HDF5 file of some other program. Use another folder")
                 if (version := file.attrs["format_version"]) > FORMAT_VERSION:
                     raise BadInput(f"{path} has format version {version}. Upgrade pce-harness to read it")
-                for row in read_rows(file["studies"], *_STUDY_COLUMNS) if "studies" in file else ():
-                    records.add_study(StudyRecord(*row))
+                if "studies" in file:
+                    _read_studies(file["studies"], records)
                 for problem, tables in file["problems"].items():
                     for table, group in tables.items():
                         _TABLES[table][1](group, problem, records)
         except BadInput:
             raise
-        except (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError) as error:
+        except _SIGNS_OF_DAMAGE as error:
             raise BadInput(
                 f"{path} is damaged or is not HDF5 ({error}). Restore it, or move it away to go on without it"
             ) from None

@@ -13,6 +13,7 @@ from harness import terminal
 from harness.failures import run_counts
 from harness.storage.records import Records, StreamId
 from harness.storage.runs import Runs
+from harness.storage.store import Store
 from harness.study.reader import read_study
 from support import BIN, finish, mpirun, pce, records, start, wait_for, write
 
@@ -135,6 +136,19 @@ def test_spaces_and_accents_in_an_ascii_locale(tmp_path):
     assert records(unlucky_study(folder, "pass"), env=plain)[0]["runs"] == 7
     done = pce("merge", folder / "study.results", env=plain)
     assert done.returncode == 0 and "Results are in" in done.stdout
+
+
+@pytest.mark.parametrize("place", ["results.h5", "journal/part.h5"])
+@pytest.mark.parametrize("damaged", ["a run", "a result", "the plan"])
+def test_one_flipped_bit_is_named_and_gives_no_wrong_number(damaged, place, tmp_path):
+    mean = harness.run(write(tmp_path, study=SMALL), tmp_path)["mean"][0]
+    y = next(Store(tmp_path).read().all_runs())[1].values["y"]
+    image = bytearray((tmp_path / "results.h5").read_bytes())
+    sought = {"a run": y.tobytes(), "a result": mean.tobytes(), "the plan": b'"fingerprint"'}[damaged]
+    image[image.index(sought) + 1] ^= 1
+    (tmp_path / place).write_bytes(image)
+    with pytest.raises(harness.BadInput, match=f"{place} is damaged"):
+        harness.load(tmp_path)
 
 
 def test_folders_that_cannot_be_written_or_read(tmp_path):
