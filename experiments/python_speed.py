@@ -2,7 +2,7 @@
 
 .venv/bin/python experiments/python_speed.py [WORD ...]
 
-With words, it times only the rows that hold one of them.
+With words, it times only the fits whose names hold one of them, and the calls on their results.
 """
 
 import resource
