@@ -3,7 +3,8 @@
     .venv/bin/python experiments/command_speed.py [FOLDER]
 
 The model takes microseconds and the solver is OMP, so what is timed is the command. Each is run once, on one
-thread, and its child processes count. FOLDER, which must be new, keeps the files for profiling.
+thread, and its child processes count. `pce fit` is timed without its report, which has a row of its own.
+FOLDER, which must be new, keeps the files for profiling.
 """
 
 import csv

@@ -194,7 +194,8 @@ def test_an_unfinished_study_says_so_and_an_old_reports_figures_go(tmp_path):
 
 
 def test_a_long_sweep_of_problems_is_listed_whole_and_detailed_once(tmp_path):
-    out = run(tmp_path, f'[[problem]]\nname = "beam"\ndimension = {list(range(5, 15))}')
+    study = f'[[problem]]\nname = "beam"\ndimension = {list(range(5, 15))}\n[[solver]]\nname = "omp"'
+    out = run(tmp_path, study)
     page = Page(write_report(analyse(out), out, figure_files=False).page)
     assert all(f"beam dimension={dimension}: deflection" in page.pieces for dimension in range(5, 15))
     assert page.tags.count("article") == 1 and "details 1 of these 10" in page.text
