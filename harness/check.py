@@ -10,6 +10,7 @@ from harness.dry_run import new_runs
 from harness.errors import StudyFailed
 from harness.execution import isolation, signals
 from harness.execution.evaluation import Batch
+from harness.execution.executors import release
 from harness.execution.resume import Resumption
 from harness.storage.records import StreamId
 from harness.storage.runs import Runs
@@ -123,6 +124,6 @@ def check_study(study: Study, store: Store, console: Console, draws: int) -> Non
             except signals.Interrupted:
                 raise StudyFailed("the check was stopped") from None
             finally:
-                isolation.release()
+                release()
     if errors:
         raise StudyFailed("\n".join(errors))

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from harness.errors import BadInput, StudyFailed
-from harness.execution import isolation
 from harness.execution.cell import Cost, solve, validate, validation_samples
 from harness.execution.dispatcher import Dispatcher, MemorySink, Waits
-from harness.execution.executors import local_workers
+from harness.execution.executors import local_workers, release
 from harness.execution.feasibility import obstacle
 from harness.execution.group import Group, Known
 from harness.execution.stream import MostlyFailing
@@ -72,7 +71,7 @@ def propagate(
         except MostlyFailing as error:
             raise StudyFailed(str(error)) from None
         finally:
-            isolation.release()
+            release()
     if not results:
         raise StudyFailed(str(dispatcher.error or "a worker was told to stop"))
     result = next(iter(results.values()))

@@ -1,11 +1,13 @@
 """Executors on one machine, and what every worker process needs."""
 
+import gc
 import os
 import re
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -82,10 +84,28 @@ class WorkerProcess:
             return self.submit(function, *args, **kwargs)
         return future
 
+    @property
+    def started(self) -> bool:
+        return self._executor is not None
+
     def stop(self) -> None:
         if self._executor:
             self._executor.shutdown(kill_workers=True)
             self._executor = None
+
+
+apart = WorkerProcess()
+"""Where this process runs a model that may crash or hang."""
+
+
+def release() -> None:
+    apart.stop()
+
+
+def _tidy_worker() -> None:
+    """Free the semaphores of the processes that it started, or its kill brings a long warning of leaks."""
+    release()
+    gc.collect()
 
 
 class ProcessPool(Executor):
@@ -102,6 +122,7 @@ class ProcessPool(Executor):
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        futures.wait([process.submit(_tidy_worker) for process in self._idle if process.started], timeout=1)
         for process in self._processes:
             process.stop()
 

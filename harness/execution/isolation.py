@@ -5,15 +5,9 @@ from concurrent.futures import BrokenExecutor
 
 from harness.execution import signals
 from harness.execution.evaluation import call
-from harness.execution.executors import WorkerProcess, exit_status
+from harness.execution.executors import apart, exit_status, release
 from harness.storage.runs import CRASHED
 from problems.model import Array, Model, ModelError, RunFailed
-
-_process = WorkerProcess()
-
-
-def release() -> None:
-    _process.stop()
 
 
 class Isolated(Model):
@@ -27,7 +21,7 @@ class Isolated(Model):
     def load(self) -> None:
         try:
             with signals.interruptible():
-                _process.submit(self.model.load).result()
+                apart.submit(self.model.load).result()
         except BrokenExecutor as error:
             time.sleep(signals.KILL_GRACE)
             if signals.received():
@@ -39,8 +33,8 @@ class Isolated(Model):
         try:
             if timeout:
                 # Starting a process is no part of the run's time.
-                _process.submit(self.model.load).result()
-            return _process.submit(call, self.model, x, label).result(timeout)
+                apart.submit(self.model.load).result()
+            return apart.submit(call, self.model, x, label).result(timeout)
         except TimeoutError:
             release()
             raise RunFailed(f"timed out after {self.model.timeout:g} s") from None

@@ -14,7 +14,7 @@ from typing import Any, cast
 
 from harness.errors import EXPECTED, BadInput, message_of
 from harness.execution import signals
-from harness.execution.executors import Workers, local_workers
+from harness.execution.executors import Workers, local_workers, release
 from harness.execution.supervisor import ends_in_order
 from harness.execution.threads import thread_share
 
@@ -113,7 +113,7 @@ def open_workers(count: int | None) -> Iterator[Workers | None]:
         try:
             yield workers
         finally:
-            import_module("harness.execution.isolation").release()
+            release()
 
 
 @contextmanager

@@ -69,6 +69,14 @@ def test_check_gives_a_range_for_an_adaptive_solver(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("more", "cost"), [("", "Cost: 25 new runs"), ("tolerance = 0.01", " to 25 new runs")]
+)
+def test_check_knows_that_only_a_tolerance_stops_short_of_the_budget(more, cost, tmp_path):
+    study = write(tmp_path, study=f'[[problem]]\nname = "ishigami"\n[[solver]]\nbudget = 25\n{more}')
+    assert cost in pce("check", study).stdout
+
+
+@pytest.mark.parametrize(
     ("seconds", "text"),
     [(2e-6, "2 µs"), (0.05, "50 ms"), (1.26, "1.3 s"), (600, "10 min"), (4e5, "4.6 days")],
 )

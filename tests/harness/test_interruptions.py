@@ -11,7 +11,7 @@ import pytest
 from counted_study import calls, counted_study, hold_after
 from kills import MODES, WORKERS, alive, family, kill_and_resume
 
-from support import BIN, ENVIRONMENT, assert_same, finish, mpirun, pce, records, start, wait_for, write
+from support import BIN, ENVIRONMENT, assert_same, finish, pce, records, start, wait_for, write
 
 TOP = "seeds = 8"
 
@@ -134,11 +134,13 @@ def test_a_model_that_crashes_its_process(mode, crash, reason, commands, tmp_pat
     )
 
 
-def test_a_model_that_hangs_is_timed_out(tmp_path):
+@pytest.mark.parametrize("mode", ["pool", "mpi"])
+def test_a_model_that_hangs_is_timed_out(mode, tmp_path):
     text = CRASH_STUDY.format("model.timeout = 1").replace("seeds = 4", "")
     study = write(tmp_path, model=CRASHING.format("time.sleep(600)"), study=text)
-    done = pce("run", study, launcher=mpirun(3))
-    assert done.returncode == 0 and "timed out after 1 s" in done.stdout
+    extra, launcher = MODES[mode][0]
+    done = pce("run", study, *extra, launcher=launcher)
+    assert done.returncode == 0 and "timed out after 1 s" in done.stdout and "Warning" not in done.stderr
 
 
 def test_a_full_disk_is_a_clear_error_that_damages_nothing(whole, tmp_path):
