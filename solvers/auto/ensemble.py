@@ -29,6 +29,8 @@ _NEGLIGIBLE_WEIGHT = 0.03
 _BLOCK = 1024
 # Half of an overshoot is believed at a posterior variance of so much, plus so many times the usual one.
 _WILD, _WILDER, _TYPICAL = 0.02, 30.0, 32
+# A fit with less posterior variance than this has found the law of the warped output.
+_SURE = 1e-4
 
 
 def _given_the_others(covariance: Array, noise: float, mean: Array, values: Array) -> tuple[Array, Array]:
@@ -69,6 +71,12 @@ class Smooth:
         fitted = self._targets(self.z)
         return fitted.min(), fitted.max()
 
+    @cached_property
+    def _usual_variance(self) -> float:
+        space = self.features.logarithms.space
+        typical = space.from_scores(np.random.default_rng(0).normal(size=(_TYPICAL, space.dimension)))
+        return float(np.median(self._variances(typical)))
+
     def __call__(self, z: Array) -> Array:
         """A prediction leaves the range of the runs only as far as the posterior is sure of it.
 
@@ -80,11 +88,11 @@ class Smooth:
         # A uniform input reaches √3 standard deviations, and has no tail.
         tails = np.minimum(np.abs(space.table(z, 1)[1]).max(axis=0) - math.sqrt(3), 1)
         if (beyond := (t != inside) & (tails > 0)).any():
-            typical = space.from_scores(np.random.default_rng(0).normal(size=(_TYPICAL, space.dimension)))
-            usual, variances = np.split(self._variances(np.vstack([typical, z[beyond]])), [_TYPICAL])
-            wildness = np.minimum(tails[beyond] * variances / (_WILD + _WILDER * np.median(usual)), 1e10)
+            allowed = _WILD + _WILDER * self._usual_variance
+            wildness = np.minimum(tails[beyond] * self._variances(z[beyond]) / allowed, 1e10)
             t[beyond] = inside[beyond] + (t - inside)[beyond] / (1 + wildness**2)
-        return self.warp.outputs(t)[0]
+        sure = self.warp.power == 0 and self._usual_variance + self.noise < _SURE
+        return (self.warp.extended() if sure else self.warp).outputs(t)[0]
 
     def _scaled(self, values: Array) -> Array:
         return np.vstack(

@@ -1,7 +1,7 @@
 """Monotonic changes of the output, under which it may be a much simpler function."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -10,7 +10,7 @@ from solvers.arrays import Array
 
 _POWERS = (-2, -1.5, -1, -0.75, -0.5, -0.35, -0.2, -0.1, 0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.25, 1.5, 2)
 _GAPS = (0.15, 0.3, 0.6, 1.2, 2.5, 5)
-_REACH = 4.0
+_REACH, _FAR = 4.0, 250.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,10 @@ class Warp:
     low: float = -math.inf
     high: float = math.inf
     """The transform is a straight line past these, so that it has no pole and no exploding tail."""
+
+    def extended(self) -> "Warp":
+        """For a fit that is sure of itself. A logarithm has no pole, so it can then follow a long tail."""
+        return replace(self, high=self.high + math.log(_FAR)) if self.power == 0 else self
 
     def outputs(self, t: Array) -> tuple[Array, Array]:
         """The outputs, and their slopes in t."""

@@ -165,9 +165,6 @@ class FieldResult(Result):
                 return predicted - on_prediction, predicted + on_prediction
         return super().interval(name, level, x=x)
 
-    def _at_one_point(self, x: ArrayLike, values: Array) -> Array:
-        return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
-
     def predict(self, x: ArrayLike) -> Array:
         """N × C, or C values at a single point."""
         scores = self._expansion("predict").evaluate(self.space, uncopied(self.space, x), physical=True)

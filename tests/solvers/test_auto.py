@@ -271,3 +271,13 @@ def test_it_is_the_default_and_its_intervals_reach_the_table_and_the_report(tmp_
     assert pce("report", tmp_path / "study.results").returncode == 0
     page = next((tmp_path / "study.results").rglob("*.html")).read_text()
     assert "Total, 95% interval" in page and "predicts 95% of new runs" in page
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_power_law_is_followed_far_beyond_the_largest_run(seed):
+    sigmas, powers = np.array([0.6, 0.4, 0.3]), np.array([1, 2, -2])
+    inputs = {name: stats.lognorm(sigma) for name, sigma in zip("abc", sigmas, strict=True)}
+    result = harness.propagate(lambda x: np.prod(x**powers), inputs, budget=30, seed=seed)
+    variance = np.sum((sigmas * powers) ** 2)
+    low, high = result.interval("std")
+    assert low < np.sqrt(np.exp(variance) * np.expm1(variance)) < high < 1.01 * low
