@@ -133,7 +133,7 @@ def master(folder: Path, few: int = 500, many: int = 10_500, load: float = 0.5) 
         for run in (0.01, 1, 60):
             pace = Pace()
             pace.observe(1000, 1000 * run, vectorised=False)
-            ranks.append(f"{float(f'{load * run / (task / pace.batch + fit):.2g}'):,.0f}")
+            ranks.append(f"{float(f'{load * run / (task / pace.batch + fit):.2g}'):,g}")
         print(f"| `{name}` | {1e3 * fit:.2g} ms | {' | '.join(ranks)} |")
 
 

@@ -14,7 +14,7 @@ from harness.study.plan import Plan, ProblemEntry, SolverEntry
 from harness.study.problem_table import Subject, read_problem
 from harness.study.settings import MAX_SWEEP, build, choose, sweep, table_at, take
 from harness.study.slurm_table import SlurmSettings
-from harness.study.toml_file import read_toml as read_toml
+from harness.study.toml_file import read_toml
 from problems.model import Settings
 from solvers.catalog import DEFAULT_SOLVER, SOLVERS, solver_type
 from solvers.designs import DESIGNS
