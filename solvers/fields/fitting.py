@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy import linalg
 
 from solvers.arrays import Array, Mask
 from solvers.cross_validation import folds
@@ -36,6 +37,12 @@ def fit_output(solver: Solver, space: InputSpace, z: Array, y: Array) -> Result:
     return solver.fit(space, z, y) if y.ndim == 1 else fit_field(solver, space, z, y)
 
 
+def _solved(matrix: Array, right: Array) -> Array:
+    """Least squares by pivoted QR. These matrices are nearly orthogonal, on which an SVD can fail."""
+    solution: Array = linalg.lstsq(matrix, right, cond=1e-13, lapack_driver="gelsy")[0]
+    return solution
+
+
 def _misses(results: Sequence[Result]) -> Array:
     """Low estimates of the RMS errors, which cost no cross-validation."""
     loo = np.nan_to_num([result.loo_error for result in results], nan=0, posinf=0)
@@ -55,9 +62,8 @@ def _by_skeleton(deviations: Deviations, fitted: Fitter) -> tuple[list[int], Arr
     results = fitted(components)
     misses = _misses(results) * weights[components]
     trust = 1 / np.hypot(misses, _LEAST_MISS * root_mean_square(misses) + 1e-12)
-    reading = (trust * skeleton.weights[components])[:, None] * np.linalg.pinv(
-        modes[:rank, components] * trust
-    )
+    reading = _solved(modes[:rank, components] * trust, np.eye(rank))
+    reading *= (trust * skeleton.weights[components])[:, None]
     scores, triangle = np.linalg.qr(deviations.values[:, components] @ reading / math.sqrt(len(deviations)))
     reading, modes = (
         reading @ np.linalg.inv(triangle),
@@ -157,8 +163,6 @@ class _CrossValidation:
             # The modes have seen the held-out runs too, so each fold finds its own.
             scores, guessed = (np.column_stack([np.ones(len(one)), one]) for one in (scores, guessed))
             for held_out in folds(self.z):
-                predicted[held_out] = (
-                    guessed[held_out] @ np.linalg.pinv(scores[~held_out]) @ actual[~held_out]
-                )
+                predicted[held_out] = guessed[held_out] @ _solved(scores[~held_out], actual[~held_out])
         stds = np.array([result.std for result in self.results])
         return FieldRefits.pooled(parts, stds, actual[self.judged], predicted[self.judged], self.field)
