@@ -96,9 +96,13 @@ def assert_same(loaded, result):
     for name in ("mean", "std"):
         np.testing.assert_allclose(loaded.interval(name), result.interval(name), rtol=1e-14)
     for name in ("sobol_first", "sobol_total"):
-        np.testing.assert_equal(getattr(loaded, name), getattr(result, name))
+        # Under correlation they are integrated again, and BLAS rounds by its number of threads.
+        rounding = 1e-13 * result.space.dependent
         np.testing.assert_allclose(
-            *(list(one.interval(name).values()) for one in (loaded, result)), rtol=1e-14
+            *(list(getattr(one, name).values()) for one in (loaded, result)), rtol=0, atol=rounding
+        )
+        np.testing.assert_allclose(
+            *(list(one.interval(name).values()) for one in (loaded, result)), rtol=1e-14, atol=rounding
         )
 
 
