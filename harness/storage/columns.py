@@ -1,6 +1,7 @@
 """Tables in HDF5, as one dataset per column."""
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -9,10 +10,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 
+def _checksum(texts: Iterable[bytes]) -> int:
+    """HDF5's own filter would cover only the addresses of the texts."""
+    return zlib.crc32(b"\0".join(texts))
+
+
 def write_text(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
     # HDF5 strings end at a NUL, and must be valid UTF-8; a model's log need be neither.
     clean = [text.replace("\0", "\\0").encode(errors="backslashreplace") for text in texts]
-    group.create_dataset(name, data=np.array(clean, object), dtype=h5py.string_dtype())
+    dataset = group.create_dataset(name, data=np.array(clean, object), dtype=h5py.string_dtype())
+    dataset.attrs["crc32"] = _checksum(clean)
 
 
 def write_numbers(group: h5py.Group, name: str, numbers: NDArray[Any]) -> None:
@@ -30,8 +37,12 @@ def write_columns(group: h5py.Group, **columns: Any) -> None:
 
 def read_column(group: h5py.Group, name: str) -> list[Any]:
     dataset = group[name]
-    column: list[Any] = (dataset.asstr() if dataset.dtype.kind == "O" else dataset)[()].tolist()
-    return column
+    column: list[Any] = dataset[()].tolist()
+    if dataset.dtype.kind != "O":
+        return column
+    if "crc32" in dataset.attrs and dataset.attrs["crc32"] != _checksum(column):
+        raise ValueError(f"{dataset.name} fails its checksum")
+    return [text.decode() for text in column]
 
 
 def read_rows(group: h5py.Group, *names: str) -> Iterator[tuple[Any, ...]]:

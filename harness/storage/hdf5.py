@@ -237,7 +237,8 @@ def encode(records: Records, with_contents: bool = False) -> memoryview:
     for result in records.results.values():
         tables[result.group.problem, "results"][result.cell] = result
     image = BytesIO()
-    with h5py.File(image, "w") as file:
+    # From this version on, HDF5's own bookkeeping has checksums.
+    with h5py.File(image, "w", libver=("v110", "v110")) as file:
         file.attrs["format"], file.attrs["format_version"] = FORMAT, FORMAT_VERSION
         problems = file.create_group("problems")
         for (problem, table), contents in tables.items():
@@ -250,15 +251,6 @@ def encode(records: Records, with_contents: bool = False) -> memoryview:
     return image.getbuffer()
 
 
-def _read_studies(group: h5py.Group, records: Records) -> None:
-    for row in read_rows(group, *_STUDY_COLUMNS):
-        study = StudyRecord(*row)
-        # Text has no checksum, so it is parsed here, where the file can still be named.
-        if not (study.plan.problems and json.loads(study.versions_json)):
-            raise ValueError("a study is incomplete")
-        records.add_study(study)
-
-
 def read_into(records: Records, path: Path) -> None:
     # Through a Python file, because HDF5's own locks fail on some cluster file systems.
     with path.open("rb") as stream:
@@ -269,7 +261,8 @@ def read_into(records: Records, path: Path) -> None:
                 if (version := file.attrs["format_version"]) > FORMAT_VERSION:
                     raise BadInput(f"{path} has format version {version}. Upgrade pce-harness to read it")
                 if "studies" in file:
-                    _read_studies(file["studies"], records)
+                    for row in read_rows(file["studies"], *_STUDY_COLUMNS):
+                        records.add_study(StudyRecord(*row))
                 for problem, tables in file["problems"].items():
                     for table, group in tables.items():
                         _TABLES[table][1](group, problem, records)
