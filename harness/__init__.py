@@ -1,7 +1,9 @@
 """Running it: study files, scheduling, executors, storage, and the command line.
 
-`study` reads study files, `execution` runs their cells, `storage` keeps the runs and results, and
-`analysis`, `figures` and `report` read them. `commands` has one file per `pce` command.
+`study` reads study files, `execution` runs their cells, and `slurm` sends them to a cluster. `user_tables`
+reads spreadsheets, `given_runs` checks runs that users bring, and `existing_runs` fits them. `storage` keeps
+the runs and results; `analysis`, `figures` and `report` show them, and `prediction` and `calibration` use
+their surrogates. `commands` has one file per `pce` command.
 The functions below are the Python interface.
 """
 

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import pkgutil
+import signal
 import sys
 import threading
 from importlib import import_module
@@ -15,6 +16,7 @@ from harness import commands
 from harness.errors import EXPECTED, BadInput, message_of
 
 _ALLOCATIONS_PER_COLLECTION = 100_000
+_SECONDS_FOR_THREADS = 5
 
 
 def application() -> typer.Typer:
@@ -54,7 +56,22 @@ def main() -> None:
         print(f"error: {message_of(error)}", file=sys.stderr, flush=True)
         status = 2 if isinstance(error, BadInput) else 1
         _leave_behind_fits(status)
+    finally:
+        _limit_wait_for_threads()
     sys.exit(status)
+
+
+def _limit_wait_for_threads() -> None:
+    """Python would wait without end for a model's thread. Interrupted, it goes on to finalise MPI."""
+
+    def give_up(*_: object) -> None:
+        print("The model left a thread running, which is now ended.", file=sys.stderr)
+        sys.unraisablehook = lambda _: None
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(_SECONDS_FOR_THREADS)
+    atexit.register(signal.alarm, 0)
 
 
 def _leave_behind_fits(status: int) -> None:

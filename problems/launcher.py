@@ -4,6 +4,7 @@ import os
 
 _PREFIXES = (
     "PMI_", "PMIX_", "OMPI_", "PRTE_", "ORTE_", "OPAL_", "HYDRA_", "HYDI_", "MPI_LOCAL", "MPIR_CVAR_CH3",
+    "SLURM_STEP_ID",  # Open MPI 4 takes any process that has it for one of srun's ranks.
 )  # fmt: skip
 # The user's own word to Open MPI, which a child's mpirun needs as much as ours did.
 _KEPT = ("OMPI_ALLOW_RUN_AS_ROOT",)

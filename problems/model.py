@@ -40,6 +40,9 @@ class Model(ABC):
     runs_user_code: bool = False
     """Whether a run can crash or hang the process that calls it."""
 
+    in_rank: bool = False
+    """Whether that code must run in an MPI rank itself, and not in a child of it."""
+
     timeout: float | None = None
     """Seconds allowed per run. The harness enforces it where `runs_user_code`; other models do so."""
 

@@ -76,8 +76,10 @@ class FileModel(Model):
         self.path = (folder / file).resolve()
         if not self.path.is_file():
             raise ModelError(f"model.python: there is no file {self.path}")
+        if settings.in_rank and settings.timeout:
+            raise ModelError("model.timeout needs a subprocess, which model.in_rank rules out. Leave one out")
         self.names, self.fields = tuple(names), fields
-        self.vectorised, self.timeout = settings.vectorised, settings.timeout
+        self.vectorised, self.timeout, self.in_rank = settings.vectorised, settings.timeout, settings.in_rank
         modules, model = self._import()
         sources = {f"module {name}": path for name, path in modules.imported_files().items()}
         sources[f"file {self.path.name}"] = self.path
@@ -130,6 +132,7 @@ class PythonSettings(ModelSettings):
     python: str
     vectorised: bool = Field(False, validation_alias=AliasChoices("vectorised", "vectorized"))
     timeout: PositiveFloat | None = None
+    in_rank: bool = False
     files: list[str] = Field(default_factory=list)
 
     def build(self, names: Sequence[str], folder: Path) -> Model:

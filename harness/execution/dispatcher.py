@@ -183,7 +183,7 @@ class Dispatcher:
         log = self.sink.new_log() if subject.model.runs_user_code or not model.vectorised else None
         batch = Batch(model, stream.id, indices.start, stream.x[indices.start : indices.stop], log)
         finish = partial(self._receive, subject, stream, indices, depth, log)
-        self._submit(batch, finish, subject.model.cores_per_run)
+        self._submit(self.workers.contained(batch, model), finish, subject.model.cores_per_run)
         return True
 
     def _receive(

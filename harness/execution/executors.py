@@ -11,12 +11,16 @@ from concurrent import futures
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.execution import signals
 from harness.execution.threads import thread_share
 from problems.launcher import launcher_variables
+from problems.model import Model
+
+Value = TypeVar("Value")
 
 
 class SerialExecutor(Executor):
@@ -35,10 +39,16 @@ class Workers:
     count: int = 1
     busy: int = 0
     """Tasks that were sent and have not come back."""
+    are_ranks: bool = False
 
     @property
     def in_process(self) -> bool:
         return isinstance(self.executor, SerialExecutor)
+
+    def contained(self, task: Callable[[], Value], model: Model) -> Callable[[], Value]:
+        """A rank that crashes ends the job and every run under way, so it leaves users' code to a child."""
+        exposed = self.are_ranks and model.runs_user_code and not (model.timeout or model.in_rank)
+        return partial(_run_apart, task) if exposed else task
 
 
 def _die_with(parent: int) -> None:
@@ -96,6 +106,11 @@ class WorkerProcess:
 
 apart = WorkerProcess()
 """Where this process runs a model that may crash or hang."""
+
+
+def _run_apart(task: Callable[[], Value]) -> Value:
+    value: Value = apart.submit(task).result()
+    return value
 
 
 def release() -> None:

@@ -26,7 +26,10 @@ class Isolated(Model):
             time.sleep(signals.KILL_GRACE)
             if signals.received():
                 raise signals.Interrupted from None
-            raise ModelError(f"loading the model ended its process with {exit_status(error)[1]}") from None
+            raise ModelError(
+                f"loading the model ended its process with {exit_status(error)[1]}. "
+                "If it needs the job's MPI, set model.in_rank = true"
+            ) from None
 
     def run(self, x: Array, label: str) -> object:
         timeout = self.model.timeout and self.model.timeout * (len(x) if self.vectorised else 1)

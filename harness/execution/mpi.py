@@ -75,7 +75,8 @@ def _ranks(mpi: Any) -> Iterator[Workers | None]:
         try:
             import_module("harness.execution.scheduler")
             with MPICommExecutor(world, root=0) as executor:
-                workers = None if executor is None else Workers(cast(Executor, executor), world.size - 1)
+                if executor is not None:
+                    workers = Workers(cast(Executor, executor), world.size - 1, are_ranks=True)
                 try:
                     yield workers
                 finally:

@@ -153,9 +153,10 @@ class Scheduler:
         dispatcher, key = self.dispatcher, job.subject.key
         log = dispatcher.sink.new_log() if job.subject.model.runs_user_code else None
 
-        def task() -> GroupTask:
+        def task() -> Callable[[], Records]:
             dispatcher.sink.prepare(job.subject)
-            return GroupTask(job, self._validations[key].result(), dispatcher.paces[key], log)
+            whole = GroupTask(job, self._validations[key].result(), dispatcher.paces[key], log)
+            return dispatcher.workers.contained(whole, job.subject.model)
 
         try:
             new: Records = yield dispatcher.task(task, priority=0)

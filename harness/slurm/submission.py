@@ -1,5 +1,6 @@
 """Sending a study to SLURM."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -19,9 +20,14 @@ DEFAULT_RANKS = 4
 _PYTHON = (sys.executable, "-P", "-m")
 
 
+def _run(command: Sequence[str], script: str = "") -> subprocess.CompletedProcess[str]:
+    # A model whose import starts Open MPI sets variables behind `os.environ`, which would mislead the job.
+    return subprocess.run(command, input=script, env=os.environ, errors="replace", capture_output=True)
+
+
 def _slurm(*command: str, script: str = "") -> list[str]:
     try:
-        done = subprocess.run(command, input=script, text=True, capture_output=True)
+        done = _run(command, script)
     except FileNotFoundError:
         raise BadInput(
             f"there is no {command[0]} here. Run this on a cluster's login node, or use --print"
@@ -47,8 +53,7 @@ def _still_queued(sent: Path) -> list[str]:
 
 def _matching_srun(site: SlurmSettings) -> str:
     """The job's modules decide which MPI library it gets. What fails here would fail after the queue."""
-    command = with_modules(site, [*_PYTHON, "harness.execution.mpi"])
-    done = subprocess.run(command, input="", text=True, errors="replace", capture_output=True)
+    done = _run(with_modules(site, [*_PYTHON, "harness.execution.mpi"]))
     if done.returncode:
         raise BadInput(
             f"nothing was submitted, because the job could not start its ranks:\n{done.stderr.strip()}\n"

@@ -117,7 +117,7 @@ samples = 8
 
 
 def test_a_model_that_cannot_load_on_a_worker_rank_ends_the_job(tmp_path):
-    model = "import os\nassert os.environ['PMI_RANK'] == '0', 'no licence here'\ndef model(x): return x"
+    model = "import os\nassert os.getenv('PMI_RANK') == '0', 'no licence here'\ndef model(x): return x"
     done = pce("run", write(tmp_path, study=ONE_INPUT, model=model), launcher=mpirun(3), timeout=60)
     assert done.returncode == 1 and "no licence here" in done.stderr and "Traceback" not in done.stderr
 

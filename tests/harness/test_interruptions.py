@@ -114,18 +114,16 @@ samples = 40
 
 
 @pytest.mark.parametrize(
-    ("mode", "crash", "reason", "commands"),
+    ("mode", "crash", "reason"),
     [
-        ("serial", "ctypes.string_at(0)", "SIGSEGV", 1),
-        ("pool", "os._exit(3)", "exit status 3", 1),
-        ("mpi", "os.abort()", "SIGABRT", 2),
+        ("serial", "ctypes.string_at(0)", "SIGSEGV"),
+        ("pool", "os._exit(3)", "exit status 3"),
+        ("mpi", "os.abort()", "SIGABRT"),
     ],
 )
-def test_a_model_that_crashes_its_process(mode, crash, reason, commands, tmp_path):
+def test_a_model_that_crashes_its_process(mode, crash, reason, tmp_path):
     study = write(tmp_path, model=CRASHING.format(crash), study=CRASH_STUDY.format(""))
     extra, launcher = MODES[mode][0]
-    for _ in range(commands - 1):
-        assert pce("run", study, *extra, launcher=launcher).returncode != 0
     for record in records(study, *extra, launcher=launcher):
         assert record["failed_runs"] > 0 and record["sobol_first"] == pytest.approx({"x": 0.2, "w": 0.8})
     assert (

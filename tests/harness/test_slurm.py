@@ -12,7 +12,7 @@ from slurm_cluster import running_cluster
 from harness.slurm.scripts import examples, task_list
 from harness.storage.store import Store
 from harness.table import result_rows
-from support import ROOT, assert_same, pce, records, require, wait_for
+from support import ROOT, assert_same, pce, records, require, wait_for, write
 
 pytestmark = pytest.mark.xdist_group("slurm")
 
@@ -110,6 +110,29 @@ def test_a_study_sent_twice_under_open_mpi_pays_for_each_run_once(cluster, seria
     assert cluster.field(first, "JobState") == cluster.field(merge, "JobState") == "COMPLETED"
     assert_same(merged(tmp_path), serial)
     assert max(calls(tmp_path).values()) == 1
+
+
+@pytest.mark.parametrize("library", [{}, OPEN_MPI], ids=["MPICH", "Open MPI"])
+def test_a_model_that_starts_mpi_has_a_world_of_its_own(library, cluster, tmp_path):
+    require(not library or cluster("srun", "--mpi=pmix", "true").returncode == 0, "SLURM has no PMIx")
+    model = """
+import os
+os.environ["OMPI_MCA_ess_singleton_isolated"] = "1"  # Its daemon would need a network.
+from mpi4py import MPI
+def model(x):
+    return x + MPI.COMM_WORLD.allreduce(1)
+"""
+    text = """
+        [[problem]]
+        model.python = "model.py:model"
+        inputs.x = { distribution = "normal", mean = 0, std = 1 }
+        [[solver]]
+        name = "omp"
+        samples = 8
+    """
+    submit(cluster, write(tmp_path, model=model, study=text), "--ranks", 3, env=library)
+    cluster.wait()
+    assert [record["mean"] for record in merged(tmp_path)] == [pytest.approx(1)]
 
 
 def test_the_jobs_modules_decide_the_launcher(tmp_path):

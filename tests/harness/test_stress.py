@@ -2,8 +2,10 @@
 
 import io
 import os
+import pickle
 import signal
 import subprocess
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -94,8 +96,39 @@ def test_a_check_that_the_model_cuts_short_does_not_pass(tmp_path):
 
 
 def test_a_rank_that_is_killed_says_how_to_go_on(tmp_path):
-    done = pce("run", unlucky_study(tmp_path, "os.kill(os.getpid(), 9)"), launcher=mpirun(2))
+    study = unlucky_study(tmp_path, "os.kill(os.getpid(), 9)")
+    study.write_text(STUDY.replace("inputs.x", "model.in_rank = true\ninputs.x"))
+    done = pce("run", study, launcher=mpirun(2))
     assert done.returncode and "lack of memory. All finished runs are saved" in done.stderr
+
+
+def test_a_crash_under_mpi_spares_the_runs_of_the_other_ranks(tmp_path):
+    model = """
+import os, pathlib, time
+here = pathlib.Path(__file__).parent
+def model(x, w):
+    if x > 0.75:
+        (here / "crashed").touch()
+        os.abort()
+    with open(here / "calls", "a") as calls:
+        print(x, file=calls)
+    while not (here / "crashed").exists():
+        time.sleep(0.05)
+    time.sleep(0.5)
+    return x + w
+"""
+    study = write(tmp_path, model=model, study=STUDY.replace("= 7", "= 4"))
+    (record,) = records(study, launcher=mpirun(5))
+    calls = (tmp_path / "calls").read_text().split()
+    assert record["failed_runs"] > 0 and len(calls) == len(set(calls)) == 4
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_thread_that_the_model_leaves_running_does_not_hold_up_the_end(ranks, tmp_path):
+    endless = "import threading\nthreading.Thread(target=threading.Event().wait).start()"
+    study = write(tmp_path, model=endless + MODEL.format(1, "pass"), study=STUDY)
+    done = finish(start("run", study, launcher=mpirun(ranks)), timeout=60)
+    assert done.returncode == 0 and "left a thread running" in done.stderr and "Traceback" not in done.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -149,6 +182,16 @@ def test_one_flipped_bit_is_named_and_gives_no_wrong_number(damaged, place, tmp_
     (tmp_path / place).write_bytes(image)
     with pytest.raises(harness.BadInput, match=f"{place} is damaged"):
         harness.load(tmp_path)
+
+
+def test_a_flipped_bit_anywhere_is_named_or_harmless(tmp_path):
+    harness.run(write(tmp_path, study=SMALL), tmp_path)
+    path, rng = tmp_path / "results.h5", np.random.default_rng(0)
+    whole, intact = path.read_bytes(), pickle.dumps(Store(tmp_path).read())
+    for place, bit in rng.integers([len(whole), 8], size=(150, 2)).tolist():
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << bit]) + whole[place + 1 :])
+        with suppress(harness.BadInput):
+            assert pickle.dumps(Store(tmp_path).read()) == intact
 
 
 def test_folders_that_cannot_be_written_or_read(tmp_path):
