@@ -6,7 +6,7 @@ variance is f's plus E[2(f − μ)r + r²], so each is known only as well as an 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -86,6 +86,10 @@ class Refits:
             errors = np.hypot(errors, found.errors[0][..., 0])
             sobol_errors = np.hypot(sobol_errors, found.errors[1][..., 0])
         return cls(actual, predicted, np.append(errors, [miss * (posterior is None), unseen]), sobol_errors)
+
+    def widened(self, errors: Array) -> "Refits":
+        """With further, independent standard errors of the mean and the std."""
+        return replace(self, moment_errors=np.hypot(self.moment_errors, [*errors, 0, 0]))
 
     @property
     def error(self) -> float:

@@ -3,7 +3,8 @@
     .venv/bin/python experiments/auto/intervals.py results/coverage.jsonl [--seeds 100]
     ... --tolerance 0.01    # stop at a tolerance, in place of each case's N
     ... --solver omp
-    ... --results DIR       # in their place, random subsets of the runs of a study with references
+    ... --skewed            # in their place, strongly skewed outputs
+    ... --results DIR       # or random subsets of the runs of a study with references
 
 Every fit is kept in the given file, so a second call only adds what is missing.
 """
@@ -16,12 +17,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from cases import HELD_OUT, TUNING, Analytic, Tabulated, error, from_results
+from skewed import Skewed, skewed_cases
 from threadpoolctl import threadpool_limits
 
 import harness
 
 
-def measure(case: Analytic | Tabulated, seed: int, solver: str, tolerance: float | None) -> dict[str, float]:
+def measure(
+    case: Analytic | Skewed | Tabulated, seed: int, solver: str, tolerance: float | None
+) -> dict[str, float]:
     size = {"tolerance": tolerance} if tolerance else {"samples": case.runs} if solver != "escape" else {}
     if isinstance(case, Tabulated):
         result = harness.fit(*case.train(seed, case.runs), case.inputs, solver)
@@ -83,16 +87,16 @@ def main() -> None:
     parser.add_argument("--solver", default="auto")
     parser.add_argument("--tolerance", type=float)
     parser.add_argument("--results", type=Path)
+    parser.add_argument("--skewed", action="store_true")
     arguments = parser.parse_args()
     arguments.cache.parent.mkdir(parents=True, exist_ok=True)
     arguments.cache.touch()
     setting = arguments.solver, arguments.tolerance
     known = {tuple(key): row for *key, row in map(json.loads, arguments.cache.read_text().splitlines())}
-    cases = (
-        from_results(arguments.results)
-        if arguments.results
-        else [Analytic(*one) for one in TUNING + HELD_OUT]
-    )
+    if arguments.results:
+        cases = from_results(arguments.results)
+    else:
+        cases = skewed_cases() if arguments.skewed else [Analytic(*one) for one in TUNING + HELD_OUT]
     rows = []
     for seed in range(arguments.seeds):
         for case in cases:

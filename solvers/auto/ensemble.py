@@ -91,6 +91,13 @@ class Smooth:
             allowed = _WILD + _WILDER * self._usual_variance
             wildness = np.minimum(tails[beyond] * self._variances(z[beyond]) / allowed, 1e10)
             t[beyond] = inside[beyond] + (t - inside)[beyond] / (1 + wildness**2)
+        return self._outputs(t)
+
+    def unrestrained(self, z: Array) -> Array:
+        """Its predictions if it left the range of the runs freely."""
+        return self._outputs(self._targets(z))
+
+    def _outputs(self, t: Array) -> Array:
         sure = self.warp.power == 0 and self._usual_variance + self.noise < _SURE
         return (self.warp.extended() if sure else self.warp).outputs(t)[0]
 
@@ -203,6 +210,8 @@ class Sparse:
         predicted: Array = self.coefficients[0] + self.coefficients[1:] @ values
         return predicted
 
+    unrestrained = __call__
+
     def missed_variance(self, z: Array) -> float:
         return self.fit.residual_variance
 
@@ -237,6 +246,10 @@ class Ensemble:
         rows = [member.variants(z) for _, member in self.members]
         sizes = [len(one) for one in rows]
         return np.vstack(rows), np.repeat(np.divide([weight for weight, _ in self.members], sizes), sizes)
+
+    def unrestrained(self, z: Array) -> Array:
+        predicted: Array = np.sum([w * member.unrestrained(z) for w, member in self.members], axis=0)
+        return predicted
 
     def doubt(self, z: Array) -> float:
         """What `missed_variance` leaves out: that the members and their priors disagree."""

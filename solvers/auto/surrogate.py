@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from solvers.arrays import Array, Mask
-from solvers.auto.cloud import cloud
+from solvers.auto.cloud import Cloud, cloud
 from solvers.auto.ensemble import Ensemble, Sparse, fit_ensemble
 from solvers.auto.projection import project, variations
-from solvers.cross_validation import folds
+from solvers.auto.tails import tail_errors
+from solvers.cross_validation import folds, relative_error
 from solvers.expansion import Expansion
 from solvers.index_sets import IndexSet, truncation
 from solvers.intervals import Refits
@@ -57,6 +58,10 @@ class Surrogate:
     @cached_property
     def _typical_points(self) -> Array:
         return cloud(self.space, 1024).z[:512]
+
+    @cached_property
+    def _moment_points(self) -> Cloud:
+        return cloud(self.space, _MOMENT_POINTS)
 
     @cached_property
     def _missed_variance(self) -> float:
@@ -112,15 +117,21 @@ class Surrogate:
         z, actual = self.z[self.drawn], self.y[self.drawn]
         projected = expansion.evaluate(space, z)[:, 0] - self(z)
         lost, seen = self._projection[2], float(np.mean((projected / (self.spread or 1)) ** 2))
-        predicted = actual + self._typical_misses(predicted - self.y, expected) + projected
+        own = actual + self._typical_misses(predicted - self.y, expected)
+        predicted = own + projected
         sizes = self.spread * np.sqrt([lost, max(lost - seen, 0)])
         moved = variations(space, expansion, self, parts)
         posterior = self._relative_posterior(float(np.mean(((predicted - actual) / (self.spread or 1)) ** 2)))
-        return Refits.of(space, expansion, moved, actual, predicted, len(self.y), posterior, *sizes)
+        refits = Refits.of(space, expansion, moved, actual, predicted, len(self.y), posterior, *sizes)
+        if not (self.ensemble and self.ensemble.guide):
+            return refits
+        miss = math.sqrt(np.fmin(relative_error(actual, own), 1))
+        tails = tail_errors(self.ensemble, self._moment_points, self.standard, miss)
+        return refits.widened(self.spread * tails)
 
     def _relative_posterior(self, missed: float) -> Array:
         """The variances of the mean and the std, over `missed`, the held-out runs' squared error."""
-        lost, points = self._projection[2], cloud(self.space, _MOMENT_POINTS)
+        lost, points = self._projection[2], self._moment_points
         if not (self.ensemble and self._missed_variance + lost > 0):
             return np.full(2, 1 / len(self.y))
         variances = self.ensemble.moment_variances(points.z, points.weights) + lost / _MOMENT_POINTS

@@ -281,3 +281,17 @@ def test_a_power_law_is_followed_far_beyond_the_largest_run(seed):
     variance = np.sum((sigmas * powers) ** 2)
     low, high = result.interval("std")
     assert low < np.sqrt(np.exp(variance) * np.expm1(variance)) < high < 1.01 * low
+
+
+def test_the_interval_of_the_std_allows_for_a_tail_that_no_run_has_reached():
+    # With u = 0.9·a, E[cosh u] = exp(0.405), and cosh²u = (1 + cosh 2u) / 2.
+    std = math.sqrt((1 + math.exp(1.62)) / 2 - math.exp(0.81) + 0.25)
+    inputs = dict.fromkeys("abc", stats.norm())
+    results = [
+        harness.propagate(
+            lambda a, b, c: math.cosh(0.72 * a + 0.54 * b) + c / 2, inputs, seed=seed, budget=40
+        )
+        for seed in range(6)
+    ]
+    low, high = np.array([result.interval("std") for result in results]).T
+    assert np.sum((low < std) & (std < high)) >= 5 and np.median(high - low) < 0.2 * std
