@@ -133,9 +133,10 @@ class Group:
         dispatcher, subject = self.dispatcher, self.subject
         log: Path | None = dispatcher.sink.new_log() if subject.model.runs_user_code else None
 
-        def task(suspect: bool) -> Tally:
+        def task(suspect: bool) -> Callable[[], Block]:
             model = dispatcher.model_for(subject, suspect)
-            return Tally(model, subject.space, arguments, id, indices.start, indices.stop, log)
+            tally = Tally(model, subject.space, arguments, id, indices.start, indices.stop, log)
+            return dispatcher.workers.contained(tally, model)
 
         try:
             try:

@@ -123,6 +123,22 @@ def model(x, w):
     assert record["failed_runs"] > 0 and len(calls) == len(set(calls)) == 4
 
 
+def test_a_crash_in_a_large_monte_carlo_block_spares_the_mpi_job(tmp_path):
+    model = """
+import os, pathlib
+def model(x, w):
+    if not (mark := pathlib.Path(__file__).with_name("crashed")).exists():
+        mark.touch()
+        os.abort()
+    return x + w
+"""
+    text = STUDY.replace("inputs.x", "model.vectorised = true\ninputs.x").replace("omp", "monte_carlo")
+    (record,) = records(
+        write(tmp_path, model=model, study=text.replace("= 7", "= 200000")), launcher=mpirun(2)
+    )
+    assert (tmp_path / "crashed").exists() and record["mean"] == pytest.approx(1, abs=1e-3)
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_thread_that_the_model_leaves_running_does_not_hold_up_the_end(ranks, tmp_path):
     endless = "import threading\nthreading.Thread(target=threading.Event().wait).start()"
