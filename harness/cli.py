@@ -14,9 +14,9 @@ import typer
 
 from harness import commands
 from harness.errors import EXPECTED, BadInput, message_of
+from harness.execution.signals import SECONDS_TO_END
 
 _ALLOCATIONS_PER_COLLECTION = 100_000
-_SECONDS_FOR_THREADS = 5
 
 
 def application() -> typer.Typer:
@@ -48,7 +48,6 @@ def main() -> None:
     status = 0
     # Imports make many objects and no garbage, and the default threshold would have it sought throughout.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    atexit.register(gc.freeze)
     _ready_streams()
     try:
         application()(prog_name="pce")
@@ -70,7 +69,7 @@ def _limit_wait_for_threads() -> None:
         raise TimeoutError
 
     signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(_SECONDS_FOR_THREADS)
+    signal.alarm(SECONDS_TO_END)
     atexit.register(signal.alarm, 0)
 
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import re
 from contextlib import closing
@@ -53,6 +54,8 @@ def command(
         from harness.table import result_rows
         from harness.unfinished import counted
 
+        # It speeds the exit. It comes before the model is loaded, whose open files must still be flushed.
+        gc.freeze()
         checked, folder, console = read_study(study), out or default_folder(study), terminal.console(stdout)
         if dry_run:
             resumption = Resumption(checked, Store(folder), part, retry_failed)

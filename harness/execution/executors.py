@@ -1,14 +1,12 @@
 """Executors on one machine, and what every worker process needs."""
 
-import gc
 import os
 import re
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent import futures
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +14,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from harness.execution import signals
+from harness.execution.signals import SECONDS_TO_END
 from harness.execution.threads import thread_share
 from problems.launcher import launcher_variables
 from problems.model import Model
@@ -77,6 +76,7 @@ class WorkerProcess:
 
     def __init__(self) -> None:
         self._executor: Any = None
+        self._latest: Future[Any] = Future()
 
     def submit(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Future[Any]:
         from loky import ProcessPoolExecutor
@@ -92,15 +92,18 @@ class WorkerProcess:
                 1, initializer=_start_worker, initargs=[os.getpid()], env=quiet
             )
             return self.submit(function, *args, **kwargs)
+        self._latest = future
         return future
 
-    @property
-    def started(self) -> bool:
-        return self._executor is not None
-
     def stop(self) -> None:
+        """An idle process ends in order, so that a model's files are flushed and its exit handlers run."""
         if self._executor:
-            self._executor.shutdown(kill_workers=True)
+            orderly = False
+            with suppress(BrokenExecutor, TimeoutError):
+                if self._latest.done():
+                    self._executor.submit(_prepare_to_end).result(SECONDS_TO_END)
+                    orderly = True
+            self._executor.shutdown(kill_workers=not orderly)
             self._executor = None
 
 
@@ -117,10 +120,10 @@ def release() -> None:
     apart.stop()
 
 
-def _tidy_worker() -> None:
-    """Free the semaphores of the processes that it started, or its kill brings a long warning of leaks."""
+def _prepare_to_end() -> None:
     release()
-    gc.collect()
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(SECONDS_TO_END)
 
 
 class ProcessPool(Executor):
@@ -137,9 +140,8 @@ class ProcessPool(Executor):
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        futures.wait([process.submit(_tidy_worker) for process in self._idle if process.started], timeout=1)
-        for process in self._processes:
-            process.stop()
+        with ThreadPoolExecutor(len(self._processes)) as together:
+            list(together.map(WorkerProcess.stop, self._processes))
 
 
 @contextmanager

@@ -11,6 +11,8 @@ STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 KILLS = (*STOPPING, signal.SIGKILL, signal.SIGUSR1)
 KILL_GRACE = 2.0
 """Seconds to wait after a child dies of one of `KILLS`, in case the whole job is being ended."""
+SECONDS_TO_END = 5
+"""How long a process that has done its work waits for threads that a model left running."""
 
 
 class Interrupted(BaseException):

@@ -139,6 +139,13 @@ def model(x, w):
     assert (tmp_path / "crashed").exists() and record["mean"] == pytest.approx(1, abs=1e-3)
 
 
+@pytest.mark.parametrize(("ranks", "workers"), [(1, 1), (1, 2), (2, 1)])
+def test_a_models_open_files_are_flushed(ranks, workers, tmp_path):
+    model = "log = open(__file__ + '.log', 'a')\ndef model(x, w):\n    print(x, file=log)\n    return x + w"
+    records(write(tmp_path, model=model, study=STUDY), "--workers", workers, launcher=mpirun(ranks))
+    assert len((tmp_path / "model.py.log").read_text().split()) == 7
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_thread_that_the_model_leaves_running_does_not_hold_up_the_end(ranks, tmp_path):
     endless = "import threading\nthreading.Thread(target=threading.Event().wait).start()"
