@@ -39,7 +39,6 @@ class Skewed:
 
 
 def skewed_cases() -> list[Skewed]:
-    """The intervals were tuned on the first, among others, and on none of the rest."""
     normal, log, uniform = stats.norm, stats.lognorm, stats.uniform(0.5, 1)
     return [
         Skewed("growth", 40, lambda a, b, c: np.exp(0.9 * a + 0.8 * b) + 0.3 * c, [normal()] * 3),

@@ -26,6 +26,8 @@ def tail_errors(ensemble: Ensemble, points: Cloud, y: Array, relative_miss: floa
     # So few points lie there that the mean's own standard error covers the first part.
     effects = np.array([std * far, np.abs(values - mean) * (near + far)])
     # The ensemble holds back where it is unsure, and the truth may be that it need not have.
-    held_back = _moments(ensemble.unrestrained(points.z), weights) - moments
+    # More than the whole range of the runs is a polynomial gone wild.
+    freed = np.clip(ensemble.unrestrained(points.z), values - np.ptp(y), values + np.ptp(y))
+    held_back = _moments(freed, weights) - moments
     errors: Array = np.hypot(relative_miss * effects @ weights, held_back / 2)
     return errors
