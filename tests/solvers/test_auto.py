@@ -284,7 +284,7 @@ def test_a_power_law_is_followed_far_beyond_the_largest_run(seed):
 
 
 def test_the_interval_of_the_std_allows_for_a_tail_that_no_run_has_reached():
-    # With u = 0.9·a, E[cosh u] = exp(0.405), and cosh²u = (1 + cosh 2u) / 2.
+    # The argument u has std 0.9, so E[cosh u] = exp(0.405), and cosh²u = (1 + cosh 2u) / 2.
     std = math.sqrt((1 + math.exp(1.62)) / 2 - math.exp(0.81) + 0.25)
     inputs = dict.fromkeys("abc", stats.norm())
     results = [
