@@ -1,16 +1,25 @@
-PYTHON ?= python3
+# A version, or the path of an interpreter. uv finds that version on the machine, or downloads it.
+PYTHON ?= $(shell cat .python-version)
 BIN := .venv/bin
+LOCK := constraints.txt
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo thesis test lint peers
+OWN_UV := .uv/bin/uv
+UV := $(or $(shell command -v uv),$(OWN_UV))
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints $(LOCK) --compile-bytecode
+
+.PHONY: setup demo thesis test lint peers lock
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "This needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12" >&2; exit 1; }
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[mpich,dev]"
+# From another folder, because pyenv refuses to start python3 beside a .python-version that it lacks.
+$(OWN_UV):
+	cd / && python3 -m venv --clear "$(CURDIR)/.uv"
+	.uv/bin/python -m pip install --quiet uv
+
+.venv/installed: pyproject.toml $(LOCK) .python-version | $(UV)
+	$(UV) venv --quiet --clear --seed --python "$(PYTHON)" .venv
+	$(INSTALL) --editable ".[mpich,dev]"
 	$(BIN)/python -m compileall -q harness problems solvers
 	touch $@
 
@@ -32,5 +41,10 @@ lint: setup
 	$(BIN)/lint-imports
 
 # The packages that the benchmarks in experiments/ run beside.
-peers: setup
-	$(BIN)/pip install --quiet --editable ".[peers]"
+peers: setup | $(UV)
+	$(INSTALL) --editable ".[peers]"
+
+# Moves every library to its latest release.
+lock: | $(UV)
+	$(UV) pip compile --quiet --upgrade --all-extras --no-annotate --custom-compile-command "make lock" \
+		--python "$(PYTHON)" --output-file $(LOCK) pyproject.toml

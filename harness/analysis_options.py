@@ -69,7 +69,7 @@ def read_analysis(
     thresholds: list[str] | None,
     problems: list[str] | None,
     outputs: list[str] | None,
-) -> "Analysis":
+) -> Analysis:
     from harness.analysis import Goal, analyse
 
     limits: dict[str, tuple[float, ...]] = {}

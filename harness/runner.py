@@ -164,7 +164,7 @@ def run(
     workers: int | None = None,
     shard: tuple[int, int] = (0, 1),
     retry_failed: bool = False,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Run or resume a study file, as `pce run` does, and return a row per cell and output.
 
     Cells that cannot be fitted give a warning, and a row with their `error`. If the study is stopped, or

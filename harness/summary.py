@@ -81,7 +81,7 @@ def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict
     usable = {
         title: fits
         for title, fits in settings.items()
-        if not np.isnan([o.sobol_total for _, o in fits]).any()
+        if not any(np.isnan(o.sobol_total).any() for _, o in fits)
     }
     if not usable:
         return

@@ -86,7 +86,7 @@ def result_rows(records: Records, cells: Iterable[Cell] | None = None, by_input:
     ]
 
 
-def data_frame(rows: list[Row]) -> "pd.DataFrame":
+def data_frame(rows: list[Row]) -> pd.DataFrame:
     import pandas as pd
 
     frame = pd.DataFrame(rows)
@@ -98,6 +98,6 @@ def data_frame(rows: list[Row]) -> "pd.DataFrame":
     return frame
 
 
-def load(folder: str | PathLike[str]) -> "pd.DataFrame":
+def load(folder: str | PathLike[str]) -> pd.DataFrame:
     """The results in a folder, as `run` returns them. The study may still be running."""
     return data_frame(result_rows(Store(Path(folder)).read_study()))

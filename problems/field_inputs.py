@@ -9,7 +9,7 @@ from problems.model import Array, ModelError
 from problems.random_field import FieldExpansion, RandomField
 
 
-def scalar_inputs(declared: Mapping[str, Any], fields: "Fields") -> dict[str, Any]:
+def scalar_inputs(declared: Mapping[str, Any], fields: Fields) -> dict[str, Any]:
     """The inputs with each field k replaced by its coefficients k_1, k_2, …"""
     inputs, expansions = {}, fields.expansions()
     for name, one in declared.items():

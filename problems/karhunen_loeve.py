@@ -34,17 +34,17 @@ class Modes:
     shapes: Array
     """Modes × points, each of weighted mean square 1."""
 
-    def __getitem__(self, first: slice) -> "Modes":
+    def __getitem__(self, first: slice) -> Modes:
         return Modes(self.shares[first], self.shapes[first].copy())
 
     @cached_property
     def kept(self) -> Array:
         """At each point, the share of the variance that these modes hold."""
-        return self.shares @ self.shapes**2
+        return np.asarray(self.shares @ self.shapes**2)
 
     def combine(self, coefficients: Array) -> Array:
         """Σ √λ φ ξ, for coefficients along the last axis."""
-        return (coefficients * np.sqrt(self.shares)) @ self.shapes
+        return np.asarray((coefficients * np.sqrt(self.shares)) @ self.shapes)
 
 
 def _eigenpairs(matrix: Array) -> tuple[Array, Array]:

@@ -55,7 +55,7 @@ def _imported_names(path: Path, package: str) -> Iterator[str]:
     """Every module that the file may import, inside functions too."""
     try:
         tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return  # A compiled extension, or a file whose import will report the error.
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -51,7 +51,7 @@ class Model(ABC):
     warm_starts: bool = False
     """Whether runs start from the nominal solution, which makes the nominal run unlike the others."""
 
-    def set_inputs(self, inputs: Mapping[str, "Input"]) -> None:  # noqa: B027
+    def set_inputs(self, inputs: Mapping[str, Input]) -> None:  # noqa: B027
         """Learn the distributions of the inputs. `Problem` calls this."""
 
     @abstractmethod
@@ -80,7 +80,7 @@ class Model(ABC):
 class ModelSettings(Settings):
     """The `model` table of a user's problem. Each kind of model has a subclass."""
 
-    def own_inputs(self) -> dict[str, "Input"]:
+    def own_inputs(self) -> dict[str, Input]:
         """The inputs that this table defines, which follow the study's own."""
         return {}
 
@@ -89,7 +89,7 @@ class ModelSettings(Settings):
         """Check all that can be checked without a run. Paths are relative to `folder`."""
 
 
-def nominal_point(inputs: Mapping[str, "Input"]) -> Array:
+def nominal_point(inputs: Mapping[str, Input]) -> Array:
     """The medians, which every distribution has."""
     return np.array([one.median() for one in inputs.values()])
 

@@ -123,7 +123,7 @@ class Box(Settings):
         moves = np.zeros((*self.control_points, 3))
         indices = tuple(np.array(self.free_points).T)
         for axis, column in zip(self.stds, np.reshape(values, (-1, len(self.stds))).T, strict=True):
-            moves[(*indices, "xyz".index(axis))] = column
+            moves[..., "xyz".index(axis)][indices] = column
         return moves
 
     def _rounding(self) -> Array:
@@ -134,7 +134,7 @@ class Box(Settings):
         own, margin = points[:, self.columns], self._rounding()
         return np.asarray(((own >= self.low - margin) & (own <= self.high + margin)).all(axis=1))
 
-    def embed(self, points: Array) -> "Embedding":
+    def embed(self, points: Array) -> Embedding:
         """Map N × 3 points to the spline's parameters, which is the costly step."""
         inside = np.flatnonzero(self.contains(points))
         axes = zip(self.columns, self.lattice(), self.degrees, strict=True)

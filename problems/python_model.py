@@ -68,7 +68,7 @@ class FileModel(Model):
     runs_user_code = True
 
     def __init__(
-        self, settings: "PythonSettings", names: Sequence[str], folder: Path, fields: "Fields | None" = None
+        self, settings: PythonSettings, names: Sequence[str], folder: Path, fields: Fields | None = None
     ) -> None:
         file, _, self.function_name = settings.python.rpartition(":")
         if not file or not self.function_name.isidentifier():

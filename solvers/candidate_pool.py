@@ -103,7 +103,7 @@ def layout(terms: IndexSet) -> Layout:
         while first < end:
             columns = slice(int(first_column[first:end].min()), last_column)
             breadth = columns.stop - columns.start
-            count = int(min(end - first, max(_HEADS_PER_BLOCK, 4096 // breadth)))
+            count = min(int(end - first), max(_HEADS_PER_BLOCK, 4096 // int(breadth)))
             blocks.append((slice(first, first + count), columns, size))
             row_start[first : first + count] = size + breadth * np.arange(count) - columns.start
             first, size = first + count, size + breadth * count

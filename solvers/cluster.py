@@ -205,7 +205,7 @@ class Cluster:
                 others, self.coefficients[rows], groups * top + powers[rows] - 1, len(present) * top
             )
             spread = float(self.precision[d, d]) ** -0.5
-            found.append((factors, top, _conditional_covariance(self.marginals[d], top, spread)))
+            found.append((factors, top, _conditional_covariance(self.marginals[int(d)], top, spread)))
         return found
 
     def _add_quadrature(self, sums: Sums, rule: Rule, moved: Array) -> None:

@@ -74,7 +74,7 @@ def _from_pearson(declared: Sequence[Pair], marginals: dict[str, Marginal]) -> A
         np.array(one) for one in zip(*((place[a], place[b], r) for a, b, r, _ in declared), strict=True)
     ]
     found = find_root(excess, (-1.0, 1.0), args=tuple(columns))
-    for row in np.flatnonzero(~found.success)[:1]:
+    for row in np.flatnonzero(~found.success)[:1].tolist():
         first, second, value, _ = declared[row]
         low, high = (end[row] + value for end in found.f_bracket)
         raise ValueError(

@@ -34,7 +34,7 @@ def _from_matrix(matrix: Any, names: Sequence[str]) -> Iterator[tuple[str, str, 
             f"give it by name, as in correlation.a.b = 0.8 or {{('a', 'b'): 0.8}}, or as a {len(names)} × "
             f"{len(names)} matrix in the order of the inputs"
         )
-    for i, j in np.argwhere((rows != 0) | (rows.T != 0) | np.eye(len(names), dtype=bool)):
+    for i, j in np.argwhere((rows != 0) | (rows.T != 0) | np.eye(len(names), dtype=bool)).tolist():
         yield names[i], names[j], rows[i, j]
 
 

@@ -38,8 +38,7 @@ class Expansion:
     @cached_property
     def std(self) -> Array:
         """Eq. 2.23, by `hypot` so that no square overflows."""
-        std: Array = np.hypot.reduce(self.coefficients[self._involved[:, 0]], axis=0, initial=0)
-        return std
+        return np.asarray(np.hypot.reduce(self.coefficients[self._involved[:, 0]], axis=0, initial=0))
 
     @cached_property
     def variance_shares(self) -> Array:

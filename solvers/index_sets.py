@@ -28,7 +28,7 @@ class IndexSet:
     powers: Integers
 
     @classmethod
-    def from_terms(cls, dimension: int, terms: Iterable[Term]) -> "IndexSet":
+    def from_terms(cls, dimension: int, terms: Iterable[Term]) -> IndexSet:
         terms = list(terms)
         width = max([1, *map(len, terms)])
         padded = [term + ((0, 0),) * (width - len(term)) for term in terms]
@@ -36,7 +36,7 @@ class IndexSet:
         return cls(dimension, pairs[:, :, 0], pairs[:, :, 1].astype(np.int8))
 
     @classmethod
-    def from_dense(cls, multi_indices: Integers) -> "IndexSet":
+    def from_dense(cls, multi_indices: Integers) -> IndexSet:
         rows = np.asarray(multi_indices)
         width = max(1, int(np.count_nonzero(rows, axis=1).max()))
         inputs = np.argsort(rows == 0, axis=1, kind="stable")[:, :width]
@@ -46,7 +46,7 @@ class IndexSet:
     def __len__(self) -> int:
         return len(self.powers)
 
-    def __getitem__(self, rows: Integers | Mask | slice | list[int]) -> "IndexSet":
+    def __getitem__(self, rows: Integers | Mask | slice | list[int]) -> IndexSet:
         return IndexSet(self.dimension, self.inputs[rows], self.powers[rows])
 
     def __iter__(self) -> Iterator[Term]:

@@ -41,7 +41,7 @@ class Refits:
     """The standard errors of the first-order and the total indices, 2 × D."""
 
     @classmethod
-    def none(cls, dimension: int) -> "Refits":
+    def none(cls, dimension: int) -> Refits:
         return cls(np.empty(0), np.empty(0), np.full(4, math.nan), np.full((2, dimension), math.nan))
 
     @classmethod
@@ -56,7 +56,7 @@ class Refits:
         posterior: Array | None = None,
         lost: float = 0.0,
         unseen: float = 0.0,
-    ) -> "Refits":
+    ) -> Refits:
         """`posterior` is a Bayesian fit's variance of the mean and of the std, over its expected squared
         error. It knows how well the points are placed, and such a fit's std leaves nothing out. `lost` is
         the RMS error of projecting it onto polynomials, and `unseen` the part of that in the tails."""
@@ -87,7 +87,7 @@ class Refits:
             sobol_errors = np.hypot(sobol_errors, found.errors[1][..., 0])
         return cls(actual, predicted, np.append(errors, [miss * (posterior is None), unseen]), sobol_errors)
 
-    def widened(self, errors: Array) -> "Refits":
+    def widened(self, errors: Array) -> Refits:
         """With further, independent standard errors of the mean and the std."""
         return replace(self, moment_errors=np.hypot(self.moment_errors, [*errors, 0, 0]))
 

@@ -31,7 +31,7 @@ class _Doubled:
     copula: Copula | None
 
     @classmethod
-    def of(cls, marginals: list[Marginal], copula: Copula, group: Integers) -> "_Doubled":
+    def of(cls, marginals: list[Marginal], copula: Copula, group: Integers) -> _Doubled:
         inside = np.flatnonzero(np.isin(copula.inputs, group))
         rows = np.append(np.arange(len(copula.inputs)), inside)
         matrix, copies = copula.matrix[np.ix_(rows, rows)], np.arange(len(copula.inputs), len(rows))

@@ -25,7 +25,7 @@ def checked_samples(given: Any) -> Array:
         if np.iscomplexobj(given):
             raise TypeError
         values: Array = np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("its samples must all be numbers") from None
     if values.ndim != 1 and values.shape[1:] != (1,):
         raise ValueError(f"its samples must be one column of numbers, not of the shape {values.shape}")

@@ -19,7 +19,7 @@ class Moments:
     kurtosis: float = 0.0
 
     @classmethod
-    def of(cls, values: Array) -> "Moments":
+    def of(cls, values: Array) -> Moments:
         if not len(values):
             return cls()
         mean, spread, standard = standardise(values)
@@ -27,7 +27,7 @@ class Moments:
         count = len(values)
         return cls(count, mean, spread, float(squares @ standard) / count, float(squares @ squares) / count)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         if not (self.count and other.count):
             return self if self.count else other
         count = self.count + other.count

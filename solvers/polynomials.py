@@ -29,7 +29,7 @@ class Family:
             rows[n + 1] = times_z @ rows[n] - a[n] * rows[n] - b[n] * rows[max(n - 1, 0)]
             rows[n + 1, n] += 1
             rows[n + 1] /= b[n + 1]
-        return rows
+        return np.asarray(rows)
 
 
 def recurrence_table(a: Array, b: Array, z: Array, degree: int) -> Array:

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,8 +18,6 @@ from solvers.arrays import Array, Integers
 from solvers.index_sets import Term
 from solvers.points import Points, blocks
 from solvers.space import InputSpace
-
-Owner = TypeVar("Owner")
 
 # NumPy copies rows of up to 4,096 values when it broadcasts, so rows are longer than that while the
 # processor's cache holds them all, and otherwise short. Lengths avoid powers of two, which collide in it.
@@ -151,7 +149,9 @@ class Predictor:
         return values
 
 
-def remembered(build: Callable[[Owner, InputSpace], Predictor]) -> Callable[[Owner, InputSpace], Predictor]:
+def remembered[Owner](
+    build: Callable[[Owner, InputSpace], Predictor],
+) -> Callable[[Owner, InputSpace], Predictor]:
     """Each predictor is built once and lasts as long as its owner, but is never pickled with it."""
     built: WeakKeyDictionary[Owner, dict[InputSpace, Predictor]] = WeakKeyDictionary()
 

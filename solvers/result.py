@@ -100,7 +100,7 @@ class Result:
         return self.mean + weight * self.std
 
     @cached_property
-    def _distribution(self) -> "OutputDistribution":
+    def _distribution(self) -> OutputDistribution:
         from solvers.output_distribution import OutputDistribution, sample
 
         return OutputDistribution(sample(self.space, [self._expansion("give a distribution")])[0])

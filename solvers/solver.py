@@ -78,7 +78,7 @@ class Fit:
     coefficients: Array
     loo_error: float
 
-    def without_noise(self, noise: float) -> "Fit":
+    def without_noise(self, noise: float) -> Fit:
         """Drop the terms that only fit rounding, as those picked on the way to an exact fit do."""
         keep = np.abs(self.coefficients) > noise
         keep[0] = True

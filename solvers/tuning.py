@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter
@@ -14,8 +14,6 @@ from solvers.cross_validation import folds
 from solvers.index_sets import IndexSet
 from solvers.solver import Degree, Fit
 from solvers.space import InputSpace
-
-Option = TypeVar("Option")
 
 # These folds only rank the options, so they can be fewer than those of `cv_error`, which repeats them.
 TUNING_FOLDS = 5
@@ -99,7 +97,7 @@ class Runs:
         return score <= (100 * self.exact) ** 2
 
 
-def climb(
+def climb[Option](
     runs: Runs,
     ladder: Iterable[Iterable[Option]],
     score: Callable[[Option, float], float],

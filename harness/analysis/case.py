@@ -277,7 +277,7 @@ class Case:
             self._results[setting, seed] = self._rebuilt(setting, seed)
         return self._results[setting, seed]
 
-    def passing_copy(self) -> "Case":
+    def passing_copy(self) -> Case:
         """Its results go when it does. Each keeps megabytes of samples, and there may be many outputs."""
         return replace(self, _results={})
 

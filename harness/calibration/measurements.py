@@ -53,7 +53,9 @@ class Measured:
         """N × places."""
         if isinstance(result := self.result, FieldResult) and result.expansion:
             scores = result.expansion.evaluate(result.space, x, physical=True)
-            return self.at_places(result.field.centre) + scores @ self.at_places(result.field.modes)
+            return np.asarray(
+                self.at_places(result.field.centre) + scores @ self.at_places(result.field.modes)
+            )
         return self.result.predict(x)[:, None]
 
     @cached_property
@@ -86,7 +88,7 @@ def _numbers(name: str, given: Any) -> Array:
     try:
         if not np.iscomplexobj(given) and not np.isinf(values := np.asarray(given, float)).any():
             return values
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise BadInput(f"the measurements of {name} must be finite real numbers, with NaN for a missing one")
 

@@ -27,7 +27,7 @@ def _level(given: Any, output: str) -> Noise:
         shares = [part for part in parts if isinstance(part, str) and part.strip().endswith("%")]
         absolute = [np.asarray(part, float) for part in parts if not any(part is one for one in shares)]
         relative = [float(share.strip()[:-1]) / 100 for share in shares]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadInput(f"the noise of {output} must be like 0.05, 2% or 2%+0.05, not {given!r}") from None
     if any(np.any(np.isinf(part) | (part < 0)) for part in [*absolute, np.array(relative)]):
         raise BadInput(

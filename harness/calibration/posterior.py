@@ -135,7 +135,7 @@ class Posterior:
         """As `pce calibrate --json` prints it."""
 
         def rows(table: pd.DataFrame) -> Any:
-            return table.astype(object).where(np.isfinite(table.astype(float)), None).to_dict("index")
+            return table.astype(object).where(np.isfinite(table.to_numpy(float)), None).to_dict("index")
 
         return {
             "converged": self.converged,

@@ -46,15 +46,15 @@ class Planes:
     spread: Array
 
     @classmethod
-    def at(cls, surface: Surface, u: Array) -> "Planes":
+    def at(cls, surface: Surface, u: Array) -> Planes:
         values, slopes = jacobians(surface, u)
         axes, triangle = np.linalg.qr(slopes)
         return cls(u.copy(), values, axes, np.linalg.inv(triangle))
 
-    def __getitem__(self, rows: Integers | Mask) -> "Planes":
+    def __getitem__(self, rows: Integers | Mask) -> Planes:
         return Planes(*(getattr(self, part.name)[rows] for part in fields(self)))
 
-    def __setitem__(self, rows: Integers | Mask, other: "Planes") -> None:
+    def __setitem__(self, rows: Integers | Mask, other: Planes) -> None:
         for part in fields(self):
             getattr(self, part.name)[rows] = getattr(other, part.name)
 

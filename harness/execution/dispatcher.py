@@ -15,7 +15,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from harness.execution import signals
 from harness.execution.evaluation import Batch
@@ -29,8 +29,7 @@ from harness.storage.runs import Runs
 from harness.study.problem_table import Subject
 from problems.model import Model, ModelError
 
-Value = TypeVar("Value")
-Waits = Generator[Future[Any], Any, Value]
+type Waits[Value] = Generator[Future[Any], Any, Value]
 """A coroutine that yields each future that it waits for, and is sent its result."""
 
 # Enough for the workers that got the signal too to send back what they had finished.
@@ -70,7 +69,7 @@ class MemorySink:
     def prepare(self, subject: Subject) -> None: ...
 
 
-def _abandonable(function: Callable[[], Value]) -> Value:
+def _abandonable[Value](function: Callable[[], Value]) -> Value:
     with signals.interruptible():
         return function()
 
@@ -117,7 +116,7 @@ class Dispatcher:
                 future = coroutine.send(awaited.result())
             future.add_done_callback(lambda done: self._events.put(partial(self.start, coroutine, done)))
 
-    def step(self, function: Callable[[], Value]) -> Waits[Value]:
+    def step[Value](self, function: Callable[[], Value]) -> Waits[Value]:
         """Run a step of a solver on the master, beside this loop."""
         self.solver_steps += 1
         try:
@@ -126,7 +125,7 @@ class Dispatcher:
         finally:
             self.solver_steps -= 1
 
-    def task(self, make: Callable[[], Callable[[], Value]], priority: int = -1) -> Future[Value]:
+    def task[Value](self, make: Callable[[], Callable[[], Value]], priority: int = -1) -> Future[Value]:
         """Run what `make` gives on a worker. It is called when one is free."""
         outcome: Future[Value] = Future()
 
@@ -143,7 +142,7 @@ class Dispatcher:
         heapq.heappush(self._queue, (priority, next(self._order), send))
         return outcome
 
-    def calculation(self, function: Callable[[], Value]) -> Future[Value]:
+    def calculation[Value](self, function: Callable[[], Value]) -> Future[Value]:
         return self.task(lambda: partial(_abandonable, function))
 
     def draw(self, subject: Subject, stream: Stream, successes: int, depth: int) -> Future[None]:

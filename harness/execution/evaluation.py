@@ -82,7 +82,7 @@ def call(model: Model, x: Array, label: str) -> object:
     try:
         with signals.interruptible():
             return model.run(x, label)
-    except (ModelError, RunFailed, signals.Interrupted, KeyboardInterrupt):
+    except ModelError, RunFailed, signals.Interrupted, KeyboardInterrupt:
         raise
     except BaseException as error:
         if isinstance(error, CalledProcessError) and -error.returncode in signals.KILLS:
@@ -157,7 +157,7 @@ def _run_in_turn(model: Model, stream: str, start: int, x: Array, log: RunLog) -
             values = _run_one(model, point, f"{stream}-{index}")
         except RunFailed as failure:
             values, failures[index] = {}, _reason(failure)
-        except (signals.Interrupted, ModelError):
+        except signals.Interrupted, ModelError:
             if not rows:
                 raise
             break

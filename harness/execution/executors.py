@@ -11,15 +11,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.execution import signals
 from harness.execution.signals import SECONDS_TO_END
 from harness.execution.threads import thread_share
 from problems.launcher import launcher_variables
 from problems.model import Model
-
-Value = TypeVar("Value")
 
 
 class SerialExecutor(Executor):
@@ -44,7 +42,7 @@ class Workers:
     def in_process(self) -> bool:
         return isinstance(self.executor, SerialExecutor)
 
-    def contained(self, task: Callable[[], Value], model: Model) -> Callable[[], Value]:
+    def contained[Value](self, task: Callable[[], Value], model: Model) -> Callable[[], Value]:
         """A rank that crashes ends the job and every run under way, so it leaves users' code to a child."""
         exposed = self.are_ranks and model.runs_user_code and not (model.timeout or model.in_rank)
         return partial(_run_apart, task) if exposed else task
@@ -111,7 +109,7 @@ apart = WorkerProcess()
 """Where this process runs a model that may crash or hang."""
 
 
-def _run_apart(task: Callable[[], Value]) -> Value:
+def _run_apart[Value](task: Callable[[], Value]) -> Value:
     value: Value = apart.submit(task).result()
     return value
 

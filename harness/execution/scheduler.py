@@ -61,7 +61,7 @@ def _run_cell(group: Group, job: CellJob, validation: Future[Samples | None]) ->
     try:
         results = yield from solve(group, job.solver, cost)
         outputs = yield group.dispatcher.calculation(partial(assess, results, (yield validation)))
-    except (ModelError, StorageError):
+    except ModelError, StorageError:
         raise
     except Exception as error:
         runs, failed = (error.runs, error.failed) if isinstance(error, MostlyFailing) else cost.totals()[:2]

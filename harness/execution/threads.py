@@ -4,11 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
-
-Value = TypeVar("Value")
 
 _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _FEWEST_RUNS_FOR_THREADS = 2000
@@ -19,7 +17,7 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def with_threads_for(runs: int, function: Callable[[], Value]) -> Value:
+def with_threads_for[Value](runs: int, function: Callable[[], Value]) -> Value:
     """Call a fit on so many runs. Threads do not speed a small one, and on a busy machine they stall it."""
     if runs >= _FEWEST_RUNS_FOR_THREADS:
         return function()

@@ -40,7 +40,7 @@ class Sample:
     @classmethod
     def of(
         cls, file: InputsFile, space: InputSpace, count: int, name: str | None, seed: int | None
-    ) -> "Sample":
+    ) -> Sample:
         """By default with the study's first design and seed."""
         if not 0 < count <= (most := min(MAX_SAMPLES, MAX_CELLS // (space.dimension + 2))):
             raise BadInput(f"--count must be from 1 to {most:,}")
@@ -61,7 +61,7 @@ class Sample:
         for start in range(self.start, stop, step):
             yield start, self.space.quantiles(unit.points(start, min(start + step, stop)))
 
-    def after(self, table: Table) -> "Sample":
+    def after(self, table: Table) -> Sample:
         """Goes on from the last run of a table of this design, whose rows may be sorted, rounded or fewer."""
         space = self.space
         numbered = self.number_column in table

@@ -87,7 +87,7 @@ def _has_inputs(table: Table, names: Sequence[str], x: Array, values: dict[str, 
     if failed.all():
         empty = [name for name, one in values.items() if not finite_rows(one).any()]
         raise BadInput(f"{table.path}: no row has a value for {empty[0] if empty else 'every output'}")
-    for row, d in np.argwhere(np.isnan(x) & ~failed[:, None])[:1]:
+    for row, d in np.argwhere(np.isnan(x) & ~failed[:, None])[:1].tolist():
         raise BadInput(
             f"{table.path}, line {table.lines[row]}, column {names[d]}: the input has no value. "
             "Fill it in, or put # before the line"

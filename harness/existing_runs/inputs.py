@@ -68,7 +68,7 @@ class InputsFile:
     """Empty for a file of inputs alone."""
 
     @classmethod
-    def read(cls, path: Path) -> "InputsFile":
+    def read(cls, path: Path) -> InputsFile:
         text, data = read_toml(path)
         problems, study = take(data, "problem")
         if problems is None:

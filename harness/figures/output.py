@@ -82,7 +82,7 @@ def plot_failures(ax: Axes, problem: StoredProblem) -> None:
         raise BadInput(f"{problem.title} has no failed runs to set against successful ones")
     x, failed = drawn_points(problem)
     names = [plain(name, 30) for name in clusters["input"].iloc[:2]]
-    points = np.c_[x[:, clusters.index[:2]], np.arange(len(x))][:, :2]
+    points = np.c_[x[:, clusters.index[:2]], np.arange(len(x))][:, :2].astype(float)
     ax.plot(*_thinned(points[~failed]).T, "o", color=PALE, markersize=3.5, mew=0, label="succeeded")
     ax.plot(*_thinned(points[failed]).T, "x", color="black", markersize=5, label="failed")
     finish(ax, *[*names, "run"][:2])

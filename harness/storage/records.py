@@ -47,7 +47,7 @@ class StreamId(NamedTuple):
     """`validation`, or a group's name, alone or followed by a hyphen and more."""
 
     @property
-    def owner(self) -> "StreamId":
+    def owner(self) -> StreamId:
         """Named for the group that this stream belongs to."""
         return StreamId(self.problem, "-".join(self.name.split("-")[:2]))
 
@@ -156,7 +156,7 @@ class Records:
         if (result.revision, result.state == DONE) >= (old.revision, old.state == DONE):
             self.results[result.cell] = result
 
-    def update(self, other: "Records") -> None:
+    def update(self, other: Records) -> None:
         for study in other.studies.values():
             self.add_study(study)
         for stream, parts in other.runs.items():
@@ -177,7 +177,7 @@ class Records:
     def all_runs(self) -> Iterator[tuple[StreamId, Runs]]:
         return ((stream, runs) for stream in self.runs if (runs := self.runs_of(stream)))
 
-    def by_owner(self) -> dict[StreamId, "Records"]:
+    def by_owner(self) -> dict[StreamId, Records]:
         """The runs, batches and blocks of each group."""
         owned: dict[StreamId, Records] = {}
         for table in ("runs", "batches", "blocks"):

@@ -57,7 +57,7 @@ class Runs:
     def any_crashed(self) -> bool:
         return any(reason.startswith(CRASHED) for reason in self.failures.values())
 
-    def __getitem__(self, rows: Integers | Mask) -> "Runs":
+    def __getitem__(self, rows: Integers | Mask) -> Runs:
         index = self.index[rows]
         failures = (
             {i: self.failures[i] for i in index.tolist() if i in self.failures} if self.failures else {}
@@ -65,10 +65,10 @@ class Runs:
         values = {name: column[rows] for name, column in self.values.items()}
         return Runs(index, self.x[rows], values, self.seconds[rows], failures)
 
-    def successes(self) -> "Runs":
+    def successes(self) -> Runs:
         return self[~self.failed] if self.failures else self
 
-    def with_outputs(self, shapes: Mapping[str, Shape]) -> "Runs":
+    def with_outputs(self, shapes: Mapping[str, Shape]) -> Runs:
         """With a column for each of these outputs. A run that lacks one, or a part of one, has failed."""
         if [(name, column.shape[1:]) for name, column in self.values.items()] == list(shapes.items()):
             return self

@@ -40,7 +40,7 @@ class ProblemEntry:
     def title(self) -> str:
         return titled(self.label, self.parameters)
 
-    def changes_since(self, old: "ProblemEntry") -> list[str]:
+    def changes_since(self, old: ProblemEntry) -> list[str]:
         def parts(entry: ProblemEntry) -> dict[str, object]:
             inputs = {f"input {name}": table for name, table in entry.inputs.items()}
             correlation = {"the correlation": entry.correlation} if entry.correlation else {}
@@ -123,7 +123,7 @@ class Plan:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Plan":
+    def from_json(cls, text: str) -> Plan:
         data = json.loads(text)
         data["problems"] = [ProblemEntry(**entry) for entry in data["problems"]]
         data["solvers"] = [SolverEntry(**entry) for entry in data["solvers"]]

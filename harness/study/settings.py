@@ -6,14 +6,12 @@ from functools import cache
 from itertools import product
 from math import prod
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import AliasChoices, BaseModel, ValidationError
 
 from harness.errors import BadInput
 from problems.model import did_you_mean
-
-Checked = TypeVar("Checked", bound=BaseModel)
 
 MAX_SWEEP = 100_000
 _UNION_MEMBER = re.compile(r"(constrained-)?(int|float|str|bool)|.*\[.*")
@@ -107,7 +105,7 @@ def _spelled(annotation: Any, value: Any, place: str) -> Any:
     return value
 
 
-def build(kind: type[Checked], table: object, place: str) -> Checked:
+def build[Checked: BaseModel](kind: type[Checked], table: object, place: str) -> Checked:
     try:
         return kind.model_validate(_spelled(kind, table_at(table, place), place))
     except ValidationError as errors:
@@ -126,7 +124,7 @@ def build(kind: type[Checked], table: object, place: str) -> Checked:
         raise BadInput(f"{'.'.join([place, *keys])}: {cause}") from None
 
 
-def sweep(kind: type[Checked], table: Mapping[str, Any], place: str) -> Iterator[Checked]:
+def sweep[Checked: BaseModel](kind: type[Checked], table: Mapping[str, Any], place: str) -> Iterator[Checked]:
     """One object for each combination of the lists given to keys that take a single value."""
     types = field_types(kind)
     choices = {}

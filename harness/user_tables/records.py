@@ -24,7 +24,7 @@ class Record(NamedTuple):
     cells: list[str]
     comment: bool
 
-    def trimmed(self) -> "Record":
+    def trimmed(self) -> Record:
         """Without spaces around the cells, and without empty cells at the end."""
         cells = [cell.strip() for cell in self.cells]
         while cells and not cells[-1]:

@@ -16,7 +16,8 @@ COEFFICIENT_SUM = 0.25
 
 
 def corner_peak(c: Array, x: Array) -> Array:
-    return (1 + x @ c) ** -(len(c) + 1)
+    y: Array = (1 + x @ c) ** -(len(c) + 1)
+    return y
 
 
 def _reference(c: Array) -> Reference:

@@ -60,7 +60,7 @@ def _modes(correlation_length: float, count: int) -> Modes:
 
 @dataclass(frozen=True)
 class _Solution:
-    problem: "Diffusion"
+    problem: Diffusion
 
     def __call__(self, x: Array) -> Array:
         return solution_at_probe(self.problem.diffusivity(x))
@@ -68,7 +68,7 @@ class _Solution:
 
 @dataclass(frozen=True)
 class _WholeSolution:
-    problem: "Diffusion"
+    problem: Diffusion
     points: int
 
     def __call__(self, x: Array) -> dict[str, Array]:

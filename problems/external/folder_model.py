@@ -7,7 +7,6 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -21,7 +20,6 @@ from problems.launcher import launcher_variables
 from problems.model import Array, Model, ModelError, ModelSettings, RunFailed, Settings, listed_files
 
 Values = Mapping[str, float]
-Made = TypeVar("Made")
 
 
 class FolderSettings(ModelSettings):
@@ -149,7 +147,7 @@ class FolderModel(Model):
             return f"Its folder could not be kept: {error}"
         return "Its largest files are cut short.\n" * cut + f"Its folder is kept at {kept}"
 
-    def _attempt(
+    def _attempt[Made](
         self, label: str, values: Values, work: Callable[[Job], Made], seconds: float | None
     ) -> Made:
         self.programs.check_unchanged()
@@ -176,7 +174,7 @@ class FolderModel(Model):
     def values_at(self, x: Array) -> Values:
         return dict(zip(self.names, x.tolist(), strict=True))
 
-    def _retrying(self, attempt: Callable[[], Made]) -> Made:
+    def _retrying[Made](self, attempt: Callable[[], Made]) -> Made:
         retries, drained = self.retries, False
         while True:
             try:

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable
 from itertools import islice
-from typing import TypeVar
 
 # Fortran drops the letter from an exponent of three digits: 1.25-123.
 EXPONENT = r"(?:[eEdDqQ][-+]?\d+|[-+]\d{3}(?!\.?\d))"
@@ -12,14 +11,12 @@ NUMBER = rf"[-+]?(?:\d+\.\d*|\.\d+|\d+(?![-+])){EXPONENT}?"
 FAILED_NUMBER = r"(?i:\*+|[-+]?(?:nan\w*|inf|infinity)(?:\(\w*\))?)"
 MAX_ITEMS = 2_000_000
 
-Item = TypeVar("Item")
-
 
 class Unreadable(ValueError):
     """An output is not where the study says that it is, or is no finite number."""
 
 
-def limited(items: Iterable[Item], kind: str) -> list[Item]:
+def limited[Item](items: Iterable[Item], kind: str) -> list[Item]:
     """As `list`, but a flood of output cannot take all the memory."""
     if len(listed := list(islice(items, MAX_ITEMS + 1))) > MAX_ITEMS:
         raise Unreadable(f"it has over {MAX_ITEMS:,} {kind}. Write what counts to a smaller file")

@@ -42,7 +42,7 @@ class FunctionOutput(Reading):
     function: str | None = None
     column: PositiveInt | str | None = None
     file: str | None = None
-    sum: list["FunctionOutput"] | None = None
+    sum: list[FunctionOutput] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

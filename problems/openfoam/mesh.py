@@ -54,7 +54,7 @@ class Faces:
         following[self.starts + self.sizes - 1] = self.corners[self.starts]
         return following
 
-    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Faces":
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> Faces:
         return Faces(self.sizes[chosen], self.corners[np.repeat(chosen, self.sizes)])
 
     def touching(self, points: NDArray[np.bool_]) -> NDArray[np.bool_]:

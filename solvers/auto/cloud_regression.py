@@ -115,7 +115,7 @@ class ObliqueRegression(Regression):
         self.guard_values = self._guarded(self.rows)
         both = self.gram + SEEN * self.guard_values @ self.guard_values.T
         sizes = np.sqrt(both.diagonal())
-        return sizes[:, None] * cholesky(both / sizes / sizes[:, None], _DISTINCT)
+        return np.asarray(sizes[:, None] * cholesky(both / sizes / sizes[:, None], _DISTINCT))
 
     def extend(self, candidates: Integers, room: int, tolerance: float) -> int:
         """One at a time, each by what is new in it. A term may be needed only to cancel part of another."""

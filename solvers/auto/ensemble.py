@@ -151,7 +151,7 @@ class Smooth:
         asked, outputs, slopes = self._linearised(z)
         deviations = outputs - weights @ outputs
         influences = np.array([slopes, slopes * deviations / math.sqrt(weights @ deviations**2 + 1e-300)])
-        return asked @ (weights * influences).T
+        return np.asarray(asked @ (weights * influences).T)
 
     def moment_variances(self, z: Array, weights: Array) -> Array:
         """The posterior variances of the output's mean and std."""
@@ -183,7 +183,7 @@ class Smooth:
         predicted, slopes = self.warp.outputs(expected)
         return np.array([predicted, slopes**2 * variances])
 
-    def refitted(self, z: Array, t: Array) -> "Smooth":
+    def refitted(self, z: Array, t: Array) -> Smooth:
         known = self._scaled(self.features(z))
         whitened = lapack.dpotrs(cholesky(known @ known.T, self.noise), known @ t, lower=1)[0]
         return replace(

@@ -45,11 +45,11 @@ class Process:
     factor: Array
 
     @classmethod
-    def of(cls, values: Array, variances: Array, noise: float) -> "Process":
+    def of(cls, values: Array, variances: Array, noise: float) -> Process:
         scaled = values * np.sqrt(variances)[:, None]
         return cls(values, variances, noise, cholesky(scaled.T @ scaled + CONSTANT_VARIANCE, noise))
 
-    def scaled(self, ratio: float) -> "Process":
+    def scaled(self, ratio: float) -> Process:
         return Process(
             self.values, self.variances * ratio, self.noise * ratio, self.factor * math.sqrt(ratio)
         )

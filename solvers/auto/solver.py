@@ -65,7 +65,7 @@ class _Runs:
     def spent(self) -> int:
         return sum(len(part.points) for part in [self.drawn, *self.chosen]) + len(self.failed)
 
-    def evaluate(self, points: Array, left: int) -> Generator[Request, Samples, None]:
+    def evaluate(self, points: Array, left: int) -> Generator[Request, Samples]:
         self.chosen.append(answer := (yield Evaluate(points, count=min(len(points), left))))
         self.failed = np.vstack([self.failed, points[:left][answer.failed]])
 

@@ -26,7 +26,7 @@ class Warp:
     high: float = math.inf
     """The transform is a straight line past these, so that it has no pole and no exploding tail."""
 
-    def extended(self) -> "Warp":
+    def extended(self) -> Warp:
         """For a fit that is sure of itself. A logarithm has no pole, so it can then follow a long tail."""
         return replace(self, high=self.high + math.log(_FAR)) if self.power == 0 else self
 

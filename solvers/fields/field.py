@@ -27,5 +27,4 @@ class Field:
 def root_mean_square(values: Array, axis: int | None = None) -> Array:
     """Without a square that could overflow."""
     unit = max(values.max(initial=0), -values.min(initial=0)) or 1.0
-    found: Array = unit * np.sqrt(np.mean((values / unit) ** 2, axis=axis))
-    return found
+    return np.asarray(unit * np.sqrt(np.mean((values / unit) ** 2, axis=axis)))[()]

@@ -53,7 +53,7 @@ def test_a_linear_model_of_normal_inputs(dimension, seed, scale):
         random.uniform(0.1, 3, dimension),
         random.normal(size=dimension),
     )
-    inputs = named(map(stats.norm, means, stds))
+    inputs = named(map(stats.norm, means, stds, strict=True))
     result = fitted(lambda *x: scale * (slopes @ x), inputs, matrix, degree=1)
     covariance = matrix * np.outer(stds, stds)
     variance, precision = slopes @ covariance @ slopes, np.linalg.inv(covariance)
