@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from solvers.coherence import mutual_coherence
-from solvers.designs import design
+from solvers.inputs.designs import design
 
 DIMENSION = 6
 DEGREES = range(1, 9)

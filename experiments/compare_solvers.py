@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 import harness
 from harness.study.reader import Study, read_study
-from problems.inputs import input_from
-from solvers.designs import design
+from problems.inputs.distributions import input_from
+from solvers.inputs.designs import design
 
 
 def measure(study: Study) -> Iterator[dict[str, object]]:

@@ -15,9 +15,9 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from solvers.catalog import solver_type
-from solvers.designs import design
 from solvers.fields import fit_output
-from solvers.space import InputSpace
+from solvers.inputs.designs import design
+from solvers.inputs.space import InputSpace
 
 DIMENSION, RUNS = 20, 200
 K = np.arange(1, DIMENSION + 1)

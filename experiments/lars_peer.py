@@ -11,12 +11,12 @@ import openturns as ot
 from peers import SIZES, Array, cpu_seconds, openturns_lars, ours, samples
 from threadpoolctl import threadpool_limits
 
-from harness.study.problem_table import Subject
+from harness.study.problem_section import Subject
 from harness.study.reader import read_study
-from solvers.designs import design
-from solvers.index_sets import count_terms
-from solvers.lars import Lars
-from solvers.polynomials import HERMITE
+from solvers.basis.index_sets import count_terms
+from solvers.inputs.designs import design
+from solvers.inputs.polynomials import HERMITE
+from solvers.methods.lars import Lars
 
 SEEDS = 20
 RUNS = (50, 200)

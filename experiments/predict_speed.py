@@ -14,11 +14,11 @@ import pandas as pd
 from peers import Array, cpu_seconds
 from scipy import stats
 
-from solvers.expansion import Expansion
-from solvers.index_sets import truncation
-from solvers.intervals import Refits
+from solvers.basis.expansion import Expansion
+from solvers.basis.index_sets import truncation
+from solvers.inputs.space import InputSpace
 from solvers.result import Result
-from solvers.space import InputSpace
+from solvers.statistics.intervals import Refits
 
 SIZES = [(2, 13), (3, 7), (5, 5), (10, 3), (20, 3), (50, 2), (50, 4)]
 """Inputs and degree."""

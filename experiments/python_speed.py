@@ -23,8 +23,8 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import harness
+from solvers.inputs.space import InputSpace
 from solvers.result import Result
-from solvers.space import InputSpace
 
 SIZES = {"Usual": (80, 6, 1), "10 × N": (800, 6, 1), "10 × D": (80, 60, 1), "10 × outputs": (80, 6, 10)}
 """Runs, inputs and outputs."""

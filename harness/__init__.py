@@ -15,12 +15,11 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import BadInput, StudyFailed
 
 if TYPE_CHECKING:
+    from harness.api.fitting import fit
+    from harness.api.propagation import propagate
+    from harness.api.studies import load, run
+    from harness.api.surrogates import load_surrogate, save_surrogate
     from harness.calibration import calibrate
-    from harness.fitting import fit
-    from harness.propagation import propagate
-    from harness.runner import run
-    from harness.surrogates import load_surrogate, save_surrogate
-    from harness.table import load
 
 __all__ = [
     "BadInput",
@@ -36,12 +35,12 @@ __all__ = [
 
 # Imported on first use, so that `pce --help` loads no numerical library.
 _MODULES = {
-    "fit": "fitting",
-    "propagate": "propagation",
-    "run": "runner",
-    "load": "table",
-    "load_surrogate": "surrogates",
-    "save_surrogate": "surrogates",
+    "fit": "api.fitting",
+    "propagate": "api.propagation",
+    "run": "api.studies",
+    "load": "api.studies",
+    "load_surrogate": "api.surrogates",
+    "save_surrogate": "api.surrogates",
     "calibrate": "calibration",
 }
 

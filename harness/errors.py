@@ -1,10 +1,10 @@
 """Errors whose message is written for the user, and is shown without a traceback."""
 
+from problems.errors import BadInput
+
+__all__ = ["EXPECTED", "RESUME_ADVICE", "BadInput", "StorageError", "StudyFailed", "message_of"]
+
 RESUME_ADVICE = "All finished runs are saved: run the same command to resume"
-
-
-class BadInput(ValueError):
-    """A mistake in a study file, a table or an option. Exit status 2."""
 
 
 class StudyFailed(RuntimeError):

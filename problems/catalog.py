@@ -10,7 +10,7 @@ from problems.problem import BuiltIn
 BUILT_IN = {**BENCHMARKS, **FLOWS}
 
 MODEL_KINDS = {
-    "python": "problems.python_model:PythonSettings",
+    "python": "problems.python.model:PythonSettings",
     "command": "problems.external.command_model:CommandSettings",
     "openfoam": "problems.openfoam.settings:OpenFoamSettings",
 }

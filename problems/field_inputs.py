@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from problems.inputs import Input
+from problems.inputs.distributions import Input
 from problems.model import Array, ModelError
 from problems.random_field import FieldExpansion, RandomField
 

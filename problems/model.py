@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 if TYPE_CHECKING:
-    from problems.inputs import Input
+    from problems.inputs.distributions import Input
 
 Array = NDArray[np.float64]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from problems.inputs import Input
+from problems.inputs.distributions import Input
 from problems.model import Array, Model, Settings
 
 

@@ -11,8 +11,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from problems.inputs import Input, Normal, Uniform
-from problems.karhunen_loeve import Kernel, Modes, leading_modes
+from problems.inputs.distributions import Input, Normal, Uniform
+from problems.inputs.karhunen_loeve import Kernel, Modes, leading_modes
 from problems.model import Array, Settings, file_digest
 
 DISTRIBUTION = "random_field"

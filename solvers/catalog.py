@@ -5,17 +5,17 @@ from pkgutil import resolve_name
 from solvers.solver import Solver
 
 SOLVERS = {
-    "auto": "solvers.auto.solver:Auto",
-    "omp": "solvers.omp:Omp",
-    "escape": "solvers.escape:Escape",
-    "ols": "solvers.ols:Ols",
-    "lars": "solvers.lars:Lars",
-    "bpdn": "solvers.bpdn:Bpdn",
-    "subspace_pursuit": "solvers.subspace_pursuit:SubspacePursuit",
-    "forward_backward": "solvers.forward_backward:ForwardBackward",
-    "basis_selection": "solvers.basis_selection:BasisSelection",
-    "sparse_grid": "solvers.sparse_grid:SparseGrid",
-    "monte_carlo": "solvers.monte_carlo:MonteCarlo",
+    "auto": "solvers.methods.auto.solver:Auto",
+    "omp": "solvers.methods.omp:Omp",
+    "escape": "solvers.methods.escape:Escape",
+    "ols": "solvers.methods.ols:Ols",
+    "lars": "solvers.methods.lars:Lars",
+    "bpdn": "solvers.methods.bpdn:Bpdn",
+    "subspace_pursuit": "solvers.methods.subspace_pursuit:SubspacePursuit",
+    "forward_backward": "solvers.methods.forward_backward:ForwardBackward",
+    "basis_selection": "solvers.methods.basis_selection:BasisSelection",
+    "sparse_grid": "solvers.methods.sparse_grid:SparseGrid",
+    "monte_carlo": "solvers.methods.monte_carlo:MonteCarlo",
 }
 DEFAULT_SOLVER = "auto"
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from solvers.candidate_pool import inverse
-from solvers.index_sets import count_terms, truncation
-from solvers.polynomials import MAX_DEGREE
-from solvers.space import InputSpace
+from solvers.basis.index_sets import count_terms, truncation
+from solvers.inputs.polynomials import MAX_DEGREE
+from solvers.inputs.space import InputSpace
+from solvers.regression.candidate_pool import inverse
 
 MAX_TERMS = 50_000
 MAX_VALUES = 100_000_000
@@ -31,7 +31,7 @@ def mutual_coherence(
     count = count_terms(space.dimension, degree, q_norm, interaction)
     if count > (most := min(MAX_TERMS, MAX_VALUES // len(z))):
         raise ValueError(f"the basis has {count:,} terms, and the limit is {most:,}. Lower degree or q_norm")
-    values = truncation(space.dimension, degree, q_norm, interaction).evaluate(space.table(z, degree))
+    values = truncation(space.dimension, degree, q_norm, interaction).evaluate(space.polynomials(z, degree))
     values *= inverse(np.linalg.norm(values, axis=1))[:, None]
     largest = 0.0
     for start in range(0, count, _BLOCK):

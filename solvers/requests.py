@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from solvers.arrays import Array, Mask
-from solvers.moments import Moments
+from solvers.statistics.moments import Moments
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from solvers import extrapolation
 from solvers.arrays import Array, Mask
-from solvers.declared_correlation import SENSITIVITY_NOTE
-from solvers.derivatives import gradient
-from solvers.expansion import Expansion
-from solvers.higher_moments import skewness_and_kurtosis
-from solvers.intervals import Refits, student
-from solvers.joint_statistics import JointStatistics, statistics
-from solvers.moments import Moments
-from solvers.points import uncopied
-from solvers.space import InputSpace
+from solvers.basis.derivatives import gradient
+from solvers.basis.expansion import Expansion
+from solvers.inputs import extrapolation
+from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
+from solvers.inputs.points import uncopied
+from solvers.inputs.space import InputSpace
+from solvers.statistics.higher_moments import skewness_and_kurtosis
+from solvers.statistics.intervals import Refits, student
+from solvers.statistics.joint_statistics import JointStatistics, statistics
+from solvers.statistics.moments import Moments
 
 if TYPE_CHECKING:
-    from solvers.output_distribution import OutputDistribution
+    from solvers.statistics.output_distribution import OutputDistribution
 
 GOOD_ERROR, FAIR_ERROR = 0.01, 0.1
 
@@ -101,7 +101,7 @@ class Result:
 
     @cached_property
     def _distribution(self) -> OutputDistribution:
-        from solvers.output_distribution import OutputDistribution, sample
+        from solvers.statistics.output_distribution import OutputDistribution, sample
 
         return OutputDistribution(sample(self.space, [self._expansion("give a distribution")])[0])
 

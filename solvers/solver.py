@@ -10,16 +10,16 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from solvers.arrays import Array, Mask
-from solvers.cross_validation import folds
-from solvers.expansion import Expansion
-from solvers.index_sets import IndexSet, truncation
-from solvers.intervals import Refits
-from solvers.least_squares import least_squares
-from solvers.moments import ROUNDING, standardise
-from solvers.polynomials import MAX_DEGREE
+from solvers.basis.expansion import Expansion
+from solvers.basis.index_sets import IndexSet, truncation
+from solvers.inputs.polynomials import MAX_DEGREE
+from solvers.inputs.space import InputSpace
+from solvers.regression.cross_validation import folds
+from solvers.regression.least_squares import least_squares
 from solvers.requests import Draw, Request, Samples
 from solvers.result import Result
-from solvers.space import InputSpace
+from solvers.statistics.intervals import Refits
+from solvers.statistics.moments import ROUNDING, standardise
 
 Solving = Generator[Request, Samples, dict[str, Result]]
 """A solver at work: it yields requests, is sent samples, and returns a result per output."""
@@ -102,7 +102,7 @@ def _exact_with_lower_powers(space: InputSpace, fit: Fit, z: Array, y: Array, no
     if fit.loo_error <= noise**2 or not len(fit.basis) < len(terms) < len(y) - 1:
         return None
     basis = IndexSet.from_terms(space.dimension, terms)
-    wider = Fit(basis, *least_squares(basis.evaluate(space.table(z, basis.max_power)), y))
+    wider = Fit(basis, *least_squares(basis.evaluate(space.polynomials(z, basis.max_power)), y))
     return wider.without_noise(noise * np.abs(wider.coefficients).max()) if wider.loo_error <= noise else None
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import h5py
 from counted_study import calls, counted_study
 
+from harness.storage.result_rows import result_rows
 from harness.storage.store import Store
-from harness.table import result_rows
 from support import assert_same, finish, mpirun, pce, start, wait_for
 
 MODES = {

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.starter import STARTERS
-from problems.inputs import Normal
+from harness.cli.starter import STARTERS
+from problems.inputs.distributions import Normal
 from problems.model import ModelError, nominal_point
 from problems.openfoam.installation import VARIABLE, find_installation
 from problems.openfoam.settings import OpenFoamSettings

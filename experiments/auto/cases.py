@@ -12,10 +12,10 @@ from scipy import stats
 
 from harness.storage.store import Store
 from problems.catalog import built_in
-from problems.inputs import input_from
+from problems.inputs.distributions import input_from
 from problems.problem import Reference
-from solvers.designs import design
-from solvers.space import InputSpace
+from solvers.inputs.designs import design
+from solvers.inputs.space import InputSpace
 
 Array = NDArray[np.float64]
 

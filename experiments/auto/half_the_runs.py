@@ -17,10 +17,10 @@ from cases import Analytic, from_results
 from threadpoolctl import threadpool_limits
 
 import harness
-from solvers.escape import Escape
+from solvers.inputs.space import InputSpace
+from solvers.methods.escape import Escape
 from solvers.requests import Samples
 from solvers.result import Result
-from solvers.space import InputSpace
 
 BUDGETS = {"wing_weight": 25, "beam": 36, "naca0012": 19, "bifurcation": 37, "s_bend": 125}
 """Half of the cheaper method's runs in Tables 3.11, 3.13, 4.2, 4.4 and 4.6."""

@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 from cases import Array
 
-from solvers.index_sets import count_terms
-from solvers.polynomials import HERMITE
-from solvers.space import InputSpace
+from solvers.basis.index_sets import count_terms
+from solvers.inputs.polynomials import HERMITE
+from solvers.inputs.space import InputSpace
 
 MAX_LARS_TERMS = 6000
 

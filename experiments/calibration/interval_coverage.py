@@ -11,7 +11,7 @@ import pandas as pd
 from measure import STUDY, experiment
 
 import harness
-from harness.surrogates import load_surrogates
+from harness.api.surrogates import load_surrogates
 
 
 def surrogates(runs, seed):

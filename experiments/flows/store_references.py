@@ -17,8 +17,8 @@ from harness.storage.runs import joined
 from harness.storage.store import Store
 from harness.study.plan import Cell
 from problems.flows.flow_case import REFERENCES
-from problems.inputs import input_from
-from solvers.moments import Moments
+from problems.inputs.distributions import input_from
+from solvers.statistics.moments import Moments
 
 RESAMPLES = 200
 

@@ -14,8 +14,8 @@ from scipy import stats
 
 from harness.analysis import Case, analyse
 from harness.analysis.failure_clusters import stored_runs
-from solvers.cross_validation import folds
-from solvers.omp import Omp
+from solvers.methods.omp import Omp
+from solvers.regression.cross_validation import folds
 
 
 def reference_line(case: Case) -> str:

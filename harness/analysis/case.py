@@ -16,14 +16,14 @@ from harness.analysis.sweeps import Setting
 from harness.errors import BadInput
 from harness.storage.records import OutputResult, Records
 from harness.storage.results import restored
-from harness.study.input_table import space_of
+from harness.study.input_section import space_of
 from harness.study.plan import ProblemEntry
 from harness.study.settings import choose
 from solvers.arrays import Array
 from solvers.fields.field import root_mean_square
 from solvers.fields.result import FieldResult
+from solvers.inputs.space import InputSpace
 from solvers.result import FAIR_ERROR, Result
-from solvers.space import InputSpace
 
 _REFERENCED = ("mean_error", "std_error", "moment_error", "sobol_error")
 

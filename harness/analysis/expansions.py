@@ -9,8 +9,8 @@ from harness.analysis.case import Case
 from harness.analysis.statistics import quantile
 from harness.storage.records import OutputResult
 from solvers.arrays import Array
-from solvers.expansion import Expansion
-from solvers.index_sets import Term
+from solvers.basis.expansion import Expansion
+from solvers.basis.index_sets import Term
 
 MOST_SEEDS = 100
 """Terms are gathered from at most so many seeds."""

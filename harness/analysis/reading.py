@@ -12,12 +12,11 @@ from harness.analysis.case import Axis, Case, StoredProblem
 from harness.analysis.goal import Goal
 from harness.analysis.sweeps import Setting, settings_of
 from harness.errors import BadInput
-from harness.existing_runs import TABLE
 from harness.storage.records import DONE, FAILED, OutputResult, Records, StudyRecord
+from harness.storage.result_rows import Row, data_frame, result_rows
 from harness.storage.store import Store
-from harness.study.plan import Cell
+from harness.study.plan import TABLE, Cell
 from harness.study.settings import choose
-from harness.table import Row, data_frame, result_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ import pandas as pd
 from harness.analysis.reading import Analysis
 from harness.analysis.tables import TABLES
 from harness.errors import BadInput
-from harness.out_folder import writing_in
-from harness.user_tables.writing import defused
+from harness.storage.csv_writing import defused
+from harness.storage.out_folder import writing_in
 
 _OUR_HEADER = re.compile(rb"problem,(output|input),|cell,problem,|problem_*,.*,stream_*,index_*,seconds")
 

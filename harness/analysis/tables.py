@@ -9,9 +9,9 @@ from harness.analysis import expansions, pointwise, robustness
 from harness.analysis.case import Case, StoredProblem
 from harness.analysis.failure_clusters import failure_clusters, stored_runs
 from harness.analysis.reading import Analysis
+from harness.storage.result_rows import data_frame, result_rows
 from harness.storage.runs import output_names
 from harness.study.settings import choose
-from harness.table import data_frame, result_rows
 from solvers.arrays import Array
 
 Builder = Callable[[Analysis], pd.DataFrame]

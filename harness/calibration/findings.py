@@ -10,10 +10,10 @@ from scipy import ndimage, signal, special
 from harness.calibration.likelihood import Likelihood
 from harness.calibration.proposals import squares
 from harness.calibration.sampling import GREATEST_R_HAT, Chains
-from harness.user_tables.names import listed
+from problems.tables.names import listed
 from solvers.arrays import Array
-from solvers.extrapolation import far_from_runs
-from solvers.space import InputSpace
+from solvers.inputs.extrapolation import far_from_runs
+from solvers.inputs.space import InputSpace
 
 _UNLIKELY, _LEAST_SIGNAL = 1e-3, 0.1
 _BINS, _LEAST_MODE, _DEEPEST_SHARE = 100, 0.02, 0.4

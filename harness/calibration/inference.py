@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from harness.api.surrogates import load_surrogates
 from harness.calibration.findings import findings, is_hopeless
 from harness.calibration.measurement_table import read_measurements
 from harness.calibration.measurements import measured_outputs
@@ -19,10 +20,9 @@ from harness.calibration.proposals import squares
 from harness.calibration.sampling import CHAINS, sample
 from harness.calibration.tuning import tuned_likelihood
 from harness.errors import BadInput
-from harness.surrogates import load_surrogates
 from solvers.arrays import Array
+from solvers.inputs.space import InputSpace
 from solvers.result import Result
-from solvers.space import InputSpace
 
 ESS, MAX_STEPS = 1000, 20_000
 _STEPS_IF_HOPELESS = 1000

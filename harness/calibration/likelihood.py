@@ -16,11 +16,11 @@ from scipy import linalg
 from harness.calibration.measurements import Measured
 from harness.calibration.surrogate_error import error_covariance
 from solvers.arrays import Array
-from solvers.expansion import Expansion
+from solvers.basis.expansion import Expansion
+from solvers.basis.predictor import Predictor
+from solvers.basis.side_by_side import side_by_side
 from solvers.fields.result import FieldResult
-from solvers.predictor import Predictor
-from solvers.side_by_side import side_by_side
-from solvers.space import InputSpace
+from solvers.inputs.space import InputSpace
 
 
 @dataclass(frozen=True)

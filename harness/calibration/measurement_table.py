@@ -9,8 +9,8 @@ import numpy as np
 
 from harness.calibration.measurements import COMPONENT, axes_of
 from harness.errors import BadInput
-from harness.user_tables import Table, read_table
-from harness.user_tables.names import listed, loose, without_unit
+from problems.tables import Table, read_table
+from problems.tables.names import listed, loose, without_unit
 from solvers.arrays import Array
 from solvers.fields.result import FieldResult
 from solvers.result import Result

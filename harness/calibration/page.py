@@ -13,11 +13,11 @@ from harness.analysis.spreadsheet import write_csv
 from harness.calibration import figures
 from harness.calibration.posterior import Posterior
 from harness.errors import BadInput
-from harness.out_folder import check_writable, writing_in
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table
 from harness.report.page import earlier_text, write_page
 from harness.report.words import column, number, resolved, whole
-from harness.unfinished import counted
+from harness.storage.out_folder import check_writable, writing_in
+from harness.wording import counted
 
 PAGE, SAMPLES, RECORD = "calibration.html", "samples.csv", "calibration.json"
 _MOST_ROWS, _MOST_PANELS, _MOST_PAIRED, _MOST_TRACES, _MOST_FIELDS = 60, 16, 5, 4, 4

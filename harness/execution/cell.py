@@ -11,10 +11,10 @@ from harness.execution.threads import with_threads_for
 from harness.storage.records import VALIDATION, OutputResult
 from harness.storage.results import stored
 from harness.study.plan import digest
-from solvers.cross_validation import relative_error
 from solvers.fields.refits import relative_field_error
 from solvers.fields.result import FieldResult
 from solvers.fields.steering import solve_outputs
+from solvers.regression.cross_validation import relative_error
 from solvers.requests import Draw, Request, Samples
 from solvers.result import Result
 from solvers.solver import Solver, Solving

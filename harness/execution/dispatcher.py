@@ -18,15 +18,15 @@ from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from harness.execution import signals
+from harness.execution.backends.local import SerialExecutor, Workers, exit_status
 from harness.execution.evaluation import Batch
-from harness.execution.executors import SerialExecutor, Workers, exit_status
 from harness.execution.isolation import Isolated
 from harness.execution.pace import Pace
 from harness.execution.stream import Stream
 from harness.storage.records import Records
 from harness.storage.run_log import recover
 from harness.storage.runs import Runs
-from harness.study.problem_table import Subject
+from harness.study.problem_section import Subject
 from problems.model import Model, ModelError
 
 type Waits[Value] = Generator[Future[Any], Any, Value]

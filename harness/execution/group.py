@@ -14,12 +14,12 @@ from harness.execution.stream import FAILURE_LEAD, MostlyFailing, Stream
 from harness.execution.tally import MAX_STORED_DRAW, Tally, block_size
 from harness.storage.records import Block, Records, StreamId, chosen_name, drawn_name
 from harness.storage.runs import CRASHED
-from harness.study.problem_table import Subject
+from harness.study.problem_section import Subject
 from solvers.arrays import Array, Integers
-from solvers.designs import Design, design
-from solvers.moments import Moments
+from solvers.inputs.designs import Design, design
 from solvers.requests import Draw, Evaluate, Samples
 from solvers.solver import SolverError
+from solvers.statistics.moments import Moments
 
 
 @dataclass

@@ -4,8 +4,8 @@ import time
 from concurrent.futures import BrokenExecutor
 
 from harness.execution import signals
+from harness.execution.backends.local import apart, exit_status, release
 from harness.execution.evaluation import call
-from harness.execution.executors import apart, exit_status, release
 from harness.storage.runs import CRASHED
 from problems.model import Array, Model, ModelError, RunFailed
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from harness.errors import StorageError, message_of
 from harness.execution import signals
+from harness.execution.backends.local import SerialExecutor, Workers, exit_status
 from harness.execution.cell import Cost, assess, solve, validation_samples
 from harness.execution.dispatcher import Dispatcher, MemorySink, Waits
-from harness.execution.executors import SerialExecutor, Workers, exit_status
 from harness.execution.group import Group, Known
 from harness.execution.pace import Pace
 from harness.execution.stream import MostlyFailing
 from harness.storage.records import DONE, FAILED, VALIDATION, CellResult, Records
 from harness.storage.run_log import recover
 from harness.study.plan import GroupId
-from harness.study.problem_table import Subject
+from harness.study.problem_section import Subject
 from problems.model import ModelError
 from solvers.requests import Samples
 from solvers.solver import Solver, SolverError

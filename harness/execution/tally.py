@@ -9,10 +9,10 @@ from harness.execution.threads import with_threads_for
 from harness.storage.records import Block, StreamId
 from harness.storage.runs import joined, output_names
 from problems.model import Model
-from solvers.designs import design
-from solvers.moments import Moments
+from solvers.inputs.designs import design
+from solvers.inputs.space import InputSpace
 from solvers.solver import SolverError
-from solvers.space import InputSpace
+from solvers.statistics.moments import Moments
 
 MAX_STORED_DRAW = 100_000
 """A larger Monte Carlo on a vectorised model keeps no points: such a model must be cheap."""
@@ -32,7 +32,7 @@ class Tally:
     model: Model
     space: InputSpace
     design: tuple[str, int, int, int]
-    """The arguments of `solvers.designs.design`."""
+    """The arguments of `solvers.inputs.designs.design`."""
     stream: StreamId
     start: int
     stop: int

@@ -26,7 +26,7 @@ from harness.figures.style import (
     series_looks,
     side_by_side,
 )
-from solvers.index_sets import count_terms
+from solvers.basis.index_sets import count_terms
 
 _SAMPLING_RATIO = 3
 

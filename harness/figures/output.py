@@ -11,7 +11,7 @@ from harness.errors import BadInput
 from harness.figures.style import INK, PALE, band, colour_of, finish, plain
 from harness.storage.records import VALIDATION, StreamId
 from solvers.arrays import Array
-from solvers.output_distribution import OutputDistribution, sample
+from solvers.statistics.output_distribution import OutputDistribution, sample
 
 _BAND_SEEDS, _BAND_POINTS = 20, 2**14
 _MOST_DOTS = 1500

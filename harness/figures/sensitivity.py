@@ -29,7 +29,7 @@ from harness.figures.style import (
     side_by_side,
 )
 from solvers.arrays import Array
-from solvers.index_sets import Term
+from solvers.basis.index_sets import Term
 
 MOST_INPUTS, MOST_TERMS = 12, 20
 

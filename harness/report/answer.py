@@ -11,13 +11,13 @@ from harness.analysis.failure_clusters import failure_clusters
 from harness.analysis.reading import Analysis
 from harness.analysis.references import NEGLIGIBLE_FAILURES, standard_errors
 from harness.analysis.robustness import cheapest
-from harness.existing_runs import TABLE
 from harness.figures.style import band
 from harness.report import fields
 from harness.report.blocks import MOST_CASES, Block, Card, Paragraph, Table, detailed
 from harness.report.words import chance, listed, missed_share, number, percent, resolved, whole, whole_percent
 from harness.storage.records import FAILED
-from harness.unfinished import counted
+from harness.study.plan import TABLE
+from harness.wording import counted
 from solvers.result import FAIR_ERROR, verdict
 
 TITLE = "The answer"

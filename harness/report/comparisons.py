@@ -9,11 +9,11 @@ from harness.analysis.case import Case
 from harness.analysis.reading import Analysis
 from harness.analysis.robustness import MOST_SERIES
 from harness.analysis.statistics import NEGLIGIBLE
-from harness.existing_runs import TABLE
 from harness.figures.convergence import swept_settings
 from harness.report.blocks import Block, Chart, Heading, Panel, Paragraph, detailed, headed
 from harness.report.comparison_tables import cheapest_table, paired_table, robustness_table, settings_table
 from harness.report.words import BAND, number, percent, resolved
+from harness.study.plan import TABLE
 
 TITLE = "Comparisons"
 _MOST_SWEEPS, _MOST_PROBLEMS = 3, 16

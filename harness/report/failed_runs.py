@@ -5,14 +5,15 @@ from functools import partial
 
 from harness.analysis.case import StoredProblem
 from harness.analysis.failure_clusters import failure_clusters
+from harness.analysis.failures import RunCount, failure_caveat, run_counts
 from harness.analysis.reading import Analysis
 from harness.analysis.references import NEGLIGIBLE_FAILURES
-from harness.failures import RunCount, failure_caveat, run_counts
 from harness.figures import plot_failures
 from harness.report.blocks import MOST_CASES, Block, Chart, Heading, Listing, Paragraph, Table
 from harness.report.words import listed, number, percent
 from harness.storage.records import FAILED
-from harness.unfinished import counted, unfinished_report
+from harness.storage.unfinished import unfinished_report
+from harness.wording import counted
 
 TITLE = "Failures"
 _MOST_REASONS, _LONGEST_REASON = 8, 300

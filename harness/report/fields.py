@@ -11,7 +11,7 @@ from harness.analysis.case import Axis, Case
 from harness.figures.fields import STRETCHES
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table
 from harness.report.words import chance, number, objective, percent, resolved, whole_percent
-from harness.unfinished import counted
+from harness.wording import counted
 from solvers.arrays import Array
 from solvers.fields.result import QUANTILE_POINTS
 from solvers.result import FAIR_ERROR

@@ -13,11 +13,11 @@ import jinja2
 
 from harness.analysis.reading import Analysis
 from harness.errors import BadInput
-from harness.out_folder import writing_in
 from harness.report import answer, comparisons, distribution, failed_runs, provenance, sensitivities
 from harness.report.blocks import Block, Chart
 from harness.report.drawing import FORMATS, draw
-from harness.unfinished import counted
+from harness.storage.out_folder import writing_in
+from harness.wording import counted
 
 SECTIONS = (answer, distribution, sensitivities, comparisons, failed_runs, provenance)
 _PIXELS_PER_INCH = 100

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 
 from harness.analysis.case import StoredProblem
+from harness.analysis.failures import run_counts
 from harness.analysis.reading import Analysis, Source
-from harness.failures import run_counts
 from harness.report.blocks import MOST_CASES, Block, Heading, Listing, Table
 from harness.report.words import number
 from harness.storage.records import DONE
-from solvers.declared_correlation import pairs
+from solvers.inputs.declared_correlation import pairs
 
 TITLE = "Provenance"
 _LONGEST_STUDY = 100_000

@@ -14,7 +14,7 @@ from harness.report.blocks import Block, Chart, Panel, Paragraph, Table, detaile
 from harness.report.distribution import poor_fit_warning
 from harness.report.fields import source
 from harness.report.words import BAND, column
-from solvers.declared_correlation import SENSITIVITY_NOTE
+from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
 
 TITLE = "Sensitivities"
 _MOST_LISTED = 100

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis.statistics import NEGLIGIBLE
-from solvers.output_distribution import POINTS
+from solvers.statistics.output_distribution import POINTS
 
 BAND = "the middle 80% of the seeds"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.errors import BadInput
-from harness.study.slurm_table import SlurmSettings
+from harness.study.slurm_section import SlurmSettings
 
 
 def _directive(text: str) -> str:

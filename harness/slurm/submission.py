@@ -12,8 +12,8 @@ from harness.execution.resume import Resumption
 from harness.slurm.scripts import Job, task_list, with_modules
 from harness.storage.store import Journal, Store
 from harness.study.reader import Study
-from harness.study.slurm_table import SlurmSettings
-from harness.unfinished import counted
+from harness.study.slurm_section import SlurmSettings
+from harness.wording import counted
 
 DEFAULT_RANKS = 4
 # -P keeps a problems.py or solvers.py in the working directory from hiding ours.
@@ -53,7 +53,7 @@ def _still_queued(sent: Path) -> list[str]:
 
 def _matching_srun(site: SlurmSettings) -> str:
     """The job's modules decide which MPI library it gets. What fails here would fail after the queue."""
-    done = _run(with_modules(site, [*_PYTHON, "harness.execution.mpi"]))
+    done = _run(with_modules(site, [*_PYTHON, "harness.execution.backends.mpi"]))
     if done.returncode:
         raise BadInput(
             f"nothing was submitted, because the job could not start its ranks:\n{done.stderr.strip()}\n"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from problems.truncation import Truncated
+from problems.inputs.truncation import Truncated
 
 _NEWER_KINDS = {"Normal": ("mu", "sigma"), "Uniform": ("a", "b"), "Logistic": ()}
 

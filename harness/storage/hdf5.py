@@ -33,12 +33,12 @@ from harness.storage.records import (
 from harness.storage.runs import Runs, output_names
 from harness.study.plan import GroupId
 from solvers.arrays import Array
-from solvers.expansion import Expansion
+from solvers.basis.expansion import Expansion
+from solvers.basis.index_sets import IndexSet
 from solvers.fields.field import Field
 from solvers.fields.refits import FieldRefits
-from solvers.index_sets import IndexSet
-from solvers.intervals import Refits
-from solvers.moments import Moments
+from solvers.statistics.intervals import Refits
+from solvers.statistics.moments import Moments
 
 FORMAT, FORMAT_VERSION = "pce-harness", 1
 

@@ -10,10 +10,10 @@ import numpy as np
 from harness.storage.runs import Runs, joined
 from harness.study.plan import GroupId, Plan, digest
 from solvers.arrays import Array
-from solvers.expansion import Expansion
+from solvers.basis.expansion import Expansion
 from solvers.fields.field import Field
-from solvers.intervals import Refits
-from solvers.moments import Moments
+from solvers.statistics.intervals import Refits
+from solvers.statistics.moments import Moments
 
 VALIDATION = "validation"
 DONE, FAILED, PENDING = "done", "failed", "pending"

@@ -9,8 +9,8 @@ import numpy as np
 from harness.storage.records import BOUNDS, LEVEL, STATISTICS, CellResult, OutputResult
 from solvers.fields.field import root_mean_square
 from solvers.fields.result import FieldResult
+from solvers.inputs.space import InputSpace
 from solvers.result import Result
-from solvers.space import InputSpace
 
 
 def statistics_of(result: Result) -> dict[str, Any]:

@@ -15,8 +15,8 @@ from harness.storage.records import DONE, CellResult, Records, StudyRecord
 from harness.storage.results import restored, stored
 from harness.storage.store import write_whole
 from harness.study.plan import GroupId, Plan, ProblemEntry
+from solvers.inputs.space import InputSpace
 from solvers.result import Result
-from solvers.space import InputSpace
 
 _MARK = "saved surrogate"
 """It stands in the place of a study's text."""

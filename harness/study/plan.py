@@ -8,6 +8,9 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
+TABLE = "table"
+"""What the results of `pce fit` have in place of a design's name."""
+
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
@@ -29,7 +32,7 @@ class ProblemEntry:
     fingerprint: dict[str, str]
     references: dict[str, dict[str, Any]]
     correlation: dict[str, Any] = field(default_factory=dict)
-    """As `solvers.declared_correlation.nested` gives it."""
+    """As `solvers.inputs.declared_correlation.nested` gives it."""
 
     @cached_property
     def key(self) -> str:

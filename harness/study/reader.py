@@ -9,15 +9,15 @@ from typing import Any
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from harness.errors import BadInput
-from harness.execution.feasibility import most_stored_runs, obstacle
+from harness.study.feasibility import most_stored_runs, obstacle
 from harness.study.plan import Plan, ProblemEntry, SolverEntry
-from harness.study.problem_table import Subject, read_problem
+from harness.study.problem_section import Subject, read_problem
 from harness.study.settings import MAX_SWEEP, build, choose, sweep, table_at, take
-from harness.study.slurm_table import SlurmSettings
+from harness.study.slurm_section import SlurmSettings
 from harness.study.toml_file import read_toml
 from problems.model import Settings
 from solvers.catalog import DEFAULT_SOLVER, SOLVERS, solver_type
-from solvers.designs import DESIGNS
+from solvers.inputs.designs import DESIGNS
 from solvers.solver import MAX_SAMPLES, Solver
 
 MAX_CELLS = 1_000_000

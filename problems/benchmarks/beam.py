@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from problems.inputs import Normal
+from problems.inputs.distributions import Normal
 from problems.model import Array
 from problems.problem import BuiltIn, Problem, Reference
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy import special, stats
 
 from problems.benchmarks.references import from_variances, numbered
-from problems.inputs import Uniform
+from problems.inputs.distributions import Uniform
 from problems.model import Array
 from problems.problem import BuiltIn, Problem, Reference
 

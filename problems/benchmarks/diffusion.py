@@ -9,8 +9,8 @@ from numpy.polynomial import legendre
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from problems.benchmarks.references import by_sampling, numbered
-from problems.inputs import Normal, Uniform
-from problems.karhunen_loeve import Modes, leading_modes
+from problems.inputs.distributions import Normal, Uniform
+from problems.inputs.karhunen_loeve import Modes, leading_modes
 from problems.model import Array
 from problems.problem import BuiltIn, Problem
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from problems.inputs import Uniform
+from problems.inputs.distributions import Uniform
 from problems.model import Array
 from problems.problem import BuiltIn, Problem, Reference
 

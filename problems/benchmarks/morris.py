@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from problems.benchmarks.references import from_variances, numbered
-from problems.inputs import Uniform
+from problems.inputs.distributions import Uniform
 from problems.model import Array
 from problems.problem import BuiltIn, Problem, Reference
 

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from scipy.stats import qmc
 
-from problems.inputs import Input, Uniform
+from problems.inputs.distributions import Input, Uniform
 from problems.model import Array
 from problems.problem import Reference
 

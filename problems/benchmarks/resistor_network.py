@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from problems.benchmarks.references import by_sampling, numbered
-from problems.inputs import Uniform
+from problems.inputs.distributions import Uniform
 from problems.model import Array
 from problems.problem import BuiltIn, Problem
 

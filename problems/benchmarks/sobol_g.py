@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from problems.benchmarks.references import from_variances, numbered
-from problems.inputs import Uniform
+from problems.inputs.distributions import Uniform
 from problems.model import Array
 from problems.problem import BuiltIn, Problem
 

@@ -14,13 +14,13 @@ from problems.external.folder_model import (
     folder_at,
     make_once,
 )
-from problems.external.numbers import Unreadable
 from problems.external.outputs import Output, Outputs, check_names
 from problems.external.placeholders import fill_text
 from problems.external.process import Job, log_tails
 from problems.external.programs import Command
 from problems.external.template import copy_contents, matches
 from problems.model import Array, Model, ModelError, RunFailed
+from problems.tables.numbers import Unreadable
 
 STDOUT, STDERR = "run.stdout", "run.stderr"
 

@@ -11,12 +11,12 @@ from pathlib import Path
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from problems.external import leftovers
+from problems.external.launcher import launcher_variables
 from problems.external.outputs import Outputs
 from problems.external.placeholders import fill_text, used_inputs
 from problems.external.process import Drained, Flooded, Job, start_supervisor
 from problems.external.programs import Programs
 from problems.external.template import Template
-from problems.launcher import launcher_variables
 from problems.model import Array, Model, ModelError, ModelSettings, RunFailed, Settings, listed_files
 
 Values = Mapping[str, float]

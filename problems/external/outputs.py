@@ -12,11 +12,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import PositiveInt, field_validator, model_validator
 
-from problems.external.numbers import EXPONENT, Unreadable, limited, looks_numeric, to_number
 from problems.external.positions import EVEN_EXAMPLE, Positions, interpolated, spelt_out
 from problems.external.process import last_text
-from problems.external.tables import column_cells, component_of, every_word
 from problems.model import Array, ModelError, Settings, did_you_mean
+from problems.tables.numbers import EXPONENT, Unreadable, limited, looks_numeric, to_number
+from problems.tables.solver_tables import column_cells, component_of, every_word
 
 Outputs = Mapping[str, float | Array]
 

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from problems.external.numbers import Unreadable
 from problems.model import Array, Settings
+from problems.tables.numbers import Unreadable
 
 EVEN_EXAMPLE = "at = { low = 0, high = 1, points = 101 }"
 _ROUNDING = 1e-6

@@ -41,7 +41,7 @@ class ProgramFailed(RunFailed):
 class _Supervisor:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))],
+            [sys.executable, "-I", "-S", str(Path(__file__).with_name("reaper.py"))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # Not a session, which Linux would schedule without regard to the user's `nice`.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from problems.flows.flow_case import COARSE_DUCT_SOLUTION, FlowCase
-from problems.inputs import Input, Normal
+from problems.inputs.distributions import Input, Normal
 
 
 class Bifurcation(FlowCase):

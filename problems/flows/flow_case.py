@@ -5,7 +5,7 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any, Literal
 
-from problems.inputs import Input
+from problems.inputs.distributions import Input
 from problems.openfoam.settings import OpenFoamSettings
 from problems.problem import BuiltIn, Problem, Reference
 

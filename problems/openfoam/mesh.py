@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from problems.model import Array
-from problems.morphing import Indices
 from problems.openfoam.foam_files import header, opened
+from problems.openfoam.morphing import Indices
 
 
 def _contents(path: Path) -> Any:

@@ -6,12 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from problems.external.folder_model import FolderModel, Values, described, folder_at, make_once
-from problems.external.numbers import Unreadable
 from problems.external.outputs import Outputs, check_names
 from problems.external.placeholders import fill
 from problems.external.process import Job, log_tails
 from problems.external.template import copy_contents
-from problems.inputs import Input
+from problems.inputs.distributions import Input
 from problems.model import Array, ModelError, RunFailed, nominal_point
 from problems.openfoam import warm_start
 from problems.openfoam.case import MESH, Case, time_folders
@@ -24,6 +23,7 @@ from problems.openfoam.morphed_mesh import MorphedMesh
 from problems.openfoam.procedure import Procedure
 from problems.openfoam.settings import OpenFoamSettings
 from problems.openfoam.steps import check_cells, mesh_stamp, run_step
+from problems.tables.numbers import Unreadable
 
 _SHARED_TIMEOUTS, _LEAST_SHARED_SECONDS = 20, 60
 """The mesh and the nominal solve get longer than a run, whose limit may be cut to warm starts."""

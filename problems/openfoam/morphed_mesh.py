@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from problems.model import Array, ModelError
-from problems.morphing import Box, Embedding
 from problems.openfoam.mesh import Cells, Faces, Mesh
+from problems.openfoam.morphing import Box, Embedding
 
 
 def _check_fit(box: Box, mesh: Mesh, place: str) -> None:

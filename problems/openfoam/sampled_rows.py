@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from problems.external.numbers import Unreadable
 from problems.model import Array
-from problems.morphing import Indices
 from problems.openfoam.mesh import Mesh
+from problems.openfoam.morphing import Indices
+from problems.tables.numbers import Unreadable
 
 _WRITTEN_PRECISION = 2e-5
 """Of a coordinate with OpenFOAM's default of six digits, relative to the largest."""

@@ -9,10 +9,10 @@ from pydantic import Field, StrictBool, field_validator
 from problems.external.folder_model import FolderSettings
 from problems.external.outputs import compiled
 from problems.external.programs import Command
-from problems.inputs import Input
+from problems.inputs.distributions import Input
 from problems.model import Model
-from problems.morphing import Box
 from problems.openfoam.function_objects import FunctionOutput
+from problems.openfoam.morphing import Box
 
 
 class OpenFoamSettings(FolderSettings):

@@ -9,17 +9,17 @@ import numpy as np
 from scipy import linalg
 
 from solvers.arrays import Array, Mask
-from solvers.cross_validation import folds
-from solvers.expansion import Expansion
+from solvers.basis.expansion import Expansion
+from solvers.basis.side_by_side import side_by_side
 from solvers.fields.field import Field, root_mean_square
 from solvers.fields.refits import FieldRefits
 from solvers.fields.result import FieldResult
 from solvers.fields.skeleton import Deviations, Skeleton
-from solvers.monte_carlo import MonteCarlo
+from solvers.inputs.space import InputSpace
+from solvers.methods.monte_carlo import MonteCarlo
+from solvers.regression.cross_validation import folds
 from solvers.result import Result
-from solvers.side_by_side import side_by_side
 from solvers.solver import Solver
-from solvers.space import InputSpace
 
 FITTED_ONE_BY_ONE = 24
 """So few components may well be different quantities, and share nothing. No skeleton is smaller."""

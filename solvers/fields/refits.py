@@ -9,8 +9,8 @@ import numpy as np
 
 from solvers.arrays import Array
 from solvers.fields.field import Field, root_mean_square
-from solvers.intervals import Refits, student
-from solvers.moments import ROUNDING
+from solvers.statistics.intervals import Refits, student
+from solvers.statistics.moments import ROUNDING
 
 _SAMPLE = 2000
 _MOST_ERROR_MODES, _FINEST_ERROR_MODE, _MOST_RUNS = 100, 1e-6, 1000

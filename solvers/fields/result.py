@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from solvers.arrays import Array
-from solvers.covariances import Covariances, covariances
-from solvers.declared_correlation import SENSITIVITY_NOTE
-from solvers.derivatives import gradient
-from solvers.designs import design
-from solvers.expansion import Expansion
+from solvers.basis.derivatives import gradient
+from solvers.basis.expansion import Expansion
 from solvers.fields.field import Field
 from solvers.fields.refits import FieldRefits
-from solvers.points import uncopied
+from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
+from solvers.inputs.designs import design
+from solvers.inputs.points import uncopied
 from solvers.result import Result
+from solvers.statistics.covariances import Covariances, covariances
 
 QUANTILE_POINTS = 2**12
 _BLOCK = 512

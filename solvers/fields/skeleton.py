@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from solvers.arrays import Array, Mask
-from solvers.moments import ROUNDING
+from solvers.statistics.moments import ROUNDING
 
 _MOST_RUNS = 1000
 # Eigenvalues of a Gram matrix are rounding below about this share of their sum.

@@ -7,11 +7,11 @@ import numpy as np
 from solvers.arrays import Array
 from solvers.fields.fitting import fit_field
 from solvers.fields.skeleton import Deviations, Skeleton
-from solvers.moments import Moments
+from solvers.inputs.space import InputSpace
 from solvers.requests import Draw, Request, Samples
 from solvers.result import Result
 from solvers.solver import Solver, SolverError, Solving
-from solvers.space import InputSpace
+from solvers.statistics.moments import Moments
 
 GUIDES = 3
 

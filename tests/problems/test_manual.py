@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import harness
-from harness.starter import STARTERS
+from harness.cli.starter import STARTERS
 from harness.study.reader import read_study
 from openfoam_support import Channel, openfoam  # noqa: F401
 from support import ROOT, pce, write

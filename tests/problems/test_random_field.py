@@ -12,9 +12,9 @@ from scipy.spatial.distance import cdist
 import harness
 import support
 from harness.study.reader import read_study
-from problems import karhunen_loeve
 from problems.field_inputs import with_fields
-from problems.karhunen_loeve import KERNELS, leading_modes
+from problems.inputs import karhunen_loeve
+from problems.inputs.karhunen_loeve import KERNELS, leading_modes
 from problems.random_field import RandomField
 
 GRID = "grid = { count = 51 }, correlation_length = 0.3, std = 0.5"

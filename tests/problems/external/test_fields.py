@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from problems.external.folder_model import described
-from problems.external.numbers import Unreadable
 from problems.external.outputs import Output
 from problems.model import ModelError, RunFailed
+from problems.tables.numbers import Unreadable
 
 
 @pytest.mark.parametrize(

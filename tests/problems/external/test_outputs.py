@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from problems.external.numbers import Unreadable, to_number
 from problems.external.outputs import Output
+from problems.tables.numbers import Unreadable, to_number
 
 WAYS = [
     ("{}\n", {}),

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from problems.external import leftovers, numbers, outputs
-from problems.external.numbers import Unreadable
+from problems.external import leftovers, outputs
 from problems.external.outputs import Output
 from problems.model import RunFailed
+from problems.tables import numbers
+from problems.tables.numbers import Unreadable
 from support import pce, records
 
 

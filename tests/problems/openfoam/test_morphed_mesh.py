@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from openfoam_support import SPEED, WALLS, on_every_installation
-from problems.inputs import Normal
+from problems.inputs.distributions import Normal
 from problems.model import RunFailed
 from problems.openfoam.mesh import write_points
 from problems.openfoam.morphed_mesh import cut_sides

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from openfoam_support import SPEED, WALLS, on_every_installation
-from problems.external.numbers import Unreadable
 from problems.openfoam.function_objects import FunctionOutput
+from problems.tables.numbers import Unreadable
 from support import require
 
 SAMPLES = """

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from openfoam_support import DROP, SPEED, WALLS, on_every_installation
-from problems.inputs import Normal
+from problems.inputs.distributions import Normal
 from problems.model import ModelError, RunFailed
 from support import require
 

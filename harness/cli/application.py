@@ -1,0 +1,82 @@
+"""The `pce` command. Each module of `harness.cli.commands` is one of its subcommands."""
+
+import atexit
+import gc
+import os
+import pkgutil
+import signal
+import sys
+import threading
+from importlib import import_module
+from io import TextIOWrapper
+
+import typer
+
+from harness.cli import commands
+from harness.errors import EXPECTED, BadInput, message_of
+from harness.execution.signals import SECONDS_TO_END
+
+_ALLOCATIONS_PER_COLLECTION = 100_000
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help="Uncertainty quantification for expensive simulations, by sparse polynomial chaos.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+    return app
+
+
+def _ready_streams() -> None:
+    """Neither a closed stream nor a character that the locale lacks may end a command."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            # It takes the closed stream's number, which would otherwise go to one of our files.
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+            os.set_inheritable(getattr(sys, name).fileno(), True)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+
+
+def main() -> None:
+    status = 0
+    # Imports make many objects and no garbage, and the default threshold would have it sought throughout.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    _ready_streams()
+    try:
+        application()(prog_name="pce")
+    except EXPECTED as error:
+        print(f"error: {message_of(error)}", file=sys.stderr, flush=True)
+        status = 2 if isinstance(error, BadInput) else 1
+        _leave_behind_fits(status)
+    finally:
+        _limit_wait_for_threads()
+    sys.exit(status)
+
+
+def _limit_wait_for_threads() -> None:
+    """Python would wait without end for a model's thread. Interrupted, it goes on to finalise MPI."""
+
+    def give_up(*_: object) -> None:
+        print("The model left a thread running, which is now ended.", file=sys.stderr)
+        sys.unraisablehook = lambda _: None
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(SECONDS_TO_END)
+    atexit.register(signal.alarm, 0)
+
+
+def _leave_behind_fits(status: int) -> None:
+    """A fit cannot be interrupted in its thread, and Python would wait for it before exiting."""
+    for thread in threading.enumerate():
+        if thread.name.startswith("solver"):
+            thread.join(0.5)
+            if thread.is_alive():
+                os._exit(status)

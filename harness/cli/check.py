@@ -1,0 +1,129 @@
+"""Trying a study on one run per problem, before many are paid for."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+
+from harness.cli.dry_run import new_runs
+from harness.cli.terminal import table
+from harness.errors import StudyFailed
+from harness.execution import isolation, signals
+from harness.execution.backends.local import release
+from harness.execution.evaluation import Batch
+from harness.execution.resume import Resumption
+from harness.storage.records import StreamId
+from harness.storage.runs import Runs
+from harness.storage.store import Store
+from harness.study.problem_section import Subject
+from harness.study.reader import Study
+from harness.wording import counted
+from problems.model import ModelError, RunFailed
+from problems.openfoam.model import OpenFoamModel
+from solvers.arrays import Array
+
+_TIMED_DRAWS = 3
+_VECTOR_LENGTH = 1000
+
+
+def duration(seconds: float) -> str:
+    units = [("days", 86400, 2), ("h", 3600, 2), ("min", 60, 2), ("s", 1, 0.1), ("ms", 1e-3, 0.1)]
+    name, size = next(((name, size) for name, size, least in units if seconds >= least * size), ("µs", 1e-6))
+    value = seconds / size
+    return f"{value:,.0f} {name}" if value >= 10 else f"{value:.2g} {name}"
+
+
+def _described(value: Array) -> str:
+    return f"{len(value):,} values, {value.min():.6g} to {value.max():.6g}" if value.ndim else f"{value:.8g}"
+
+
+def _draws(subject: Subject, count: int) -> Array:
+    probabilities = np.random.default_rng(0).random((count, subject.space.dimension))
+    return subject.space.to_physical(subject.space.quantiles(probabilities))
+
+
+def _run(subject: Subject, x: Array, number: int = 0) -> Runs:
+    model = subject.model
+    model = isolation.Isolated(model) if model.runs_user_code and model.timeout else model
+    return Batch(model, StreamId(subject.key, "check"), number, x, None)()
+
+
+def _seconds_per_run(subject: Subject, nominal: Runs, console: Console) -> float:
+    seconds = float(nominal.seconds[0])
+    if subject.model.vectorised and seconds < 0.1:
+        return float(_run(subject, nominal.x.repeat(_VECTOR_LENGTH, axis=0)).seconds[0])
+    if not subject.model.warm_starts:
+        return seconds
+    # The nominal run starts from its own solution, so it says nothing of the others' time.
+    for number, x in enumerate(_draws(subject, _TIMED_DRAWS), 1):
+        if not (drawn := _run(subject, x[None], number)).failures:
+            return float(drawn.seconds[0])
+        console.print(
+            f"  A run at a random point failed: {drawn.failures[number].splitlines()[0]}", style="yellow"
+        )
+    raise RunFailed(f"all {_TIMED_DRAWS} runs at random points failed. The last: {drawn.failures[number]}")
+
+
+def _runs_left(resumption: Resumption, subject: Subject) -> tuple[int, int]:
+    left = {group: cells for group, cells in resumption.left().items() if group.problem == subject.key}
+    return new_runs(resumption, left, fewest=True), new_runs(resumption, left)
+
+
+def _cost(least: int, most: int, seconds: float, cores: int) -> str:
+    if not most:
+        return "none, since every run is stored"
+    where = "one after another" + f", on {cores} cores each" * (cores > 1)
+    if least == most:
+        return f"{counted(most, 'new run')}, about {duration(most * seconds)} {where}"
+    return (
+        f"{least:,} to {most:,} new runs, {duration(least * seconds)} to {duration(most * seconds)} {where}. "
+        "Adaptive solvers decide as they go"
+    )
+
+
+def _check_problem(
+    subject: Subject, resumption: Resumption, work: Path, console: Console, draws: int
+) -> None:
+    model, began = subject.model, time.perf_counter()
+    with signals.interruptible():
+        model.prepare(work)
+    if (seconds := time.perf_counter() - began) > 0.1:
+        console.print(f"  Prepared in {duration(seconds)}, which `pce run` does not repeat.")
+    if isinstance(model, OpenFoamModel) and model.boxes:
+        from harness.cli.morphing_check import check_morphing
+
+        with signals.interruptible():
+            check_morphing(model, _draws(subject, draws), work / "morphing.png", console)
+    medians = subject.space.to_physical(subject.space.quantiles(np.full((1, subject.space.dimension), 0.5)))
+    if (nominal := _run(subject, medians)).failures:
+        raise RunFailed(f"the nominal run failed: {nominal.failures[0]}")
+    rows = [[f"  {name}", _described(values[0])] for name, values in nominal.values.items()]
+    console.print(table(["  output", "at the inputs' medians"], rows))
+    seconds = _seconds_per_run(subject, nominal, console)
+    console.print(f"  Time per run: {duration(seconds)}")
+    console.print(
+        f"  Cost: {_cost(*_runs_left(resumption, subject), seconds, model.cores_per_run)}.", soft_wrap=True
+    )
+
+
+def check_study(study: Study, store: Store, console: Console, draws: int) -> None:
+    resumption = Resumption(study, store, (0, 1), retry_failed=False)
+    cells = sum(map(len, resumption.groups.values()))
+    console.print(f"{study.path} is valid, with {counted(cells, 'cell')}.", soft_wrap=True)
+    for notice in [*resumption.notices, *dict.fromkeys(study.obstacles.values())]:
+        console.print(notice, style="yellow", soft_wrap=True)
+    errors = []
+    with signals.handled():
+        for subject in study.subjects.values():
+            console.print(f"\n{subject.title}: {counted(subject.space.dimension, 'input')}", style="bold")
+            try:
+                _check_problem(subject, resumption, store.work(subject.key), console, draws)
+            except (ModelError, RunFailed) as error:
+                errors.append(f"{subject.title}: {error}")
+            except signals.Interrupted:
+                raise StudyFailed("the check was stopped") from None
+            finally:
+                release()
+    if errors:
+        raise StudyFailed("\n".join(errors))

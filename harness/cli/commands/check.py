@@ -1,0 +1,25 @@
+from typing import Annotated
+
+import typer
+
+from harness.cli.commands import OutFolder, StudyFile
+
+
+def command(
+    study: StudyFile,
+    out: OutFolder = None,
+    draws: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Shapes to try in a morphing box. None is solved.")
+    ] = 400,
+) -> None:
+    """Validate a study, run each problem's nominal point, and estimate the cost."""
+    from harness.cli import terminal
+    from harness.execution.watchdog import supervised
+
+    with supervised("The check did not finish"), terminal.reserved_stdout() as stdout:
+        from harness.cli.check import check_study
+        from harness.execution.runner import default_folder
+        from harness.storage.store import Store
+        from harness.study.reader import read_study
+
+        check_study(read_study(study), Store(out or default_folder(study)), terminal.console(stdout), draws)

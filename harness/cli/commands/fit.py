@@ -1,0 +1,97 @@
+import json
+import sys
+from os.path import relpath
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli.commands import AsJson
+from harness.storage.out_folder import beside
+
+
+def command(
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A table with a row for each run.", show_default=False)
+    ],
+    inputs: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE", help="A file of inputs.NAME = {...} lines, or a study with one problem."
+        ),
+    ],
+    outputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--output",
+            metavar="COLUMN",
+            help="May be repeated. The default is every other column of results.",
+        ),
+    ] = None,
+    fields: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--field",
+            metavar="[NAME=]PATTERN",
+            help="Fit the columns that match, such as 'p_*', as one field.",
+        ),
+    ] = None,
+    solvers: Annotated[
+        list[str] | None,
+        typer.Option("--solver", metavar="NAME", help="May be repeated. The default is auto."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A setting of the solver, such as degree=3."),
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="The names of all columns, for a table with no header."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The results folder. For runs.csv the default is runs.results."),
+    ] = None,
+    report: Annotated[
+        bool | None,
+        typer.Option(
+            help="Write the HTML report. That is the default, except with --json.", show_default=False
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Fit the outputs on N processes. The default is all cores."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a table of runs that you already have, and write the report."""
+    from harness.cli import terminal
+    from harness.cli.summary import print_summary
+    from harness.storage.result_rows import result_rows
+    from harness.storage.store import Store
+    from harness.user_data.fitting import fit_table, read_runs, read_solvers
+
+    chosen = read_solvers(solvers or (), settings or ())
+    names = [name.strip() for name in columns.split(",")] if columns else []
+    folder = out or beside(table, ".results")
+    runs = read_runs(table, inputs, outputs or (), fields or (), names)
+    store = Store(folder)
+    with terminal.console(sys.stderr).status(f"Fitting {len(runs.given.z):,} runs"):
+        records = fit_table(runs, chosen, store, workers)
+    console = terminal.console(sys.stderr if as_json else None)
+    try:
+        if as_json:
+            print(json.dumps(result_rows(records), allow_nan=False), flush=True)
+            for note in runs.notes:
+                console.print(note, style="yellow", soft_wrap=True)
+        else:
+            print_summary(console, records, list(records.history[-1].plan.cells()))
+            console.print(f"Results are in {relpath(store.results)}", soft_wrap=True)
+    finally:
+        # An earlier fit's report would pass for this one's, so it is renewed even after `| head`.
+        if report or (report is None and (not as_json or (store.folder / "report.html").exists())):
+            from harness.analysis import analyse
+            from harness.report import write_report
+
+            page = write_report(analyse(store.folder), store.folder).page
+            console.print(f"The report is in {relpath(page)}", soft_wrap=True)

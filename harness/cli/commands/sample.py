@@ -1,0 +1,63 @@
+import sys
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.errors import BadInput
+
+
+def command(
+    inputs: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A file of inputs, or a study with one problem.", show_default=False
+        ),
+    ],
+    count: Annotated[int, typer.Option("--count", "-n", metavar="N", help="How many points to write.")],
+    design: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="sobol, lhs or random. The default is the study's, or sobol."),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The default is the study's first, or 0.")
+    ] = None,
+    outputs: Annotated[
+        list[str] | None, typer.Option("--output", metavar="COLUMN", help="Add an empty column to fill in.")
+    ] = None,
+    extend: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Write the points that follow those of this table.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new CSV file. The default is standard output.")
+    ] = None,
+) -> None:
+    """Write a design as CSV, to run the model by hand and then use `pce fit`."""
+    from harness.user_data.design import Sample
+    from harness.user_data.inputs import InputsFile
+    from problems.tables import read_table
+
+    file = InputsFile.read(inputs)
+    earlier = read_table(extend, file.keys) if extend else None
+    sample = Sample.of(file, file.declared(earlier)[1], count, design, seed)
+    sample = sample.after(earlier) if earlier else sample
+    text = sample.text(outputs or ())
+    header = next(text)
+    if out is None:
+        sys.stdout.writelines(chain([header], text))
+        return
+    try:
+        with ExitStack() as undo, out.open("x", encoding="utf-8") as new:
+            # Part of a design would pass for a whole one.
+            undo.callback(out.unlink)
+            new.writelines(chain([header], text))
+            new.flush()
+            undo.pop_all()
+    except FileExistsError:
+        raise BadInput(f"{out} exists, and may hold results. Give --out a new name") from None
+    except OSError as error:
+        raise BadInput(f"cannot write {out}: {error.strerror}") from None
+    runs = f"Runs {sample.start + 1:,} to {sample.start + count:,}"
+    print(f"{runs} of the {sample.design} design with seed {sample.seed} are in {out}")

@@ -1,0 +1,58 @@
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from harness.cli.commands import OutFolder, RetryFailed, StudyFile
+
+
+def command(
+    study: StudyFile,
+    out: OutFolder = None,
+    ranks: Annotated[int | None, typer.Option(help="MPI ranks of the job, or of each array task.")] = None,
+    array: Annotated[int | None, typer.Option(help="Split the study over this many array tasks.")] = None,
+    partition: Annotated[str | None, typer.Option(help="The partition.")] = None,
+    account: Annotated[str | None, typer.Option(help="The account to charge.")] = None,
+    time: Annotated[str | None, typer.Option(help="The wall time, as sbatch takes it.")] = None,
+    modules: Annotated[
+        list[str] | None, typer.Option("--module", help="A module to load. Repeatable.")
+    ] = None,
+    launcher: Annotated[str | None, typer.Option(help="What starts the ranks, such as mpirun.")] = None,
+    options: Annotated[list[str] | None, typer.Option("--option", help="A further sbatch option.")] = None,
+    drain: Annotated[int | None, typer.Option(help="Start no run this many seconds before the end.")] = None,
+    retry_failed: RetryFailed = False,
+    only_print: Annotated[
+        bool, typer.Option("--print", help="Print the batch script, and send nothing.")
+    ] = False,
+) -> None:
+    """Send a study to SLURM, as one MPI job or as an array. Options override its [slurm] table."""
+    from harness.execution.runner import default_folder
+    from harness.slurm.submission import Submission
+    from harness.storage.store import Store
+    from harness.study.reader import read_study
+    from harness.study.settings import build
+    from harness.study.slurm_section import SlurmSettings
+
+    checked = read_study(study)
+    given = {
+        "ranks": ranks,
+        "array": array,
+        "partition": partition,
+        "account": account,
+        "time": time,
+        "launcher": launcher,
+        "drain": drain,
+        "modules": checked.slurm.modules + (modules or []),
+        "options": checked.slurm.options + (options or []),
+    }
+    table = checked.slurm.model_dump() | {key: value for key, value in given.items() if value is not None}
+    site = build(SlurmSettings, table, "submit")
+    submission = Submission(checked, Store(out or default_folder(study)), site, retry_failed)
+    if only_print:
+        # The results folder may not exist yet, and SLURM makes no folder for its logs.
+        print(replace(submission.job, logs="slurm-").run_script(), end="")
+        if submission.job.shards:
+            typer.echo(f"When the array has ended, run: pce merge {submission.job.out}", err=True)
+    else:
+        for line in submission.send():
+            print(line, flush=True)

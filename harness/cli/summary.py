@@ -1,0 +1,165 @@
+"""The results as a person reads them in the terminal."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from rich.console import Console
+from rich.text import Text
+
+from harness.analysis.failures import failure_caveat, run_counts
+from harness.cli.terminal import table
+from harness.storage.records import CellResult, OutputResult, Records
+from harness.study.plan import Cell, ProblemEntry
+from harness.wording import counted
+from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
+from solvers.result import FAIR_ERROR, verdict
+
+Fits = list[tuple[CellResult, OutputResult]]
+"""One solver setting on one output, over the seeds."""
+
+_COLOURS = {"good": "green", "fair": "yellow", "poor": "bold red"}
+_MOST_INPUTS = 10
+
+
+def _values(fits: Fits, statistic: str) -> list[float]:
+    return [output.statistics[statistic] for _, output in fits]
+
+
+def _median(fits: Fits, statistic: str) -> float:
+    return float(np.median(_values(fits, statistic)))
+
+
+def _number(value: float, digits: int) -> str:
+    return "" if math.isnan(value) else f"{value:.{digits}g}"
+
+
+def _moment(fits: Fits, name: str) -> str:
+    """With the scatter of several seeds, or over the interval of one."""
+    value = _number(_median(fits, name), 6)
+    if len(fits) > 1:
+        return f"{value} ± {np.std(_values(fits, name), ddof=1):.2g}"
+    low, high = _median(fits, f"{name}_low"), _median(fits, f"{name}_high")
+    if not high - low > 1e-9 * abs(high):
+        return value
+    digits = min(2 + int(math.log10(max(abs(low), abs(high)) / (high - low) + 1)), 10)
+    return f"{value}\n({low:.{digits}g} to {high:.{digits}g})"
+
+
+def _verdict(fits: Fits) -> Text:
+    word = verdict(_median(fits, "cv_error"))
+    if word is None:
+        return Text("constant" if _median(fits, "std") == 0 else "")
+    poor = sum(error >= FAIR_ERROR for error in _values(fits, "cv_error"))
+    return Text(word + f" ({poor} poor)" * (word != "poor" and poor > 0), _COLOURS[word])
+
+
+def _print_statistics(console: Console, settings: dict[str, Fits]) -> None:
+    columns: dict[str, list[str | Text]] = {
+        "solver": list(settings),
+        "mean": [_moment(fits, "mean") for fits in settings.values()],
+        "std": [_moment(fits, "std") for fits in settings.values()],
+        "runs": [f"{np.median([cell.runs for cell, _ in fits]):,.0f}" for fits in settings.values()],
+        "stopped by": [
+            " or ".join(sorted({output.stopped_by for _, output in fits})) for fits in settings.values()
+        ],
+        "terms": [
+            f"{np.median([len(o.expansion.basis) for _, o in fits if o.expansion]):.0f}"
+            if fits[0][1].expansion
+            else ""
+            for fits in settings.values()
+        ],
+        "cv_error": [_number(_median(fits, "cv_error"), 2) for fits in settings.values()],
+        "true_error": [_number(_median(fits, "true_error"), 2) for fits in settings.values()],
+        "fit": [_verdict(fits) for fits in settings.values()],
+    }
+    shown = {heading: column for heading, column in columns.items() if any(column)}
+    console.print(table(list(shown), zip(*shown.values(), strict=True)))
+
+
+def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict[str, Fits]) -> None:
+    usable = {
+        title: fits
+        for title, fits in settings.items()
+        if not any(np.isnan(o.sobol_total).any() for _, o in fits)
+    }
+    if not usable:
+        return
+    best = min(usable, key=lambda title: np.nan_to_num(_median(usable[title], "cv_error"), nan=math.inf))
+    first = np.median([output.sobol_first for _, output in usable[best]], axis=0)
+    total = np.median([output.sobol_total for _, output in usable[best]], axis=0)
+    order, names = np.argsort(-total, kind="stable"), list(problem.inputs)
+    low, high = usable[best][0][1].sobol_intervals()
+    single = len(usable[best]) == 1 and not np.isnan(low).any()
+
+    def index(value: float, kind: int, d: int) -> str:
+        return f"{value:.3f}" + f" ({low[kind, d]:.3f} to {high[kind, d]:.3f})" * single
+
+    rows = [[names[d], index(first[d], 0, d), index(total[d], 1, d)] for d in order[:_MOST_INPUTS]]
+    if len(rest := order[_MOST_INPUTS:]):
+        rows.append([f"{len(rest)} more, each", "", f"≤ {total[rest[0]]:.3f}"])
+    console.print()
+    kind = "Kucherenko" if problem.correlation else "Sobol"
+    console.print(table([f"{kind} indices from {best}", "first", "total"], rows))
+    if problem.correlation:
+        console.print(SENSITIVITY_NOTE, soft_wrap=True)
+
+
+def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> None:
+    designs = {cell.group.design for cell in cells}
+    problems = {cell.problem.title: cell.problem for cell in cells}
+    found: dict[tuple[str, str], dict[str, Fits]] = {}
+    for cell in cells:
+        setting = cell.solver.title + f", {cell.group.design}" * (len(designs) > 1)
+        for output in records.results[cell.key].outputs if records.is_done(cell.key) else ():
+            fits = found.setdefault((cell.problem.title, output.name), {}).setdefault(setting, [])
+            fits.append((records.results[cell.key], output))
+
+    for (title, name), settings in found.items():
+        seeds = max(map(len, settings.values()))
+        over = (
+            f" (medians of {seeds} seeds, ± their standard deviation)"
+            if seeds > 1
+            else " (with 95% intervals)"
+        )
+        heading, field = (f"{title}: {name}", "bold"), next(iter(settings.values()))[0][1].field
+        if field and not (field.modes.any() or field.unexplained_std.any()):
+            console.print(
+                Text.assemble(heading, f" has the same {len(field.centre):,} values in every run\n")
+            )
+            continue
+        console.print(Text.assemble(heading, over), soft_wrap=True)
+        if field:
+            console.print(
+                f"A field of {len(field.centre):,} components: its average mean, its root mean square std, "
+                "and indices of its summed variance. `pce report` draws each component's.",
+                soft_wrap=True,
+            )
+        _print_statistics(console, settings)
+        _print_sensitivities(console, problems[title], settings)
+        console.print()
+
+    every = [fits for settings in found.values() for fits in settings.values()]
+    notes = (line for fits in every for _, output in fits for line in output.notes.splitlines())
+    for note in dict.fromkeys(notes):
+        console.print(note, style="yellow", soft_wrap=True)
+    if any(fits[0][1].expansion for fits in every):
+        console.print(
+            "cv_error is the share of the variance that the fit misses on runs that it did not see.",
+            soft_wrap=True,
+        )
+    if any(_median(fits, "cv_error") >= FAIR_ERROR for fits in every):
+        advice = (
+            "Where the fit is poor, do not rely on its std or Sobol indices: add runs, or try another solver."
+        )
+        console.print(advice, style=_COLOURS["poor"], soft_wrap=True)
+    counts = run_counts(records)
+    failing = {
+        title: counts[p.key] for title, p in problems.items() if p.key in counts and counts[p.key].failed
+    }
+    for title, count in failing.items():
+        lines = [f"{title}: {count.failed:,} of {counted(count.runs, 'run')} failed.", *count.commonest()]
+        console.print("\n  ".join(lines), style="yellow", soft_wrap=True)
+    affected = [bool(output.expansion) for fits in every for cell, output in fits if cell.failed_runs]
+    if affected:
+        console.print(failure_caveat(affected), style="yellow", soft_wrap=True)

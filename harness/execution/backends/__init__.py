@@ -1,0 +1,1 @@
+"""The executors that run tasks: this process, local processes, or MPI ranks."""

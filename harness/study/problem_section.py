@@ -1,0 +1,124 @@
+"""A study file's [[problem]] table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeFloat
+
+from harness.errors import BadInput
+from harness.study.input_section import INPUT_KEYS, read_inputs
+from harness.study.plan import ProblemEntry
+from harness.study.settings import build, choose, field_types, sweep, table_at, take, with_known_keys
+from problems import catalog
+from problems.model import Model, ModelError, Settings
+from problems.problem import Problem, Reference
+from problems.python.model import FileModel, PythonSettings
+from solvers.inputs.space import InputSpace
+
+_KEYS = ("name", "label", "model", *INPUT_KEYS, "reference")
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A problem that is ready to run."""
+
+    key: str
+    title: str
+    model: Model
+    space: InputSpace
+
+
+def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
+    parts = with_known_keys(table, _KEYS, place)
+    where = f"{place}, model"
+    if not isinstance(parts.get("model"), Mapping):
+        raise BadInput(f'{place}: it needs a model, such as model.python = "model.py:function"')
+    kinds = [key.lower() for key in parts["model"] if key.lower() in catalog.MODEL_KINDS]
+    if len(kinds) != 1:
+        keys = {key: None for kind in catalog.MODEL_KINDS for key in field_types(catalog.model_kind(kind))}
+        with_known_keys(parts["model"], keys, where)
+        raise BadInput(f"{where}: give exactly one of {', '.join(catalog.MODEL_KINDS)}")
+    settings = build(catalog.model_kind(kinds[0]), parts["model"], where)
+    own_inputs = settings.own_inputs()
+    declared = read_inputs(parts, folder, place, own_inputs)
+    inputs, fields = declared.inputs, declared.fields
+    if twice := inputs.keys() & own_inputs.keys():
+        raise BadInput(f"{place}, inputs.{min(twice)}: the model defines an input of that name")
+    inputs |= own_inputs
+    if not inputs:
+        example = 'inputs.width = { distribution = "normal", mean = 1, std = 0.1 }'
+        raise BadInput(f"{place}: it needs inputs, such as {example}")
+    if not fields.settings:
+        return Problem(inputs, settings.build(list(inputs), folder), correlation=declared.correlation)
+    if not isinstance(settings, PythonSettings):
+        raise BadInput(
+            f"{place}, inputs.{min(fields.settings)}: only a Python model can receive a random field. Use "
+            "model.python, with a function that writes the field and starts the program"
+        )
+    return Problem(
+        inputs, FileModel(settings, list(inputs), folder, fields), correlation=declared.correlation
+    )
+
+
+def _problems(
+    name: Any, table: dict[str, Any], folder: Path, place: str
+) -> Iterator[tuple[str, dict[str, Any], Problem]]:
+    if {"model", "inputs"} & {key.lower() for key in table}:
+        yield "problem" if name is None else str(name), {}, _own_problem(table, folder, place)
+        return
+    if name is None:
+        with_known_keys(table, (*_KEYS, "dimension"), place)
+        raise BadInput(f"{place}: it needs the name of a built-in problem, or a model and inputs")
+    for one in name if isinstance(name, list) and name else [name]:
+        known = choose(one, catalog.BUILT_IN, "built-in problem", place)
+        for settings in sweep(catalog.built_in(known), table, place):
+            yield known, settings.model_dump(mode="json", exclude_none=True), settings.build()
+
+
+class _Reference(Settings):
+    mean: float
+    std: NonNegativeFloat
+    mean_se: NonNegativeFloat = 0.0
+    std_se: NonNegativeFloat = 0.0
+    source: str = "the study file"
+
+
+def _references(table: object, place: str) -> dict[str, Reference]:
+    """`reference.OUTPUT = { mean = ..., std = ... }`: known values to measure errors against."""
+    return {
+        output: Reference(**build(_Reference, values, f"{place}.{output}").model_dump())
+        for output, values in table_at(table or {}, place).items()
+    }
+
+
+def read_problem(table: object, folder: Path, place: str) -> Iterator[tuple[ProblemEntry, Subject]]:
+    name, rest = take(table_at(table, place), "name")
+    label, rest = take(rest, "label")
+    references, rest = take(rest, "reference")
+    place = f"{place} ({label or name})" if isinstance(label or name, str) else place
+    references = _references(references, f"{place}, reference")
+    try:
+        for known, parameters, problem in _problems(name, rest, folder, place):
+            entry = ProblemEntry(
+                str(label or known),
+                parameters,
+                {name: one.describe() for name, one in problem.inputs.items()},
+                problem.model.fingerprint(),
+                {
+                    output: asdict(reference)
+                    for output, reference in {**problem.references, **references}.items()
+                },
+                problem.correlation,
+            )
+            yield entry, Subject(entry.key, entry.title, problem.model, _space(problem, place))
+    except (ModelError, OSError) as error:
+        raise BadInput(f"{place}: {error}") from None
+
+
+def _space(problem: Problem, place: str) -> InputSpace:
+    try:
+        return InputSpace({name: one.frozen() for name, one in problem.inputs.items()}, problem.correlation)
+    except ValueError as error:
+        raise BadInput(f"{place}: {error}") from None

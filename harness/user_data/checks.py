@@ -1,0 +1,125 @@
+"""Whether given points look like draws from the declared inputs. If not, the statistics mislead."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import special
+
+from problems.tables.names import listed
+from solvers.arrays import Array, Mask
+from solvers.inputs.space import InputSpace
+
+FALSE_ALARM = 1e-4
+"""The chance that each check complains of an honest random sample."""
+
+RowNamer = Callable[[Sequence[int]], str]
+"""Says where rows are, given their places in the arrays."""
+
+# However many rows prove it, a smaller difference is not worth a warning.
+_MIN_CORRELATION = 0.2
+_MIN_DISTANCE = 0.02
+_ROUNDING = 1e-5
+_SHOWN = 5
+_QUARTILES = np.array([0.25, 0.75])
+
+
+def rows_named(rows: Sequence[int]) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listed(rows)}"
+
+
+def _by_input(
+    space: InputSpace, x: Array, odd: Mask, what: Callable[[int], str], named: RowNamer
+) -> list[str]:
+    inputs = np.flatnonzero(odd.any(axis=0)).tolist()
+    notes = [
+        f"{space.names[d]} is {what(d)} in {named(np.flatnonzero(odd[:, d]).tolist())}, "
+        f"first with {x[odd[:, d].argmax(), d]:g}"
+        for d in inputs[:_SHOWN]
+    ]
+    rest = [space.names[d] for d in inputs[_SHOWN:]]
+    return notes + [f"the same goes for {listed(rest)}"] * bool(rest)
+
+
+def _sample_counts(space: InputSpace) -> Array:
+    """A distribution that is known exactly counts as endless samples."""
+    return np.array([marginal.samples or np.inf for marginal in space.marginals])
+
+
+def _stray(space: InputSpace, x: Array, probabilities: Array, named: RowNamer) -> list[str]:
+    low, high = np.array([marginal.support for marginal in space.marginals]).T
+    # New values often pass the extremes of measured samples, though not by their whole range.
+    slack = np.where(_sample_counts(space) < np.inf, 1, _ROUNDING) * np.nan_to_num(high - low, posinf=0)
+    outside = (x < low - slack) | (x > high + slack)
+    # A run at the end of a range is usual, but not one far out in an endless tail.
+    rare = FALSE_ALARM / (2 * x.size)
+    far = ((probabilities < rare) & np.isinf(low)) | ((probabilities > 1 - rare) & np.isinf(high))
+    return [
+        *_by_input(space, x, outside, lambda d: f"outside its range [{low[d]:g}, {high[d]:g}]", named),
+        *_by_input(space, x, far, lambda _: "too far out in the tail of its distribution", named),
+    ]
+
+
+def _correlations(probabilities: Array) -> Array:
+    centred = probabilities - probabilities.sum(axis=0) / len(probabilities)
+    products = centred.T @ centred
+    norms = np.sqrt(products.diagonal()) + 1e-100
+    correlations: Array = np.clip(products / norms / norms[:, None], -1 + 1e-9, 1 - 1e-9)
+    return correlations
+
+
+def _correlated(space: InputSpace, probabilities: Array) -> list[str]:
+    count, dimension = probabilities.shape
+    found, declared = _correlations(probabilities), np.zeros((dimension, dimension))
+    if copula := space.copula:
+        declared[np.ix_(copula.inputs, copula.inputs)] = 6 / math.pi * np.arcsin(copula.matrix / 2)
+        np.fill_diagonal(declared, 0)
+    # Fisher's transform, with Bonett and Wright's variance for ranks, and false alarms shared among pairs.
+    limit = -special.ndtri(FALSE_ALARM / dimension**2) * np.sqrt((1 + declared**2 / 2) / (count - 3))
+    odd = np.abs(np.arctanh(found) - np.arctanh(declared)) > np.maximum(limit, _MIN_CORRELATION)
+    if not (pairs := np.argwhere(np.triu(odd, 1)).tolist()):
+        return []
+    names = space.names
+    if space.dependent:
+        shown = [
+            f"{names[i]} and {names[j]} ({found[i, j]:.2f}, declared {declared[i, j]:.2f})" for i, j in pairs
+        ]
+        return [f"the rank correlations of these columns are not as declared: {listed(shown)}"]
+    shown, (i, j) = [f"{names[i]} and {names[j]} ({found[i, j]:.2f})" for i, j in pairs], pairs[0]
+    return [
+        f"the inputs are declared independent, but these columns correlate: {listed(shown)}. If the real "
+        f"inputs do, declare it, as in correlation.spearman.{names[i]}.{names[j]} = {found[i, j]:.2f}"
+    ]
+
+
+def _misfit(space: InputSpace, x: Array, probabilities: Array) -> list[str]:
+    count, dimension = probabilities.shape
+    noise = 1 / count + 1 / _sample_counts(space)
+    ranks = (np.arange(count)[:, None] + 0.5) / count
+    distance = np.abs(np.sort(probabilities, axis=0) - ranks).max(axis=0)
+    # The Dvoretzky-Kiefer-Wolfowitz bound on the Kolmogorov distance.
+    limit = np.sqrt(math.log(2 * dimension / FALSE_ALARM) * noise / 2)
+    # That is slow to see a wrong spread, which shows in the distance from the median. It is uniform too.
+    spread = np.abs(np.abs(2 * probabilities - 1).sum(axis=0) / count - 0.5)
+    spread_limit = -special.ndtri(FALSE_ALARM / (2 * dimension)) * np.sqrt(noise / 12)
+    odd = (distance > np.maximum(limit, _MIN_DISTANCE)) | (spread > np.maximum(spread_limit, _MIN_DISTANCE))
+    if not odd.any():
+        return []
+    found = np.quantile(x, _QUARTILES, axis=0)
+    declared = space.to_physical(space.marginal_quantiles(np.tile(_QUARTILES[:, None], dimension)))
+    columns = [
+        f"{space.names[d]} (quartiles {found[0, d]:.4g} and {found[1, d]:.4g}, "
+        f"declared {declared[0, d]:.4g} and {declared[1, d]:.4g})"
+        for d in np.flatnonzero(odd)
+    ]
+    return [f"these columns do not follow their declared distributions: {listed(columns)}"]
+
+
+def disagreements(space: InputSpace, x: Array, z: Array, named: RowNamer = rows_named) -> list[str]:
+    if not len(x):
+        return []
+    probabilities = np.clip(np.nan_to_num(space.probabilities(z)), 0, 1)
+    notes = _stray(space, x, probabilities, named)
+    if len(x) > 3:
+        notes += _correlated(space, probabilities) + _misfit(space, x, probabilities)
+    return notes

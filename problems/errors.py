@@ -1,0 +1,5 @@
+"""Errors whose message is written for the user."""
+
+
+class BadInput(ValueError):
+    """A mistake in a study file, a table or an option. Exit status 2."""

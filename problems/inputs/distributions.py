@@ -1,0 +1,263 @@
+"""Input distributions as a study file describes them, and their `scipy.stats` forms."""
+
+import math
+from abc import abstractmethod
+from functools import cache, lru_cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import PositiveFloat, create_model, model_validator
+from scipy import stats
+
+from problems.inputs.truncation import Truncated
+from problems.model import Settings
+
+
+class Input(Settings):
+    """One uncertain input. `low` and `high` truncate a distribution that they do not define."""
+
+    distribution: ClassVar[str]
+    forms: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    """Alternative sets of keys, of which exactly one must be given."""
+
+    low: float | None = None
+    high: float | None = None
+
+    @abstractmethod
+    def _untruncated(self) -> Any: ...
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = {key for form in self.forms for key in form if getattr(self, key) is not None}
+        if self.forms and given not in [set(form) for form in self.forms]:
+            choices = ", or ".join(" and ".join(form) for form in self.forms)
+            raise ValueError(f"a {self.distribution} input needs either {choices}")
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError(f"low ({self.low:g}) must be less than high ({self.high:g})")
+        self.frozen()
+        return self
+
+    def frozen(self) -> Any:
+        """The distribution, with the methods of a frozen `scipy.stats` one."""
+        return _freeze(self)
+
+    def median(self) -> float:
+        return float(self.frozen().ppf(0.5))
+
+    def describe(self) -> dict[str, Any]:
+        """The study file's table, from which `input_from` makes this input again."""
+        return {"distribution": self.distribution, **self.model_dump(exclude_none=True)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return input_from, (self.describe(),)
+
+
+@lru_cache(maxsize=4096)
+def _freeze(spec: Input) -> Any:
+    whole = spec._untruncated()
+    start, end = whole.support()
+    if math.isnan(start):
+        raise ValueError(f"these parameters are outside the domain of scipy.stats.{whole.dist.name}")
+    low = -math.inf if spec.low is None else spec.low
+    high = math.inf if spec.high is None else spec.high
+    if isinstance(spec, Bounded) or (low <= start and high >= end):
+        return whole
+    truncated = Truncated(whole, low, high)
+    if not truncated.mass > 0:
+        raise ValueError("the distribution has no probability between low and high")
+    return truncated
+
+
+class Bounded(Input):
+    low: float
+    high: float
+
+    def _span(self) -> dict[str, float]:
+        return {"loc": self.low, "scale": self.high - self.low}
+
+
+class Normal(Input):
+    distribution = "normal"
+    mean: float
+    std: PositiveFloat
+
+    def _untruncated(self) -> Any:
+        return stats.norm(self.mean, self.std)
+
+
+class Uniform(Bounded):
+    distribution = "uniform"
+
+    def _untruncated(self) -> Any:
+        return stats.uniform(**self._span())
+
+
+class LogUniform(Bounded):
+    distribution = "loguniform"
+    low: PositiveFloat
+
+    def _untruncated(self) -> Any:
+        return stats.loguniform(self.low, self.high)
+
+
+class Beta(Bounded):
+    distribution = "beta"
+    alpha: PositiveFloat
+    beta: PositiveFloat
+    low: float = 0.0
+    high: float = 1.0
+
+    def _untruncated(self) -> Any:
+        return stats.beta(self.alpha, self.beta, **self._span())
+
+
+class Triangular(Bounded):
+    distribution = "triangular"
+    mode: float
+
+    def _untruncated(self) -> Any:
+        if not self.low <= self.mode <= self.high:
+            raise ValueError(f"mode ({self.mode:g}) must lie between low and high")
+        return stats.triang((self.mode - self.low) / (self.high - self.low), **self._span())
+
+
+class Gamma(Input):
+    distribution = "gamma"
+    forms = (("shape", "scale"), ("mean", "std"))
+    shape: PositiveFloat | None = None
+    scale: PositiveFloat | None = None
+    mean: PositiveFloat | None = None
+    std: PositiveFloat | None = None
+
+    def _untruncated(self) -> Any:
+        if self.mean and self.std:
+            return stats.gamma((self.mean / self.std) ** 2, scale=self.std**2 / self.mean)
+        return stats.gamma(self.shape, scale=self.scale)
+
+
+class Exponential(Input):
+    distribution = "exponential"
+    forms = (("rate",), ("mean",), ("scale",))
+    rate: PositiveFloat | None = None
+    mean: PositiveFloat | None = None
+    scale: PositiveFloat | None = None
+
+    def _untruncated(self) -> Any:
+        return stats.expon(scale=1 / self.rate if self.rate else self.mean or self.scale)
+
+
+class LogNormal(Input):
+    """`mean` and `std` are those of the input itself; `mu` and `sigma` are those of its logarithm."""
+
+    distribution = "lognormal"
+    forms = (("mean", "std"), ("mu", "sigma"))
+    mean: PositiveFloat | None = None
+    std: PositiveFloat | None = None
+    mu: float | None = None
+    sigma: PositiveFloat | None = None
+
+    def _untruncated(self) -> Any:
+        if self.mean and self.std:
+            variance = math.log1p((self.std / self.mean) ** 2)
+            return stats.lognorm(math.sqrt(variance), scale=self.mean * math.exp(-variance / 2))
+        if abs(self.mu or 0.0) > 700:
+            raise ValueError("mu is the mean of the logarithm; for the input's own, use mean and std")
+        return stats.lognorm(self.sigma, scale=math.exp(self.mu or 0.0))
+
+
+class Weibull(Input):
+    distribution = "weibull"
+    shape: PositiveFloat
+    scale: PositiveFloat
+
+    def _untruncated(self) -> Any:
+        return stats.weibull_min(self.shape, scale=self.scale)
+
+
+class Gumbel(Input):
+    """The distribution of maxima."""
+
+    distribution = "gumbel"
+    forms = (("loc", "scale"), ("mean", "std"))
+    loc: float | None = None
+    scale: PositiveFloat | None = None
+    mean: float | None = None
+    std: PositiveFloat | None = None
+
+    def _untruncated(self) -> Any:
+        if self.mean is not None and self.std:
+            scale = self.std * math.sqrt(6) / math.pi
+            return stats.gumbel_r(self.mean - np.euler_gamma * scale, scale)
+        return stats.gumbel_r(self.loc, self.scale)
+
+
+class Samples(Input):
+    """Measured values. A study file may give `file` and `column` for them."""
+
+    distribution = "samples"
+    values: tuple[float, ...]
+
+    def _untruncated(self) -> Any:
+        return np.array(self.values)
+
+    def frozen(self) -> Any:
+        """The values, which stand for a distribution in `InputSpace`."""
+        if self.low is not None or self.high is not None:
+            raise ValueError("samples take no low or high: the input stays within their range")
+        return self._untruncated()
+
+    def median(self) -> float:
+        return float(np.median(self.values))
+
+    def describe(self) -> dict[str, Any]:
+        return {"distribution": self.distribution, "values": list(self.values)}
+
+
+class ScipyInput(Input):
+    """Any other continuous distribution, with the name and the parameters that scipy gives it."""
+
+    loc: float = 0.0
+    scale: PositiveFloat = 1.0
+
+    def _untruncated(self) -> Any:
+        return getattr(stats, self.distribution)(**self.model_dump(exclude={"low", "high"}))
+
+
+NAMED: dict[str, type[Input]] = {
+    kind.distribution: kind
+    for kind in (
+        Normal,
+        Uniform,
+        LogNormal,
+        LogUniform,
+        Beta,
+        Gamma,
+        Exponential,
+        Weibull,
+        Gumbel,
+        Triangular,
+        Samples,
+    )
+}
+
+
+@cache
+def distribution_names() -> tuple[str, ...]:
+    scipy_names = [name for name, value in vars(stats).items() if isinstance(value, stats.rv_continuous)]
+    return tuple(dict.fromkeys([*NAMED, *scipy_names]))
+
+
+@cache
+def input_type(distribution: str) -> type[Input]:
+    if distribution in NAMED:
+        return NAMED[distribution]
+    shapes = (getattr(stats, distribution).shapes or "").replace(",", " ").split()
+    fields: dict[str, Any] = dict.fromkeys(shapes, (float, ...))
+    kind: type[Input] = create_model(distribution, __base__=ScipyInput, **fields)
+    kind.distribution = distribution
+    return kind
+
+
+def input_from(description: dict[str, Any]) -> Input:
+    parameters = dict(description)
+    return input_type(parameters.pop("distribution"))(**parameters)

@@ -1,0 +1,1 @@
+"""A user's Python function as a model."""

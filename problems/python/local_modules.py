@@ -1,0 +1,146 @@
+"""A user's Python files: loading them beside our own packages, and finding all that they import."""
+
+import ast
+import importlib.util
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+OUR_PACKAGES = ("harness", "problems", "solvers")
+
+
+@cache
+def _installed_folders() -> tuple[Path, ...]:
+    libraries = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    libraries += [*site.getsitepackages(), site.getusersitepackages()]
+    ours = [str(Path(__file__).parents[2] / name) for name in OUR_PACKAGES]
+    return tuple(Path(folder).resolve() for folder in [*libraries, *ours])
+
+
+def _is_local(file: str | None) -> bool:
+    if not file or not Path(file).is_file():
+        return False
+    path = Path(file).resolve()
+    installed = any(path.is_relative_to(folder) for folder in _installed_folders())
+    return not installed and not {"site-packages", "dist-packages"} & set(path.parts)
+
+
+def _find(name: str) -> Iterator[ModuleSpec]:
+    """The local module `name` and the packages above it, found without running any of them."""
+    top, *rest = name.split(".")
+    spec = None
+    with suppress(ImportError, ValueError):
+        spec = importlib.util.find_spec(top)
+    while spec is not None and (spec.origin is None or _is_local(spec.origin)):
+        if spec.origin:
+            yield spec
+        if not rest or spec.submodule_search_locations is None:
+            return
+        # A dotted name would make the finder look for the parent among the imported modules.
+        parent, child = spec.name, rest.pop(0)
+        spec = PathFinder.find_spec(child, list(spec.submodule_search_locations))
+        if spec is not None:
+            folders = spec.submodule_search_locations
+            spec.submodule_search_locations = None if folders is None else list(folders)
+            spec.name = f"{parent}.{child}"
+
+
+def _imported_names(path: Path, package: str) -> Iterator[str]:
+    """Every module that the file may import, inside functions too."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError, ValueError:
+        return  # A compiled extension, or a file whose import will report the error.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (f"{base}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            yield from (str(name.value) for name in node.args[:1] if isinstance(name, ast.Constant))
+
+
+class LocalModules:
+    """One file and its imports, which are in `sys.modules` only while their code runs.
+
+    So a `solvers.py` beside the model does not displace ours, two models may each have a `utils.py`,
+    and a file edited between two studies in one process is read again.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = f"{path.stem}_" if path.stem in sys.modules or "." in path.stem else path.stem
+        self._search_path = [str(path.parent), *sys.path]
+        self._modules: dict[str, ModuleType] = {}
+        self._hidden = {
+            name
+            for name in OUR_PACKAGES
+            if (spec := PathFinder.find_spec(name, [str(path.parent)]))
+            and (_is_local(spec.origin) if spec.origin else any((path.parent / name).glob("*.py")))
+        }
+        importlib.invalidate_caches()
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        displaced = {name: sys.modules.pop(name) for name in self._conflicts()}
+        before, last = len(sys.modules), next(reversed(sys.modules))
+        sys.modules.update(self._modules)
+        outer = sys.path, sys.dont_write_bytecode
+        # Cached bytecode is dated to the second, so it can outlive a quick edit.
+        sys.path, sys.dont_write_bytecode = self._search_path, True
+        try:
+            yield
+        finally:
+            self._search_path = sys.path
+            sys.path, sys.dont_write_bytecode = outer
+            if len(sys.modules) != before + len(self._modules):
+                self._adopt_modules_after(last)
+            for name in self._modules:
+                sys.modules.pop(name, None)
+            sys.modules.update(displaced)
+
+    def _conflicts(self) -> list[str]:
+        ours = (
+            [name for name in sys.modules if name.partition(".")[0] in self._hidden] if self._hidden else []
+        )
+        return list({*ours, *(name for name in self._modules if name in sys.modules)})
+
+    def _adopt_modules_after(self, last: str) -> None:
+        for name, module in reversed(list(sys.modules.items())):
+            if name == last:
+                break
+            file = getattr(module, "__dict__", {}).get("__file__")
+            # A compiled extension cannot be imported twice, so it stays.
+            if isinstance(file, str) and file.endswith(".py") and _is_local(file):
+                self._modules[name] = module
+                while (name := name.rpartition(".")[0]) in sys.modules:
+                    self._modules[name] = sys.modules[name]
+
+    def load(self) -> ModuleType:
+        spec = ModuleSpec(self.name, SourceFileLoader(self.name, str(self.path)), origin=str(self.path))
+        spec.has_location = True
+        module = self._modules[self.name] = importlib.util.module_from_spec(spec)
+        with self.active():
+            exec(compile(self.path.read_bytes(), self.path, "exec"), vars(module))
+        return module
+
+    def imported_files(self) -> dict[str, Path]:
+        """The local modules that the loaded file imports or may import later, by module name."""
+        files: dict[str, Path] = {}
+        with self.active():
+            pending = [*_imported_names(self.path, ""), *self._modules]
+            while pending:
+                for spec in _find(pending.pop()):
+                    path = Path(str(spec.origin))
+                    if spec.name not in files and path != self.path:
+                        files[spec.name] = path
+                        pending += _imported_names(path, spec.parent or "")
+        return files

@@ -1,0 +1,120 @@
+"""The Gaussian copula: the inputs' normal scores Φ⁻¹(F(x)) are jointly normal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from solvers.arrays import Array, Integers
+from solvers.inputs.declared_correlation import Pair, listed
+from solvers.inputs.hermite_series import SCORES, WEIGHTS, series
+from solvers.inputs.marginals import Marginal
+
+# An input whose score keeps less of its variance, given the others, is a function of them.
+_LEAST_OWN_VARIANCE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Copula:
+    inputs: Integers
+    """Those that are correlated with another, rising."""
+    matrix: Array
+    """The correlations of their normal scores."""
+
+    @cached_property
+    def factor(self) -> Array:
+        return np.linalg.cholesky(self.matrix).astype(float)
+
+    def among(self, inputs: Integers) -> Array:
+        """The matrix of some of `self.inputs`."""
+        places = np.searchsorted(self.inputs, inputs)
+        return self.matrix[np.ix_(places, places)]
+
+    def decorrelate(self, scores: Array) -> Array:
+        independent: Array = linalg.solve_triangular(self.factor, scores.T, lower=True, check_finite=False).T
+        return independent
+
+    def log_density(self, scores: Array) -> Array:
+        squares: Array = (scores**2 - self.decorrelate(scores) ** 2).sum(axis=1)
+        return squares / 2 - float(np.log(self.factor.diagonal()).sum())
+
+
+def _standardised_series(name: str, one: Marginal) -> Array:
+    """Of the physical input."""
+    with np.errstate(all="ignore"):
+        x = one.warp.inverse(one.from_score(SCORES)) if one.warp else one.from_score(SCORES)
+        squares = WEIGHTS * (x - WEIGHTS @ x) ** 2
+        if not squares[np.abs(SCORES) > 7].sum() / squares.sum() < 0.01:
+            raise ValueError(
+                f"the tails of {name} are too heavy for Pearson's correlation. Give the rank correlation, as "
+                "in correlation.spearman.a.b = 0.8"
+            )
+    coefficients: Array = series(x) / np.sqrt(squares.sum())
+    return coefficients
+
+
+def _from_pearson(declared: Sequence[Pair], marginals: dict[str, Marginal]) -> Array:
+    """The correlations of the scores that give the inputs these (Nataf's model)."""
+    from scipy.optimize.elementwise import find_root
+
+    names = {name: None for pair in declared for name in pair[:2]}
+    place = {name: row for row, name in enumerate(names)}
+    table = np.array([_standardised_series(name, marginals[name]) for name in names]).T
+    table = table[: np.flatnonzero(np.abs(table).max(axis=1) > 1e-7)[-1] + 1]
+
+    def excess(rho: Array, first: Integers, second: Integers, wanted: Array) -> Array:
+        pearson = np.zeros_like(rho)
+        for row in table[::-1]:
+            pearson = (pearson + row[first] * row[second]) * rho
+        return pearson - wanted
+
+    columns = [
+        np.array(one) for one in zip(*((place[a], place[b], r) for a, b, r, _ in declared), strict=True)
+    ]
+    found = find_root(excess, (-1.0, 1.0), args=tuple(columns))
+    for row in np.flatnonzero(~found.success)[:1].tolist():
+        first, second, value, _ = declared[row]
+        low, high = (end[row] + value for end in found.f_bracket)
+        raise ValueError(
+            f"with their distributions, {first} and {second} can only have a Pearson correlation between "
+            f"{low:.3g} and {high:.3g}, not {value:g}. For a rank correlation, write correlation.spearman.a.b"
+        )
+    rho: Array = found.x
+    return rho
+
+
+def _is_definite(matrix: Array) -> bool:
+    factor, failed = linalg.lapack.dpotrf(matrix, lower=1)
+    return not failed and bool(factor.diagonal().min() ** 2 > _LEAST_OWN_VARIANCE)
+
+
+def _culprits(matrix: Array) -> Integers:
+    """The fewest of the inputs that weigh most in the worst direction, and already contradict each other."""
+    order = np.argsort(-np.abs(linalg.eigh(matrix, subset_by_index=(0, 0))[1][:, 0]), kind="stable")
+    factor, failed = linalg.lapack.dpotrf(matrix[np.ix_(order, order)], lower=1)
+    return np.sort(order[: failed or factor.diagonal().argmin() + 1])
+
+
+def gaussian_copula(declared: Sequence[Pair], marginals: dict[str, Marginal]) -> Copula:
+    """`marginals` are those of all the inputs, in order."""
+    correlated = {name for pair in declared for name in pair[:2]}
+    place = {name: row for row, name in enumerate(name for name in marginals if name in correlated)}
+    normal = {name for name in correlated if marginals[name].is_score and not marginals[name].warp}
+    values, kinds = np.array([pair.value for pair in declared]), np.array([pair.kind for pair in declared])
+    values = np.where(kinds == "spearman", 2 * np.sin(np.pi / 6 * values), values)
+    bent = (kinds == "pearson") & [not normal.issuperset(pair[:2]) for pair in declared]
+    if bent.any():
+        values[bent] = _from_pearson([declared[row] for row in np.flatnonzero(bent).tolist()], marginals)
+    rows, columns = np.array([(place[pair.first], place[pair.second]) for pair in declared]).T
+    matrix = np.eye(len(place))
+    matrix[rows, columns] = matrix[columns, rows] = values
+    if not _is_definite(matrix):
+        names = list(place)
+        raise ValueError(
+            f"those among {listed([names[row] for row in _culprits(matrix)])} cannot all hold: the matrix of "
+            "their normal scores is not positive definite. A pair that is not given counts as 0"
+        )
+    inputs = np.flatnonzero([name in correlated for name in marginals])
+    return Copula(inputs, matrix)

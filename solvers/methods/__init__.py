@@ -1,0 +1,1 @@
+"""The solvers, one to a file or folder. `solvers.catalog` names them."""

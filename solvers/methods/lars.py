@@ -1,0 +1,25 @@
+"""Hybrid least angle regression: the path orders the terms, and least squares sets their coefficients."""
+
+from solvers.basis.index_sets import IndexSet
+from solvers.regression.homotopy import path
+from solvers.regression.inner_products import Correlations
+from solvers.regression.revisable_fit import BestFit, RevisableFit
+from solvers.regression.truncated import SparseSolver
+from solvers.regression.tuning import Runs
+from solvers.solver import Fit
+
+
+class Lars(SparseSolver):
+    """Least angle regression, refitted by least squares at each step; keeps the best corrected LOO."""
+
+    lasso: bool = False
+    """Whether a term leaves when its coefficient passes zero, which makes the path that of the LASSO."""
+
+    def select(self, candidates: IndexSet, runs: Runs) -> Fit:
+        most_added = self.most_added(len(candidates), len(runs))
+        fit = RevisableFit(runs.y, most_added + 1)
+        best = BestFit(fit, runs)
+        for _ in path(Correlations(candidates, runs.table(candidates)), fit, most_added, self.lasso):
+            if not best.worth_going_on():
+                break
+        return best.among(candidates)

@@ -1,0 +1,41 @@
+"""The products Ψᵀv of every candidate term with a vector, for solvers that need more than the largest."""
+
+import numpy as np
+
+from solvers.arrays import Array, Integers
+from solvers.basis.index_sets import IndexSet
+from solvers.regression.candidate_pool import is_small, layout
+
+
+class Correlations:
+    """In double precision and in the order of the terms. A large pool is factored, as in `candidate_pool`."""
+
+    def __init__(self, terms: IndexSet, table: Array) -> None:
+        self._terms, self._table = terms, table
+        self._dense = terms.evaluate(table) if is_small(terms, table) else None
+        if self._dense is None:
+            parts = layout(terms)
+            self._heads, self._tails = parts.heads.evaluate(table), parts.tails.evaluate(table)
+            self._blocks, self._products = parts.blocks, np.empty(len(parts.term_at))
+            places = np.flatnonzero(parts.term_at >= 0)
+            self._place = np.empty(len(terms), np.intp)
+            self._place[parts.term_at[places]] = places
+
+    def __call__(self, vector: Array) -> Array:
+        if self._dense is not None:
+            products: Array = self._dense.dot(vector)
+            return products
+        tails = self._tails * vector
+        for rows, columns, start in self._blocks:
+            left, right = self._heads[rows], tails[columns].T
+            out = self._products[start : start + len(left) * right.shape[1]]
+            np.matmul(left, right, out=out.reshape(len(left), -1))
+        return self._products.take(self._place)
+
+    def values(self, terms: int | Integers) -> Array:
+        """One term or several, at the N points."""
+        if self._dense is not None:
+            return self._dense[terms]
+        flat = self._table.reshape(-1, self._table.shape[-1])
+        values: Array = flat[self._terms.factors[:, terms]].prod(axis=0)
+        return values

@@ -1,0 +1,85 @@
+"""The distribution of an output, from the values of its expansion at many quasi-random points."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+from scipy.ndimage import gaussian_filter1d
+
+from solvers.arrays import Array
+from solvers.basis.expansion import Expansion
+from solvers.inputs.designs import design
+from solvers.inputs.space import InputSpace
+
+POINTS = 2**18
+"""A probability of 1e-3 then has a standard error of at most 6% of itself."""
+
+_BLOCK_VALUES = 2**22
+_BINS_PER_BANDWIDTH, _MAX_BINS = 4, 2**16
+
+
+def sample(space: InputSpace, expansions: list[Expansion], points: int = POINTS) -> Array:
+    """Each expansion's values at the same points, as expansions × points."""
+    # Only the inputs in use are drawn: that is quicker, and Sobol points are best in few dimensions.
+    used = np.unique(np.concatenate([one.basis.inputs.ravel() for one in expansions]))
+    joint = used[np.isin(used, space.copula.inputs)] if space.copula else used[:0]
+    factor = np.linalg.cholesky(space.copula.among(joint)) if space.copula else np.empty((0, 0))
+    stream, step = design("sobol", len(used), seed=0), min(points, _BLOCK_VALUES // space.dimension)
+    values, z = np.empty((len(expansions), points)), np.zeros((space.dimension, step))
+    for start in range(0, points, step):
+        unit = stream.points(start, min(start + step, points))
+        scores = dict(zip(joint, factor @ special.ndtri(unit.T[np.isin(used, joint)]), strict=True))
+        for d, probabilities in zip(used, unit.T, strict=True):
+            one = space.marginals[d]
+            z[d, : len(unit)] = one.from_score(scores[d]) if d in scores else one.quantile(probabilities)
+        block = z[:, : len(unit)].T
+        values[:, start : start + step] = [one.evaluate(space, block)[:, 0] for one in expansions]
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class OutputDistribution:
+    """Each method takes a number or an array, and gives the same back."""
+
+    values: Array
+
+    @cached_property
+    def _sorted(self) -> Array:
+        return np.sort(self.values)
+
+    def quantile(self, probability: ArrayLike) -> Array:
+        wanted = np.asarray(probability, float)
+        if not ((wanted >= 0) & (wanted <= 1)).all():
+            raise ValueError(f"a probability lies between 0 and 1, such as 0.95; {wanted} does not")
+        found: Array = np.quantile(self._sorted, wanted)
+        return found
+
+    def exceedance(self, threshold: ArrayLike) -> Array:
+        """The probability of a value above the threshold."""
+        if np.isnan(limit := np.asarray(threshold, float)).any():
+            raise ValueError("the threshold is NaN")
+        above: Array = 1 - np.searchsorted(self._sorted, limit, side="right") / len(self.values)
+        return above
+
+    @cached_property
+    def _smoothed(self) -> tuple[Array, Array, float, float]:
+        """A kernel estimate on a grid, in a unit that keeps the bins apart however large the mean is."""
+        low, first, third, high = self.quantile([1e-5, 0.25, 0.75, 1 - 1e-5])
+        if first == third:
+            raise ValueError("the output is constant, so it has no density")
+        scaled = (self.values - low) / (high - low)
+        # Silverman's rule.
+        bandwidth = 0.9 * min(scaled.std(), (third - first) / (high - low) / 1.34) * len(scaled) ** -0.2
+        bins = min(math.ceil(_BINS_PER_BANDWIDTH / bandwidth), _MAX_BINS)
+        counts, edges = np.histogram(scaled, bins, (0, 1))
+        # Reflection keeps the height right at the ends of a bounded output.
+        heights = gaussian_filter1d(counts * bins / len(scaled), bandwidth * bins, mode="reflect")
+        return np.r_[0, (edges[1:] + edges[:-1]) / 2, 1], np.pad(heights, 1, "edge"), low, high - low
+
+    def density(self, value: ArrayLike) -> Array:
+        grid, heights, low, width = self._smoothed
+        found: Array = np.interp((np.asarray(value, float) - low) / width, grid, heights, 0, 0) / width
+        return found
