@@ -44,7 +44,7 @@ class Copula:
 def _standardised_series(name: str, one: Marginal) -> Array:
     """Of the physical input."""
     with np.errstate(all="ignore"):
-        x = one.warp.inverse(one.from_score(SCORES)) if one.warp else one.from_score(SCORES)
+        x = one.transform.inverse(one.from_score(SCORES)) if one.transform else one.from_score(SCORES)
         squares = WEIGHTS * (x - WEIGHTS @ x) ** 2
         if not squares[np.abs(SCORES) > 7].sum() / squares.sum() < 0.01:
             raise ValueError(
@@ -101,7 +101,7 @@ def gaussian_copula(declared: Sequence[Pair], marginals: dict[str, Marginal]) ->
     """`marginals` are those of all the inputs, in order."""
     correlated = {name for pair in declared for name in pair[:2]}
     place = {name: row for row, name in enumerate(name for name in marginals if name in correlated)}
-    normal = {name for name in correlated if marginals[name].is_score and not marginals[name].warp}
+    normal = {name for name in correlated if marginals[name].is_score and not marginals[name].transform}
     values, kinds = np.array([pair.value for pair in declared]), np.array([pair.kind for pair in declared])
     values = np.where(kinds == "spearman", 2 * np.sin(np.pi / 6 * values), values)
     bent = (kinds == "pearson") & [not normal.issuperset(pair[:2]) for pair in declared]

@@ -21,7 +21,7 @@ Map = Callable[[Array], Array]
 _MAX_KURTOSIS = 12
 
 
-class Warp(Protocol):
+class Transform(Protocol):
     """A monotonic change of variable."""
 
     def forward(self, t: Array) -> Array: ...
@@ -34,7 +34,7 @@ class Warp(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    """The standard variable is z = warp((x − loc) / scale)."""
+    """The standard variable is z = transform((x − loc) / scale)."""
 
     family: Family
     quantile: Map
@@ -46,7 +46,7 @@ class Marginal:
     loc: float
     scale: float
     support: tuple[float, float]
-    warp: Warp | None = None
+    transform: Transform | None = None
     samples: int = 0
     """How many measured values it was built from, if any."""
 
@@ -191,8 +191,8 @@ def _from_parameters(name: str, shapes: tuple[float, ...], loc: float, scale: fl
         case "lognorm", (sigma,):
             return Marginal(*_NORMAL, loc, scale, half_line, _Logarithm(0, sigma))
         case "loguniform" | "reciprocal", (low, high):
-            warp = _Logarithm(math.log(low * high) / 2, math.log(high / low) / 2)
-            return Marginal(*_UNIFORM, loc, scale, (loc + scale * low, loc + scale * high), warp)
+            transform = _Logarithm(math.log(low * high) / 2, math.log(high / low) / 2)
+            return Marginal(*_UNIFORM, loc, scale, (loc + scale * low, loc + scale * high), transform)
     return _general(getattr(stats, name)(*shapes), loc, scale)
 
 

@@ -53,7 +53,7 @@ class InputSpace:
         """False where correlations or measured outliers leave rare regions in which polynomials are large."""
         self._loc = np.array([m.loc for m in self.marginals])
         self._scale = np.array([m.scale for m in self.marginals])
-        self._warps = [(d, m.warp) for d, m in enumerate(self.marginals) if m.warp]
+        self._transforms = [(d, m.transform) for d, m in enumerate(self.marginals) if m.transform]
         self._a = np.array([m.family.a for m in self.marginals]).T[:, :, None]
         self._b = np.array([m.family.b for m in self.marginals]).T[:, :, None]
 
@@ -79,23 +79,23 @@ class InputSpace:
 
     def to_standard(self, x: Array) -> Array:
         z: Array = (x - self._loc) / self._scale
-        for d, warp in self._warps:
+        for d, transform in self._transforms:
             with np.errstate(invalid="ignore", divide="ignore"):
-                z[:, d] = warp.forward(z[:, d])
+                z[:, d] = transform.forward(z[:, d])
         return z
 
     def slopes(self, x: Array) -> Array:
         """dz/dx at physical points."""
         slopes: Array = np.ones_like(x) / self._scale
-        for d, warp in self._warps:
+        for d, transform in self._transforms:
             with np.errstate(invalid="ignore", divide="ignore"):
-                slopes[:, d] *= warp.slope((x[:, d] - self._loc[d]) / self._scale[d])
+                slopes[:, d] *= transform.slope((x[:, d] - self._loc[d]) / self._scale[d])
         return slopes
 
     def to_physical(self, z: Array) -> Array:
-        t = z.copy() if self._warps else z
-        for d, warp in self._warps:
-            t[:, d] = warp.inverse(z[:, d])
+        t = z.copy() if self._transforms else z
+        for d, transform in self._transforms:
+            t[:, d] = transform.inverse(z[:, d])
         x: Array = self._loc + self._scale * t
         return x
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from solvers.arrays import Array
 from solvers.basis.index_sets import IndexSet
 from solvers.regression.homotopy import path
-from solvers.regression.inner_products import Correlations
+from solvers.regression.inner_products import InnerProducts
 from solvers.regression.revisable_fit import RevisableFit
 from solvers.regression.truncated import SparseSolver
 from solvers.regression.tuning import Runs, number_or_cv
@@ -33,7 +33,7 @@ class Bpdn(SparseSolver):
         """One for each of the falling tolerances. Least squares stands for those that no fit can meet."""
         most_added = self.most_added(len(candidates), len(runs))
         fit = RevisableFit(runs.y, most_added + 1)
-        stretches = path(Correlations(candidates, runs.table(candidates)), fit, most_added, lasso=True)
+        stretches = path(InnerProducts(candidates, runs.polynomials(candidates)), fit, most_added, lasso=True)
         stretch = next(stretches, None)
         for tolerance in tolerances:
             penalty = 0.0
@@ -55,9 +55,11 @@ class Bpdn(SparseSolver):
     def _scores(self, candidates: IndexSet, runs: Runs) -> Array:
         scores = np.zeros(len(TOLERANCES))
         for kept, held_out in runs.splits:
-            table = held_out.table(candidates)
+            polynomials = held_out.polynomials(candidates)
             for place, fit in enumerate(self._solutions(candidates, kept, TOLERANCES)):
-                scores[place] += np.sum((fit.coefficients @ fit.basis.evaluate(table) - held_out.y) ** 2)
+                scores[place] += np.sum(
+                    (fit.coefficients @ fit.basis.evaluate(polynomials) - held_out.y) ** 2
+                )
         return scores
 
     def score(self, candidates: IndexSet, runs: Runs, bound: float) -> float:

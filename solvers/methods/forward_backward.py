@@ -3,7 +3,7 @@
 import numpy as np
 
 from solvers.basis.index_sets import IndexSet
-from solvers.regression.inner_products import Correlations
+from solvers.regression.inner_products import InnerProducts
 from solvers.regression.revisable_fit import BestFit, RevisableFit
 from solvers.regression.truncated import SparseSolver
 from solvers.regression.tuning import Runs
@@ -22,7 +22,10 @@ class ForwardBackward(SparseSolver):
 
     def select(self, candidates: IndexSet, runs: Runs) -> Fit:
         most_added = self.most_added(len(candidates), len(runs))
-        pool, fit = Correlations(candidates, runs.table(candidates)), RevisableFit(runs.y, most_added + 1)
+        pool, fit = (
+            InnerProducts(candidates, runs.polynomials(candidates)),
+            RevisableFit(runs.y, most_added + 1),
+        )
         best = BestFit(fit, runs)
         for _ in range(10 * most_added):
             before = fit.residual.dot(fit.residual)

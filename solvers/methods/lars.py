@@ -2,7 +2,7 @@
 
 from solvers.basis.index_sets import IndexSet
 from solvers.regression.homotopy import path
-from solvers.regression.inner_products import Correlations
+from solvers.regression.inner_products import InnerProducts
 from solvers.regression.revisable_fit import BestFit, RevisableFit
 from solvers.regression.truncated import SparseSolver
 from solvers.regression.tuning import Runs
@@ -19,7 +19,7 @@ class Lars(SparseSolver):
         most_added = self.most_added(len(candidates), len(runs))
         fit = RevisableFit(runs.y, most_added + 1)
         best = BestFit(fit, runs)
-        for _ in path(Correlations(candidates, runs.table(candidates)), fit, most_added, self.lasso):
+        for _ in path(InnerProducts(candidates, runs.polynomials(candidates)), fit, most_added, self.lasso):
             if not best.worth_going_on():
                 break
         return best.among(candidates)

@@ -22,7 +22,7 @@ class Omp(SparseSolver):
         return min(candidates - 1, (samples - 1) // 2)
 
     def select(self, candidates: IndexSet, runs: Runs) -> Fit:
-        pool = candidate_pool(candidates, runs.table(candidates))
+        pool = candidate_pool(candidates, runs.polynomials(candidates))
         most_added = self.most_added(len(candidates), len(runs))
         patience = math.ceil(PATIENCE * min(len(candidates), (len(runs) - 1) / 2) - 1e-9)
         fit, active = GrowingFit(runs.y, most_added + 1), [0]

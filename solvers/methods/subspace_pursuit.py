@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from solvers.arrays import Array, Integers
 from solvers.basis.index_sets import IndexSet
 from solvers.inputs.space import InputSpace
-from solvers.regression.inner_products import Correlations
+from solvers.regression.inner_products import InnerProducts
 from solvers.regression.least_squares import least_squares, solve
 from solvers.regression.truncated import SparseSolver
 from solvers.regression.tuning import Runs, climb, number_or_cv
@@ -26,7 +26,7 @@ def _with_largest(sizes: Array, count: int) -> Integers:
     return np.sort(np.argpartition(sizes, -count - 1)[-count - 1 :])
 
 
-def _pursue(pool: Correlations, runs: Runs, sparsity: int) -> Integers:
+def _pursue(pool: InnerProducts, runs: Runs, sparsity: int) -> Integers:
     terms: Integers = np.zeros(1, np.intp)
     residual = runs.y - runs.y.mean()
     least = math.inf
@@ -63,14 +63,14 @@ class SubspacePursuit(SparseSolver):
                 f"{samples:,}. Lower sparsity, or add runs"
             )
 
-    def _fit(self, candidates: IndexSet, pool: Correlations, runs: Runs, sparsity: int) -> Fit:
+    def _fit(self, candidates: IndexSet, pool: InnerProducts, runs: Runs, sparsity: int) -> Fit:
         terms = _pursue(pool, runs, min(sparsity, self.most_added(len(candidates), len(runs))))
         return Fit(candidates[terms], *least_squares(pool.values(terms), runs.y)).without_noise(runs.noise)
 
     def _best_sparsity(self, candidates: IndexSet, runs: Runs) -> tuple[int, float]:
         @lru_cache
-        def pool(kept: Runs) -> Correlations:
-            return Correlations(candidates, kept.table(candidates))
+        def pool(kept: Runs) -> InnerProducts:
+            return InnerProducts(candidates, kept.polynomials(candidates))
 
         def score(sparsity: int, bound: float) -> float:
             return runs.score(lambda kept: self._fit(candidates, pool(kept), kept, sparsity), bound)
@@ -88,4 +88,4 @@ class SubspacePursuit(SparseSolver):
 
     def select(self, candidates: IndexSet, runs: Runs) -> Fit:
         sparsity = self._best_sparsity(candidates, runs)[0] if self.sparsity == "cv" else self.sparsity
-        return self._fit(candidates, Correlations(candidates, runs.table(candidates)), runs, sparsity)
+        return self._fit(candidates, InnerProducts(candidates, runs.polynomials(candidates)), runs, sparsity)

@@ -29,8 +29,8 @@ def inverse(norms: NDArray[np.floating]) -> Array:
 
 
 class DensePool:
-    def __init__(self, terms: IndexSet, table: Array) -> None:
-        self.values = terms.evaluate(table)
+    def __init__(self, terms: IndexSet, polynomials: Array) -> None:
+        self.values = terms.evaluate(polynomials)
         self.inverse_norms = inverse(np.sqrt(np.einsum("ij,ij->i", self.values, self.values)))
 
     def best(self, residual: Array) -> tuple[int, Array, float]:
@@ -112,10 +112,10 @@ def layout(terms: IndexSet) -> Layout:
     return Layout(heads, tails, blocks, term_at)
 
 
-def _unit_rows(terms: IndexSet, table: Array) -> NDArray[np.float32]:
-    rows = np.empty((len(terms), table.shape[-1]), np.float32)
+def _unit_rows(terms: IndexSet, polynomials: Array) -> NDArray[np.float32]:
+    rows = np.empty((len(terms), polynomials.shape[-1]), np.float32)
     for start in range(0, len(terms), 1024):
-        pool = DensePool(terms[start : start + 1024], table)
+        pool = DensePool(terms[start : start + 1024], polynomials)
         np.multiply(
             pool.values, pool.inverse_norms[:, None], out=rows[start : start + 1024], casting="unsafe"
         )
@@ -125,12 +125,12 @@ def _unit_rows(terms: IndexSet, table: Array) -> NDArray[np.float32]:
 class FactoredPool:
     """Single precision makes a shortlist, and double precision chooses from it."""
 
-    def __init__(self, terms: IndexSet, table: Array) -> None:
-        self.terms, self.table = terms, table
-        self.flat_table = table.reshape(-1, table.shape[-1])
+    def __init__(self, terms: IndexSet, polynomials: Array) -> None:
+        self.terms, self.polynomials = terms, polynomials
+        self.flat = polynomials.reshape(-1, polynomials.shape[-1])
         parts = layout(terms)
         self.term_at = parts.term_at
-        heads, self.tails = _unit_rows(parts.heads, table), _unit_rows(parts.tails, table)
+        heads, self.tails = _unit_rows(parts.heads, polynomials), _unit_rows(parts.tails, polynomials)
         self.weighted_tails = self.tails**2
         self.scores = np.empty(len(self.term_at), np.float32)
         self.products = []
@@ -141,7 +141,7 @@ class FactoredPool:
             self.products.append((left, right, out))
         self.inverse_norms = inverse(np.sqrt(self.scores) * (self.term_at >= 0))
         # A bound on the rounding of two cosines, each a sum of N products.
-        self.margin = 2 * (table.shape[-1] + 8) * float(np.finfo(np.float32).eps)
+        self.margin = 2 * (polynomials.shape[-1] + 8) * float(np.finfo(np.float32).eps)
 
     def best(self, residual: Array) -> tuple[int, Array, float]:
         direction = (residual / np.sqrt(residual.dot(residual))).astype(np.float32)
@@ -153,20 +153,20 @@ class FactoredPool:
         shortlist = self.term_at[(scores >= scores.max() - self.margin).nonzero()[0]]
         if len(shortlist) == 1:
             term = int(shortlist[0])
-            values = self.flat_table[self.terms.factors[:, term]].prod(axis=0)
+            values = self.flat[self.terms.factors[:, term]].prod(axis=0)
             return term, values, float(abs(values.dot(residual)) / np.sqrt(values.dot(values)))
         shortlist = np.sort(shortlist[shortlist >= 0])
         winners = []
         for part in np.array_split(shortlist, 1 + len(shortlist) // 4096):
-            place, values, score = DensePool(self.terms[part], self.table).best(residual)
+            place, values, score = DensePool(self.terms[part], self.polynomials).best(residual)
             winners.append((int(part[place]), values.copy(), score))
         return max(winners, key=lambda winner: winner[2])
 
 
-def is_small(terms: IndexSet, table: Array) -> bool:
+def is_small(terms: IndexSet, polynomials: Array) -> bool:
     """Whether factoring the pool would gain nothing."""
-    return bool(len(terms) * table.shape[-1] <= _MAX_DENSE_VALUES or terms.powers.shape[1] == 1)
+    return bool(len(terms) * polynomials.shape[-1] <= _MAX_DENSE_VALUES or terms.powers.shape[1] == 1)
 
 
-def candidate_pool(terms: IndexSet, table: Array) -> CandidatePool:
-    return DensePool(terms, table) if is_small(terms, table) else FactoredPool(terms, table)
+def candidate_pool(terms: IndexSet, polynomials: Array) -> CandidatePool:
+    return DensePool(terms, polynomials) if is_small(terms, polynomials) else FactoredPool(terms, polynomials)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.arrays import Array
-from solvers.regression.inner_products import Correlations
+from solvers.regression.inner_products import InnerProducts
 from solvers.regression.revisable_fit import RevisableFit
 
 # Below this share of the first penalty, the correlations that steer the path are rounding.
@@ -26,7 +26,7 @@ class Stretch(NamedTuple):
     shrinkage: Array
 
 
-def path(pool: Correlations, fit: RevisableFit, most_added: int, lasso: bool) -> Iterator[Stretch]:
+def path(pool: InnerProducts, fit: RevisableFit, most_added: int, lasso: bool) -> Iterator[Stretch]:
     """Moves `fit` along the path. The constant bears no penalty.
 
     The terms are not scaled to unit norm at the points: they have that under the input distribution, and

@@ -7,15 +7,15 @@ from solvers.basis.index_sets import IndexSet
 from solvers.regression.candidate_pool import is_small, layout
 
 
-class Correlations:
+class InnerProducts:
     """In double precision and in the order of the terms. A large pool is factored, as in `candidate_pool`."""
 
-    def __init__(self, terms: IndexSet, table: Array) -> None:
-        self._terms, self._table = terms, table
-        self._dense = terms.evaluate(table) if is_small(terms, table) else None
+    def __init__(self, terms: IndexSet, polynomials: Array) -> None:
+        self._terms, self._polynomials = terms, polynomials
+        self._dense = terms.evaluate(polynomials) if is_small(terms, polynomials) else None
         if self._dense is None:
             parts = layout(terms)
-            self._heads, self._tails = parts.heads.evaluate(table), parts.tails.evaluate(table)
+            self._heads, self._tails = parts.heads.evaluate(polynomials), parts.tails.evaluate(polynomials)
             self._blocks, self._products = parts.blocks, np.empty(len(parts.term_at))
             places = np.flatnonzero(parts.term_at >= 0)
             self._place = np.empty(len(terms), np.intp)
@@ -36,6 +36,6 @@ class Correlations:
         """One term or several, at the N points."""
         if self._dense is not None:
             return self._dense[terms]
-        flat = self._table.reshape(-1, self._table.shape[-1])
+        flat = self._polynomials.reshape(-1, self._polynomials.shape[-1])
         values: Array = flat[self._terms.factors[:, terms]].prod(axis=0)
         return values

@@ -61,11 +61,11 @@ class Runs:
     def __getitem__(self, rows: Mask) -> Self:
         return type(self)(self.space, self.z[rows], self.y[rows], self.noise)
 
-    def table(self, terms: IndexSet) -> Array:
+    def polynomials(self, terms: IndexSet) -> Array:
         return self.space.polynomials(self.z, terms.max_power)
 
     def values(self, terms: IndexSet) -> Array:
-        return terms.evaluate(self.table(terms))
+        return terms.evaluate(self.polynomials(terms))
 
     @property
     def exact(self) -> float:

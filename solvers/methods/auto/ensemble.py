@@ -338,7 +338,7 @@ def _plain_candidates(dimension: int) -> IndexSet:
 def fit_ensemble(space: InputSpace, z: Array, y: Array, zero: float, noise: float) -> Ensemble:
     """`y` has mean 0 and variance 1; in those units `zero` is the physical 0, and `noise` is rounding."""
     learner = _Learner(space, z, y, zero)
-    table, values = space.polynomials(z[learner.rows], MAX_POWER), y[learner.rows]
+    polynomials, values = space.polynomials(z[learner.rows], MAX_POWER), y[learner.rows]
 
     def is_exact(fit: FewTerms | None) -> bool:
         return bool(
@@ -347,10 +347,10 @@ def fit_ensemble(space: InputSpace, z: Array, y: Array, zero: float, noise: floa
             and np.abs(Sparse(space, fit, len(y))(z) - y).max() < 1e3 * noise
         )
 
-    sparse = [few_terms(_plain_candidates(space.dimension), table, values, noise)]
+    sparse = [few_terms(_plain_candidates(space.dimension), polynomials, values, noise)]
     if not is_exact(sparse[0]):
         smooth = learner.smooth()
-        sparse.append(few_terms(smooth.features.basis, table, values, noise))
+        sparse.append(few_terms(smooth.features.basis, polynomials, values, noise))
     if sparse[-1] and is_exact(sparse[-1]):
         return Ensemble([(1.0, Sparse(space, sparse[-1], len(y)))], None)
 

@@ -22,7 +22,7 @@ class Logarithms:
     def __init__(self, space: InputSpace) -> None:
         probabilities = np.tile([[0.001], [0.16], [0.5], [0.84], [0.999]], space.dimension)
         quantiles = space.to_physical(space.marginal_quantiles(probabilities))
-        plain = np.array([marginal.warp is None for marginal in space.marginals])
+        plain = np.array([marginal.transform is None for marginal in space.marginals])
         # An input that varies by under a percent is its own logarithm, to all purposes.
         varies = np.abs(quantiles[3] - quantiles[1]) > 0.02 * np.abs(quantiles[2])
         self.space, self.inputs = (
@@ -55,11 +55,11 @@ class Features:
 
     def __call__(self, z: Array) -> Array:
         """Features × N."""
-        table = self.logarithms.space.polynomials(z, self.basis.max_power)
-        rows = [self.basis.evaluate(table), self.logarithms(z)]
+        polynomials = self.logarithms.space.polynomials(z, self.basis.max_power)
+        rows = [self.basis.evaluate(polynomials), self.logarithms(z)]
         if self.direction is not None:
-            along = _along(self.direction, table[1])
-            rows += [along[2:], along[1] * table[1]]
+            along = _along(self.direction, polynomials[1])
+            rows += [along[2:], along[1] * polynomials[1]]
         return np.vstack(rows)
 
     def log_variances(self, prior: Prior) -> sparse.csr_array:

@@ -21,7 +21,7 @@ _CANDIDATES = 2000
 _HIGHEST_POWER = 16
 _VARIATION_POINTS = 1024
 
-Predictor = Callable[[Array], Array]
+PointFunction = Callable[[Array], Array]
 
 
 def _new(rows: Integers, present: Integers, count: int) -> Integers:
@@ -94,7 +94,7 @@ def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[In
 
 
 def variations(
-    space: InputSpace, expansion: Expansion, whole: Predictor, parts: Sequence[Predictor]
+    space: InputSpace, expansion: Expansion, whole: PointFunction, parts: Sequence[PointFunction]
 ) -> list[Expansion]:
     """The expansion of each part, from that of the whole. Only their difference is projected."""
     points = cloud(space, _VARIATION_POINTS)

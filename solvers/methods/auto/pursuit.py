@@ -29,11 +29,11 @@ def _cost(terms: int, candidates: int) -> float:
     return terms * (math.log(candidates / terms) + 2.5)
 
 
-def few_terms(candidates: IndexSet, table: Array, y: Array, noise: float) -> FewTerms | None:
+def few_terms(candidates: IndexSet, polynomials: Array, y: Array, noise: float) -> FewTerms | None:
     """Greedy selection, stopped where the description of the data is shortest."""
     count = len(y)
     most = min(len(candidates), count // 2, count - 2, _MOST_TERMS)
-    pool, fit, active = DensePool(candidates, table), GrowingFit(y, most + 1), []
+    pool, fit, active = DensePool(candidates, polynomials), GrowingFit(y, most + 1), []
     shortest, size, residual = math.inf, 0, 0.0
     while fit.size <= most:
         term, values, _ = pool.best(fit.residual)

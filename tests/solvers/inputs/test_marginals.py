@@ -71,7 +71,7 @@ def test_basis_is_orthonormal(name):
 
 @pytest.mark.parametrize("name", ALL)
 def test_light_tails_keep_polynomials_in_the_input_itself(name):
-    assert (InputSpace({"x": ALL[name]}).marginals[0].warp is None) == (name in OWN_POLYNOMIALS)
+    assert (InputSpace({"x": ALL[name]}).marginals[0].transform is None) == (name in OWN_POLYNOMIALS)
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -41,7 +41,7 @@ def covers(result, name, truth):
 def test_the_gradient_of_the_evidence_is_its_finite_difference():
     rng, prior, basis = np.random.default_rng(0), Prior(2), truncation(2, 3)[1:]
     values, design, t = (
-        basis.evaluate(InputSpace(cube(2)).table(uniform(0, 8, 2), 3)),
+        basis.evaluate(InputSpace(cube(2)).polynomials(uniform(0, 8, 2), 3)),
         prior.design([prior.of_terms(basis)]),
         rng.normal(size=8),
     )

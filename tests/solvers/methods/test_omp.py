@@ -51,11 +51,11 @@ def test_as_many_terms_as_samples_has_an_infinite_loo():
 )
 def test_the_factored_pool_picks_what_the_dense_pool_picks(seed, dimension, degree, q, interaction):
     rng = np.random.default_rng(seed)
-    terms, table = (
+    terms, polynomials = (
         truncation(dimension, degree, q, interaction),
-        normal_space(dimension).table(rng.normal(size=(30, dimension)), degree),
+        normal_space(dimension).polynomials(rng.normal(size=(30, dimension)), degree),
     )
-    dense, factored = DensePool(terms, table), FactoredPool(terms, table)
+    dense, factored = DensePool(terms, polynomials), FactoredPool(terms, polynomials)
     first, second = dense.values[rng.choice(len(terms), 2, replace=False)]
     first, second = first / np.linalg.norm(first), second / np.linalg.norm(second)
     # The last two differ by less than single precision can see.

@@ -15,7 +15,7 @@ from solvers.methods.lars import Lars
 from solvers.methods.omp import Omp
 from solvers.methods.subspace_pursuit import SubspacePursuit
 from solvers.regression.homotopy import path
-from solvers.regression.inner_products import Correlations
+from solvers.regression.inner_products import InnerProducts
 from solvers.regression.least_squares import least_squares, solve
 from solvers.regression.revisable_fit import RevisableFit
 
@@ -27,8 +27,8 @@ class Case:
         self.space = InputSpace(dict.fromkeys(map(str, range(dimension)), stats.norm()))
         self.z = np.random.default_rng(seed).normal(size=(count, dimension))
         self.y = np.exp(self.z @ (0.4 / np.arange(1, dimension + 1)))
-        self.terms, self.table = truncation(dimension, degree), self.space.polynomials(self.z, degree)
-        self.matrix = self.terms.evaluate(self.table)
+        self.terms, self.polynomials = truncation(dimension, degree), self.space.polynomials(self.z, degree)
+        self.matrix = self.terms.evaluate(self.polynomials)
 
     def coefficients(self, solver):
         expansion = solver.fit(self.space, self.z, self.y).expansion
@@ -37,13 +37,13 @@ class Case:
 
     def path(self, lasso):
         fit = RevisableFit(self.y, len(self.y))
-        for stretch in path(Correlations(self.terms, self.table), fit, len(self.y) - 1, lasso):
+        for stretch in path(InnerProducts(self.terms, self.polynomials), fit, len(self.y) - 1, lasso):
             yield fit, stretch
 
 
 def test_factored_correlations_are_those_of_the_whole_matrix():
     case = Case(0, dimension=14, degree=4, count=100)
-    pool = Correlations(case.terms, case.table)
+    pool = InnerProducts(case.terms, case.polynomials)
     assert pool(case.y) == pytest.approx(case.matrix @ case.y, rel=1e-10)
     assert pool.values(np.array([7, 3000])) == pytest.approx(case.matrix[[7, 3000]])
 

@@ -48,7 +48,7 @@ def test_table_2_2():
 
 
 def test_omp_step_by_step():
-    pool, fit = DensePool(TABLE_3_3, SPACE.table(Z[:5], 2)), GrowingFit(Y[:5], 3)
+    pool, fit = DensePool(TABLE_3_3, SPACE.polynomials(Z[:5], 2)), GrowingFit(Y[:5], 3)
 
     def correlations():
         return np.abs(pool.values @ fit.residual) * pool.inverse_norms / np.linalg.norm(fit.residual)
