@@ -16,10 +16,11 @@ class StorageError(StudyFailed):
 
 
 EXPECTED = (BadInput, StudyFailed, MemoryError, OSError)
-"""What is no fault of the program, and so needs no traceback."""
+"""The errors that are not bugs in this program, and so are shown without a traceback."""
 
 
 def message_of(error: BaseException) -> str:
+    """The text to show the user for one of the `EXPECTED` errors."""
     if isinstance(error, MemoryError):
         detail = f" ({error})" if str(error) else ""
         return f"out of memory{detail}. Give it more memory, or fewer runs, inputs or field components"

@@ -12,10 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-
-def is_live(file: TextIO) -> bool:
-    """Open MPI gives its ranks a pseudo-terminal, even when their output goes to a file."""
-    return file.isatty() and "OMPI_COMM_WORLD_SIZE" not in os.environ
+from harness.execution.watchdog import is_live
 
 
 def console(file: TextIO | None = None) -> Console:

@@ -1,4 +1,4 @@
-"""A parent process that outlives a model which crashes ours, or hangs where no signal handler can run."""
+"""A parent process that reports a crash of the main process, and kills it if it hangs when told to stop."""
 
 import ctypes
 import mmap
@@ -7,28 +7,27 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
-from harness.cli.terminal import is_live
 from harness.execution import signals
 
-_PATIENCE = 5
+_SECONDS_TO_KILL = 5
 """Seconds from a stopping signal to the kill. The tasks' logs keep every finished run."""
 _PR_SET_PDEATHSIG = 1
 _RELAYED = {*signals.STOPPING, signal.SIGUSR1}
 _AWAITED = {*_RELAYED, signal.SIGCHLD, signal.SIGALRM}
 
-# Shared by both processes. An exit status would not do: Fortran's STOP ends a process with 0.
+# A flag that both processes share. An exit status would not do: Fortran's STOP ends a process with 0.
 _orderly = mmap.mmap(-1, 1)
 
 
 def ends_in_order() -> None:
-    """Say that this process is about to end by its own choice."""
+    """Tell the watchdog that this process is about to end on purpose, and has not crashed."""
     _orderly[0] = 1
 
 
 def _wait(child: int) -> tuple[int, signal.Signals | None]:
-    """The child's exit code, and the signal that told it to stop."""
+    """Relay signals until the child ends. Returns its exit code, and the signal that told it to stop."""
     stop = None
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
         info = signal.sigwaitinfo(_AWAITED)
@@ -41,14 +40,20 @@ def _wait(child: int) -> tuple[int, signal.Signals | None]:
                 os.kill(child, number)
             if number in signals.STOPPING and not stop:
                 stop = number
-                signal.alarm(_PATIENCE)
+                signal.alarm(_SECONDS_TO_KILL)
     return os.waitstatus_to_exitcode(ended[1]), stop
+
+
+def is_live(file: TextIO) -> bool:
+    """Whether a file is a terminal. Open MPI gives its ranks a false one, even when output goes to a file."""
+    return file.isatty() and "OMPI_COMM_WORLD_SIZE" not in os.environ
 
 
 def _say(message: str) -> None:
     with suppress(OSError):
         # A progress bar may have hidden the cursor.
-        print("\x1b[?25h\n" * is_live(sys.stderr) + message, file=sys.stderr, flush=True)
+        show_cursor = "\x1b[?25h\n" if is_live(sys.stderr) else ""
+        print(show_cursor + message, file=sys.stderr, flush=True)
 
 
 def _fail(message: str) -> NoReturn:
@@ -58,7 +63,12 @@ def _fail(message: str) -> NoReturn:
 
 @contextmanager
 def supervised(advice: str, restart: bool = False) -> Iterator[None]:
-    """Run the body, and the rest of the program, in a child. Enter it before any thread has started."""
+    """Run the body, and the rest of the program, in a child. Enter it before any thread has started.
+
+    Args:
+        advice: What to tell the user if the child crashes or has to be killed.
+        restart: Whether to start the body once more after a crash.
+    """
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask, parent = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED), os.getpid()
     while child := os.fork():

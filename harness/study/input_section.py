@@ -26,6 +26,8 @@ _MISTYPED_NUMBER = re.compile(r"\d[^\w\s]\d|^\W*\d+\W*$")
 
 @dataclass(frozen=True)
 class Declared:
+    """The declared scalar inputs, the random fields that some of them belong to, and their correlation."""
+
     inputs: dict[str, Input]
     fields: Fields
     correlation: dict[str, Any] = field(default_factory=dict)
@@ -38,7 +40,7 @@ class _SampleSource(Settings):
 
 
 def _column(path: Path, column: str | int | None, name: str) -> Any:
-    """Without `column`, it is the only one, or the one named as the input is."""
+    """An input's samples from a table. The default column is the only one, or has the input's name."""
     table = read_table(path, [name if column is None else str(column)])
     if isinstance(column, int) and str(column) not in table and column <= len(table.names):
         column = table.names[column - 1]
@@ -63,20 +65,20 @@ def _samples(parameters: object, name: str, place: str, folder: Path) -> Samples
         raise BadInput(f"{place}: {error}") from None
 
 
-def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[str, Input], Fields]:
-    """A random field gives an input for each of its coefficients. Its files are relative to `folder`."""
+def _inputs_and_fields(section: object, place: str, folder: Path) -> tuple[dict[str, Input], Fields]:
+    """The scalar inputs and the random fields. Each coefficient of a random field is a scalar input."""
     declared: dict[str, Input | RandomField] = {}
-    if (count := len(table_at(table, place))) > MAX_DIMENSION:
+    if (count := len(table_at(section, place))) > MAX_DIMENSION:
         raise BadInput(f"{place}: there are {count:,} inputs, and the limit is {MAX_DIMENSION:,}")
-    for name, description in table_at(table, place).items():
+    for name, description in table_at(section, place).items():
         where = f"{place}.{name}"
         if not name.strip() or not name.isprintable():
             raise BadInput(f"{place}: {name!r} cannot be the name of an input")
         distribution, parameters = take(table_at(description, where), "distribution")
         if distribution is None:
-            with_known_keys(
-                parameters, ["distribution", *(k for k in parameters if "dist" not in k.lower())], where
-            )
+            # A key that looks like a misspelt "distribution" gets a suggestion.
+            others = [key for key in parameters if "dist" not in key.lower()]
+            with_known_keys(parameters, ["distribution", *others], where)
             raise BadInput(f"{where}: the key 'distribution' is missing")
         known = choose(distribution, (*distribution_names(), DISTRIBUTION), "distribution", where)
         if known == DISTRIBUTION:
@@ -93,7 +95,14 @@ def _inputs_and_fields(table: object, place: str, folder: Path) -> tuple[dict[st
 
 
 def read_inputs(parts: Mapping[str, Any], folder: Path, place: str, others: Iterable[str] = ()) -> Declared:
-    """From a table that has some of `INPUT_KEYS`. `others` are inputs that the model defines."""
+    """Read the inputs and their correlation.
+
+    Args:
+        parts: A section, of which only the `INPUT_KEYS` are read.
+        folder: What file names are relative to.
+        place: Where the section is, which starts each error message.
+        others: Inputs that the model defines, which a correlation may name too.
+    """
     inputs, fields = _inputs_and_fields(parts.get("inputs", {}), f"{place}, inputs", folder)
     try:
         return Declared(inputs, fields, nested(pairs(parts.get("correlation"), [*inputs, *others])))
@@ -102,6 +111,6 @@ def read_inputs(parts: Mapping[str, Any], folder: Path, place: str, others: Iter
 
 
 def space_of(entry: ProblemEntry) -> InputSpace:
-    """Raises `ValueError` for inputs that cannot be expanded."""
-    inputs = {name: input_from(table).frozen() for name, table in entry.inputs.items()}
+    """The input space of a stored problem. Raises `ValueError` for inputs that cannot be expanded."""
+    inputs = {name: input_from(description).frozen() for name, description in entry.inputs.items()}
     return InputSpace(inputs, entry.correlation)

@@ -13,30 +13,35 @@ TABLE = "table"
 
 
 def digest(*parts: object) -> str:
+    """A storage key: 16 hexadecimal digits of a hash of the parts, which must be fit for JSON."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def titled(label: str, settings: dict[str, Any]) -> str:
-    shown = (
-        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
-        for key, value in settings.items()
-    )
+    """A label followed by its settings, as in "omp degree=3"."""
+    shown = (f"{key}={value:{'g' if isinstance(value, float) else ''}}" for key, value in settings.items())
     return " ".join([label, *shown])
 
 
 @dataclass(frozen=True)
 class ProblemEntry:
+    """One problem of a study, described without its code."""
+
     label: str
     parameters: dict[str, Any]
+    """The parameters of a built-in problem."""
     inputs: dict[str, dict[str, Any]]
+    """Each input's distribution, as `Input.describe` gives it."""
     fingerprint: dict[str, str]
+    """All that can change the model's outputs, as `Model.fingerprint` gives it."""
     references: dict[str, dict[str, Any]]
+    """Known statistics, by output."""
     correlation: dict[str, Any] = field(default_factory=dict)
     """As `solvers.inputs.declared_correlation.nested` gives it."""
 
     @cached_property
     def key(self) -> str:
-        """Runs are shared by all that has this key, and by nothing else."""
+        """The storage key. Two problems share their runs if, and only if, their keys are equal."""
         return digest(self.fingerprint, list(self.inputs.items()), *filter(None, [self.correlation]))
 
     @property
@@ -44,8 +49,10 @@ class ProblemEntry:
         return titled(self.label, self.parameters)
 
     def changes_since(self, old: ProblemEntry) -> list[str]:
+        """Phrases that say what differs from an older entry with another key."""
+
         def parts(entry: ProblemEntry) -> dict[str, object]:
-            inputs = {f"input {name}": table for name, table in entry.inputs.items()}
+            inputs = {f"input {name}": one for name, one in entry.inputs.items()}
             correlation = {"the correlation": entry.correlation} if entry.correlation else {}
             return {**entry.fingerprint, **inputs, **correlation}
 
@@ -60,14 +67,17 @@ class ProblemEntry:
 
 @dataclass(frozen=True)
 class SolverEntry:
+    """One solver of a study, with one value for each of its settings."""
+
     label: str
     method: str
     version: int
     settings: dict[str, Any]
-    """All of them, defaults included."""
+    """Every setting, defaults included."""
     given: list[str]
     """The settings that the study file names."""
     seeded: bool
+    """Whether the result depends on the design and the seed. If not, a problem needs only one cell."""
 
     @cached_property
     def key(self) -> str:
@@ -79,7 +89,7 @@ class SolverEntry:
 
 
 class GroupId(NamedTuple):
-    """The cells of a group share one stream of points."""
+    """A group: the cells with the same problem key, design and seed, which share their points and runs."""
 
     problem: str
     design: str
@@ -91,6 +101,8 @@ class GroupId(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """One solver setting on one problem, with one design and seed."""
+
     key: str
     problem: ProblemEntry
     solver: SolverEntry
@@ -103,6 +115,8 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """The problems, solvers, designs and seeds of a study, and its number of validation runs per problem."""
+
     problems: list[ProblemEntry]
     solvers: list[SolverEntry]
     designs: list[str]
@@ -116,7 +130,7 @@ class Plan:
                 yield Cell(digest(*group, solver.key, self.validation), problem, solver, group)
 
     def groups(self, shard: int = 0, shards: int = 1) -> dict[GroupId, list[Cell]]:
-        """One shard's groups. Dealing them in turn gives each shard its share of every problem."""
+        """The groups of one shard, with their cells. Dealt in turn, so that each problem is shared out."""
         groups: dict[GroupId, dict[str, Cell]] = {}
         for cell in self.cells():
             groups.setdefault(cell.group, {}).setdefault(cell.key, cell)

@@ -1,4 +1,4 @@
-"""A study file's [[problem]] table."""
+"""A study file's [[problem]] section."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -22,7 +22,7 @@ _KEYS = ("name", "label", "model", *INPUT_KEYS, "reference")
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A problem that is ready to run."""
+    """A problem that is ready to run: its storage key, title, model and input space."""
 
     key: str
     title: str
@@ -30,8 +30,9 @@ class Subject:
     space: InputSpace
 
 
-def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
-    parts = with_known_keys(table, _KEYS, place)
+def _own_problem(section: Mapping[str, Any], folder: Path, place: str) -> Problem:
+    """A problem with the user's own model and inputs."""
+    parts = with_known_keys(section, _KEYS, place)
     where = f"{place}, model"
     if not isinstance(parts.get("model"), Mapping):
         raise BadInput(f'{place}: it needs a model, such as model.python = "model.py:function"')
@@ -51,29 +52,30 @@ def _own_problem(table: Mapping[str, Any], folder: Path, place: str) -> Problem:
         example = 'inputs.width = { distribution = "normal", mean = 1, std = 0.1 }'
         raise BadInput(f"{place}: it needs inputs, such as {example}")
     if not fields.settings:
-        return Problem(inputs, settings.build(list(inputs), folder), correlation=declared.correlation)
-    if not isinstance(settings, PythonSettings):
+        model = settings.build(list(inputs), folder)
+    elif isinstance(settings, PythonSettings):
+        model = FileModel(settings, list(inputs), folder, fields)
+    else:
         raise BadInput(
             f"{place}, inputs.{min(fields.settings)}: only a Python model can receive a random field. Use "
-            "model.python, with a function that writes the field and starts the program"
+            "model.python, with a function that writes the random field and starts the program"
         )
-    return Problem(
-        inputs, FileModel(settings, list(inputs), folder, fields), correlation=declared.correlation
-    )
+    return Problem(inputs, model, correlation=declared.correlation)
 
 
 def _problems(
-    name: Any, table: dict[str, Any], folder: Path, place: str
+    name: Any, section: dict[str, Any], folder: Path, place: str
 ) -> Iterator[tuple[str, dict[str, Any], Problem]]:
-    if {"model", "inputs"} & {key.lower() for key in table}:
-        yield "problem" if name is None else str(name), {}, _own_problem(table, folder, place)
+    """The name, the parameters and the problem, for each problem that a section sweeps over."""
+    if {"model", "inputs"} & {key.lower() for key in section}:
+        yield "problem" if name is None else str(name), {}, _own_problem(section, folder, place)
         return
     if name is None:
-        with_known_keys(table, (*_KEYS, "dimension"), place)
+        with_known_keys(section, (*_KEYS, "dimension"), place)
         raise BadInput(f"{place}: it needs the name of a built-in problem, or a model and inputs")
     for one in name if isinstance(name, list) and name else [name]:
         known = choose(one, catalog.BUILT_IN, "built-in problem", place)
-        for settings in sweep(catalog.built_in(known), table, place):
+        for settings in sweep(catalog.built_in(known), section, place):
             yield known, settings.model_dump(mode="json", exclude_none=True), settings.build()
 
 
@@ -85,33 +87,33 @@ class _Reference(Settings):
     source: str = "the study file"
 
 
-def _references(table: object, place: str) -> dict[str, Reference]:
+def _references(section: object, place: str) -> dict[str, Reference]:
     """`reference.OUTPUT = { mean = ..., std = ... }`: known values to measure errors against."""
     return {
         output: Reference(**build(_Reference, values, f"{place}.{output}").model_dump())
-        for output, values in table_at(table or {}, place).items()
+        for output, values in table_at(section or {}, place).items()
     }
 
 
-def read_problem(table: object, folder: Path, place: str) -> Iterator[tuple[ProblemEntry, Subject]]:
-    name, rest = take(table_at(table, place), "name")
+def read_problem(section: object, folder: Path, place: str) -> Iterator[tuple[ProblemEntry, Subject]]:
+    """Each problem of a [[problem]] section, as it is stored and as it is run.
+
+    Args:
+        section: The parsed section. Lists in it make a sweep.
+        folder: What file names are relative to.
+        place: Where the section is, which starts each error message.
+    """
+    name, rest = take(table_at(section, place), "name")
     label, rest = take(rest, "label")
     references, rest = take(rest, "reference")
     place = f"{place} ({label or name})" if isinstance(label or name, str) else place
     references = _references(references, f"{place}, reference")
     try:
-        for known, parameters, problem in _problems(name, rest, folder, place):
-            entry = ProblemEntry(
-                str(label or known),
-                parameters,
-                {name: one.describe() for name, one in problem.inputs.items()},
-                problem.model.fingerprint(),
-                {
-                    output: asdict(reference)
-                    for output, reference in {**problem.references, **references}.items()
-                },
-                problem.correlation,
-            )
+        for title, parameters, problem in _problems(name, rest, folder, place):
+            inputs = {name: one.describe() for name, one in problem.inputs.items()}
+            known = {output: asdict(one) for output, one in {**problem.references, **references}.items()}
+            fingerprint, correlation = problem.model.fingerprint(), problem.correlation
+            entry = ProblemEntry(str(label or title), parameters, inputs, fingerprint, known, correlation)
             yield entry, Subject(entry.key, entry.title, problem.model, _space(problem, place))
     except (ModelError, OSError) as error:
         raise BadInput(f"{place}: {error}") from None

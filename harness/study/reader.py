@@ -1,8 +1,9 @@
 """Reading a study file, and checking all of it before any model runs."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -35,50 +36,51 @@ class _StudyFile(Settings):
 
 @dataclass(frozen=True)
 class Study:
+    """A checked study file: its text, its plan, and the objects that run it."""
+
     path: Path
     text: str
     plan: Plan
     subjects: dict[str, Subject]
+    """By the problem's key."""
     solvers: dict[str, Solver]
-    """Both by their entry's key."""
+    """By the solver's key."""
     obstacles: dict[tuple[str, str], str]
     """Why a solver cannot work on a problem, by the keys of the problem and the solver."""
     slurm: SlurmSettings
 
 
-def _tables(value: object, name: str, path: Path) -> Iterator[tuple[object, str]]:
-    tables = value if isinstance(value, list) else [value]
-    for number, table in enumerate(tables, 1):
-        yield table, f"{path}, [[{name}]]" + (f" {number}" if len(tables) > 1 else "")
+def _sections(value: object, name: str, path: Path) -> Iterator[tuple[object, str]]:
+    """Each [[name]] section, with its place for error messages."""
+    sections = value if isinstance(value, list) else [value]
+    for number, section in enumerate(sections, 1):
+        yield section, f"{path}, [[{name}]]" + (f" {number}" if len(sections) > 1 else "")
 
 
-def read_solver(table: object, place: str) -> Iterator[tuple[SolverEntry, Solver]]:
-    name, rest = take(table_at(table, place), "name")
+def read_solver(section: object, place: str) -> Iterator[tuple[SolverEntry, Solver]]:
+    """Each solver of a [[solver]] section, as it is stored and as it is run. Lists make a sweep."""
+    name, rest = take(table_at(section, place), "name")
     label, rest = take(rest, "label")
     for one in name if isinstance(name, list) and name else [DEFAULT_SOLVER if name is None else name]:
         method = choose(one, SOLVERS, "solver", place)
         for solver in sweep(solver_type(method), rest, f"{place} ({label or method})"):
             settings = solver.model_dump(mode="json")
-            given = [
-                key for key, value in settings.items() if key in solver.model_fields_set and value is not None
-            ]
-            yield (
-                SolverEntry(str(label or method), method, solver.version, settings, given, solver.seeded),
-                solver,
-            )
+            given = [key for key in settings if key in solver.model_fields_set and settings[key] is not None]
+            entry = SolverEntry(str(label or method), method, solver.version, settings, given, solver.seeded)
+            yield entry, solver
 
 
-def _read_solvers(tables: object, path: Path) -> list[tuple[SolverEntry, Solver]]:
-    found = (pair for table, place in _tables(tables, "solver", path) for pair in read_solver(table, place))
+def _read_solvers(sections: object, path: Path) -> list[tuple[SolverEntry, Solver]]:
+    found = chain.from_iterable(starmap(read_solver, _sections(sections, "solver", path)))
     if len(solvers := list(islice(found, MAX_SWEEP + 1))) > MAX_SWEEP:
         raise BadInput(f"{path} has over {MAX_SWEEP:,} solver settings, which is the limit. Split the study")
     return solvers
 
 
-def _read_problems(tables: object, validation: int, path: Path) -> Iterator[tuple[ProblemEntry, Subject]]:
+def _read_problems(sections: object, validation: int, path: Path) -> Iterator[tuple[ProblemEntry, Subject]]:
     inputs = 0
-    for table, place in _tables(tables, "problem", path):
-        for entry, subject in read_problem(table, path.resolve().parent, place):
+    for section, place in _sections(sections, "problem", path):
+        for entry, subject in read_problem(section, path.resolve().parent, place):
             if (inputs := inputs + len(entry.inputs)) > MAX_INPUTS_IN_ALL:
                 raise BadInput(
                     f"{place}: the problems have over {MAX_INPUTS_IN_ALL:,} inputs in all, which is the "
@@ -101,13 +103,21 @@ def _distinct_problems(found: list[tuple[ProblemEntry, Subject]], path: Path) ->
 
 
 def read_study(path: Path) -> Study:
+    """Read and check a study file. No model is run.
+
+    Raises:
+        BadInput: The file has a mistake, or none of its solvers can work on any of its problems.
+    """
     text, data = read_toml(path)
     try:
         top = build(_StudyFile, data, "")
     except BadInput as error:
-        raise BadInput(f"{path}{', ' * str(error).startswith('.')}{str(error).removeprefix('.')}") from None
+        # With an empty place, the message starts with ".key: " or with ": ".
+        raise BadInput(str(path) + re.sub(r"^\.", ", ", str(error))) from None
     if not top.problem:
-        raise BadInput(f'{path} has no [[problem]] table. The least is [[problem]] and name = "ishigami"')
+        raise BadInput(
+            f'{path} has no [[problem]] section. The shortest is [[problem]] and name = "ishigami"'
+        )
     names = [top.design] if isinstance(top.design, str) else top.design
     designs = list(dict.fromkeys(choose(name, DESIGNS, "design", f"{path}, design") for name in names))
     seeds = range(min(top.seeds, 10**18)) if isinstance(top.seeds, int) else list(dict.fromkeys(top.seeds))
@@ -134,9 +144,8 @@ def read_study(path: Path) -> Study:
         if (reason := obstacle(subject, solver))
     }
     if len(obstacles) == len(subjects) * len(by_key):
-        reason = obstacles[problem_entries[0].key, solver_entries[0].key]
-        raise BadInput(
-            f"{path}: {solver_entries[0].title} cannot run on {problem_entries[0].title}: {reason}"
-        )
+        problem, solver = problem_entries[0], solver_entries[0]
+        reason = obstacles[problem.key, solver.key]
+        raise BadInput(f"{path}: {solver.title} cannot run on {problem.title}: {reason}")
     plan = Plan(problem_entries, solver_entries, designs, list(seeds), top.validation)
     return Study(path, text, plan, subjects, by_key, obstacles, top.slurm)

@@ -1,12 +1,12 @@
-"""From a table of settings to a checked object, with errors that name the key and the nearest valid one."""
+"""From a section of settings to a checked object, with errors that name the key and the nearest valid one."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from itertools import product
 from math import prod
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_origin
 
 from pydantic import AliasChoices, BaseModel, ValidationError
 
@@ -17,84 +17,89 @@ MAX_SWEEP = 100_000
 _UNION_MEMBER = re.compile(r"(constrained-)?(int|float|str|bool)|.*\[.*")
 
 
-def _unknown(what: str, given: object, known: Collection[str], place: str) -> BadInput:
-    if what == "key" and given in ("seeds", "design", "validation"):
-        # TOML gives a key to the last table above it, which is easily missed.
-        return BadInput(f"{place}: {given!r} belongs at the top of the file, above the first table")
-    hint = did_you_mean(str(given)[:200], known)
-    listed = f" The choices are {', '.join(list(known)[:30])}{', …' * (len(known) > 30)}." if known else ""
-    return BadInput(f"{place}: unknown {what} {given!r:.200}.{hint}{listed}")
+def _bare(word: object) -> str:
+    return re.sub("[ _-]", "", str(word).lower())
 
 
 def choose(given: object, known: Collection[str], what: str, place: str) -> str:
-    """The known word that `given` is, whatever its letter case, spaces and hyphens."""
+    """The known word that the user means, whatever its letter case, spaces, hyphens and underscores.
 
-    def bare(word: object) -> str:
-        return "".join(letter for letter in str(word).lower() if letter not in " -_")
+    Args:
+        given: What the user wrote.
+        known: The valid words.
+        what: The kind of word, such as "solver", for the error message.
+        place: Where the user wrote it, which starts the error message.
 
-    if isinstance(given, str):
-        for word in [given] if given in known else [word for word in known if bare(word) == bare(given)]:
-            return word
-    raise _unknown(what, given, known, place)
+    Raises:
+        BadInput: No word matches. The message suggests the nearest, and lists the choices.
+    """
+    if isinstance(given, str) and given in known:
+        return given
+    if isinstance(given, str) and (matches := [word for word in known if _bare(word) == _bare(given)]):
+        return matches[0]
+    if what == "key" and given in ("seeds", "design", "validation"):
+        # TOML puts a key in the last section above it, which is easily missed.
+        raise BadInput(f"{place}: {given!r} belongs at the top of the file, above the first section")
+    shown = [*list(known)[:30], "…"] if len(known) > 30 else known
+    choices = f" The choices are {', '.join(shown)}." if known else ""
+    raise BadInput(f"{place}: unknown {what} {given!r:.200}.{did_you_mean(str(given)[:200], known)}{choices}")
 
 
 def table_at(value: object, place: str) -> Mapping[str, Any]:
+    """The value, which must be a section of keys and values."""
     if not isinstance(value, Mapping):
-        raise BadInput(f"{place}: expected a table of keys and values, not {value!r:.200}")
+        raise BadInput(f"{place}: expected a section of keys and values, not {value!r:.200}")
     return value
 
 
-def with_known_keys(table: object, known: Collection[str], place: str) -> dict[str, Any]:
+def with_known_keys(section: object, known: Collection[str], place: str) -> dict[str, Any]:
+    """The section with each key in its `known` spelling. An unknown or repeated key is a `BadInput`."""
     spelled: dict[str, Any] = {}
-    for key, value in table_at(table, place).items():
+    for key, value in table_at(section, place).items():
         if (name := choose(key, known, "key", place)) in spelled:
             raise BadInput(f"{place}: {name!r} is given twice")
         spelled[name] = value
     return spelled
 
 
-def take(table: Mapping[str, Any], key: str) -> tuple[Any, dict[str, Any]]:
-    """The value under a key in any letter case, or None; and the rest of the table."""
-    found = [given for given in table if given.lower() == key][:1]
-    return table[found[0]] if found else None, {k: v for k, v in table.items() if k not in found}
+def take(section: Mapping[str, Any], key: str) -> tuple[Any, dict[str, Any]]:
+    """The value under a key in any letter case, or None; and the rest of the section."""
+    found = [given for given in section if given.lower() == key][:1]
+    return section[found[0]] if found else None, {k: v for k, v in section.items() if k not in found}
 
 
 @cache
 def field_types(kind: type[BaseModel]) -> dict[str, Any]:
+    """The annotation of each key that a pydantic model accepts, under each of its aliases."""
     types: dict[str, Any] = {}
     for name, field in kind.model_fields.items():
         alias = field.validation_alias or name
-        types |= dict.fromkeys(
-            map(str, alias.choices if isinstance(alias, AliasChoices) else [alias]), field.annotation
-        )
+        for key in alias.choices if isinstance(alias, AliasChoices) else [alias]:
+            types[str(key)] = field.annotation
     return types
 
 
-def _options(annotation: Any) -> Iterator[Any]:
+def _options(annotation: Any) -> list[Any]:
+    """The types that an annotation allows, apart from None, with aliases and unions opened."""
+    if isinstance(annotation, TypeAliasType):
+        return _options(annotation.__value__)
     if get_origin(annotation) is Annotated:
-        yield from _options(get_args(annotation)[0])
-    elif get_origin(annotation) in (Union, UnionType):
-        for option in get_args(annotation):
-            yield from _options(option)
-    elif annotation is not NoneType:
-        yield annotation
+        return _options(get_args(annotation)[0])
+    if get_origin(annotation) is Union:
+        return [option for member in get_args(annotation) for option in _options(member)]
+    return [] if annotation is NoneType else [annotation]
 
 
 def _spelled(annotation: Any, value: Any, place: str) -> Any:
-    """The value with keys and keywords in their own spelling, all the way down."""
-    options = list(_options(annotation))
+    """The value with its keys and keywords spelled as the annotation has them, at every depth."""
+    options = _options(annotation)
     if isinstance(value, bool) and set(options) <= {int, float}:
         raise BadInput(f"{place}: expected a number, not {str(value).lower()}")
     for option in options:
         origin, arguments = get_origin(option), get_args(option)
         if isinstance(value, Mapping) and origin is dict:
             return {key: _spelled(arguments[1], item, f"{place}.{key}") for key, item in value.items()}
-        if (
-            isinstance(value, Mapping)
-            and origin is None
-            and isinstance(option, type)
-            and issubclass(option, BaseModel)
-        ):
+        if isinstance(value, Mapping) and isinstance(option, type) and issubclass(option, BaseModel):
             types = field_types(option)
             items = with_known_keys(value, types, place).items()
             return {key: _spelled(types[key], item, f"{place}.{key}") for key, item in items}
@@ -105,30 +110,37 @@ def _spelled(annotation: Any, value: Any, place: str) -> Any:
     return value
 
 
-def build[Checked: BaseModel](kind: type[Checked], table: object, place: str) -> Checked:
+def _explained(errors: ValidationError, place: str) -> str:
+    """One sentence on the first key that pydantic refused."""
+    # Each member of a union has its own error, under its own name. The deepest is the closest match.
+    first = errors.errors()[0]["loc"][:1]
+    error = max((one for one in errors.errors() if one["loc"][:1] == first), key=lambda one: len(one["loc"]))
+    keys = [str(key) for key in error["loc"] if not _UNION_MEMBER.fullmatch(str(key))]
+    if error["type"] == "missing":
+        return f"{'.'.join([place, *keys[:-1]])}: the key {keys[-1]!r} is missing"
+    if error["type"] == "value_error":
+        return f"{'.'.join([place, *keys])}: {error['ctx']['error']}"
+    rule = error["msg"].removeprefix("Input ").split(", unable")[0]
+    return f"{'.'.join([place, *keys])}: {rule}, not {error['input']!r:.200}"
+
+
+def build[Checked: BaseModel](kind: type[Checked], section: object, place: str) -> Checked:
+    """A section as an instance of a pydantic model, with keys and keywords matched as by `choose`.
+
+    Raises:
+        BadInput: A key is unknown or missing, or a value is invalid. The message starts with `place`.
+    """
     try:
-        return kind.model_validate(_spelled(kind, table_at(table, place), place))
+        return kind.model_validate(_spelled(kind, table_at(section, place), place))
     except ValidationError as errors:
-        # Each member of a union has its own error, under its own name. The deepest came nearest.
-        first = errors.errors()[0]["loc"][:1]
-        error = max(
-            (one for one in errors.errors() if one["loc"][:1] == first), key=lambda one: len(one["loc"])
-        )
-        keys = [str(key) for key in error["loc"] if not _UNION_MEMBER.fullmatch(str(key))]
-        if error["type"] == "missing":
-            raise BadInput(f"{'.'.join([place, *keys[:-1]])}: the key {keys[-1]!r} is missing") from None
-        if error["type"] == "value_error":
-            cause = str(error["ctx"]["error"])
-        else:
-            cause = f"{error['msg'].removeprefix('Input ').split(', unable')[0]}, not {error['input']!r:.200}"
-        raise BadInput(f"{'.'.join([place, *keys])}: {cause}") from None
+        raise BadInput(_explained(errors, place)) from None
 
 
-def sweep[Checked: BaseModel](kind: type[Checked], table: Mapping[str, Any], place: str) -> Iterator[Checked]:
+def sweep[Checked: BaseModel](kind: type[Checked], section: object, place: str) -> Iterator[Checked]:
     """One object for each combination of the lists given to keys that take a single value."""
     types = field_types(kind)
     choices = {}
-    for key, value in with_known_keys(table, types, place).items():
+    for key, value in with_known_keys(section, types, place).items():
         takes_list = any(get_origin(option) in (list, tuple) for option in _options(types[key]))
         choices[key] = value if isinstance(value, list) and not takes_list else [value]
         if not choices[key]:

@@ -1,4 +1,4 @@
-"""A study file's [slurm] table: the site's options for `pce submit`."""
+"""A study file's [slurm] section: the site's options for `pce submit`."""
 
 import re
 import shlex
@@ -18,11 +18,11 @@ def _one_line(text: str) -> str:
     return text
 
 
-Line = Annotated[str, AfterValidator(_one_line)]
+type Line = Annotated[str, AfterValidator(_one_line)]
 
 
 def seconds_in(time: str) -> int:
-    """The forms that sbatch documents: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S."""
+    """The seconds in a time of a form that sbatch documents: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
     if not (match := _TIME.fullmatch(time)):
         raise ValueError(f'time must look like "02:00:00" or "1-12", not {time!r}')
     days, first, second, third = (int(part or 0) for part in match.groups())
@@ -33,8 +33,9 @@ def seconds_in(time: str) -> int:
 
 class SlurmSettings(Settings):
     ranks: PositiveInt | None = None
-    """Of the MPI job, or of each array task."""
+    """MPI ranks of the job, or of each array task."""
     array: PositiveInt | None = None
+    """How many array tasks share the study."""
     partition: Line | None = None
     account: Line | None = None
     time: Line | PositiveInt | None = None
@@ -60,5 +61,6 @@ class SlurmSettings(Settings):
 
     @property
     def drain_seconds(self) -> int:
+        """`drain`, or else a tenth of the wall time: at least a minute, but no more than half of it."""
         wall = self.wall_seconds
         return self.drain or (min(max(wall // 10, 60), wall // 2, 65535) if wall else 300)

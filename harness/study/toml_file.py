@@ -11,10 +11,10 @@ MAX_FILE_BYTES = 5_000_000
 MAX_DEPTH = 32
 # tomllib's time and memory grow with the square of a dotted key's length.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){100}""")
-_TOO_DEEP = f"lists or tables are nested more than {MAX_DEPTH} deep"
+_TOO_DEEP = f"lists or sections are nested more than {MAX_DEPTH} deep"
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
@@ -27,16 +27,17 @@ def _text(path: Path) -> str:
     return text
 
 
-def _check(value: object, path: Path, keys: tuple[str, ...] = (), depth: int = 0) -> None:
+def _check_limits(value: object, path: Path, keys: tuple[str, ...] = (), depth: int = 0) -> None:
+    """Refuse values that are valid TOML but would break later code. `keys` lead to the value."""
     fault = None
     if depth > MAX_DEPTH:
         fault = _TOO_DEEP
     elif isinstance(value, dict):
         for key, item in value.items():
-            _check(item, path, (*keys, key), depth + 1)
+            _check_limits(item, path, (*keys, key), depth + 1)
     elif isinstance(value, list):
         for item in value:
-            _check(item, path, keys, depth + 1)
+            _check_limits(item, path, keys, depth + 1)
     elif isinstance(value, int) and value.bit_length() > 1000:
         fault = "the number is too large"
     elif isinstance(value, str) and "\0" in value:
@@ -46,7 +47,8 @@ def _check(value: object, path: Path, keys: tuple[str, ...] = (), depth: int = 0
 
 
 def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
-    text = _text(path)
+    """The text of a TOML file, and its parsed contents. Any fault in the file is a `BadInput`."""
+    text = _read_text(path)
     if _ENDLESS_KEY.search(text):
         raise BadInput(f"{path}: {_TOO_DEEP}")
     try:
@@ -58,5 +60,5 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
         number = re.search(r"at line (\d+)", str(error))
         line = "\n  " + ascii(text.split("\n")[int(number[1]) - 1][:200])[1:-1] if number else ""
         raise BadInput(f"{path} is not valid TOML: {str(error).partition('; use sys.')[0]}{line}") from None
-    _check(data, path)
+    _check_limits(data, path)
     return text, data

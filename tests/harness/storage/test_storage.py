@@ -43,7 +43,7 @@ def test_the_documented_example_reads_a_file_with_plain_h5py(tmp_path, monkeypat
 
 
 def test_a_file_of_format_version_1_opens_whole(tmp_path):
-    shutil.copy(ROOT / "tests/harness/format_1.h5", tmp_path / "results.h5")
+    shutil.copy(ROOT / "tests/harness/storage/format_1.h5", tmp_path / "results.h5")
     table, records = harness.load(tmp_path), Store(tmp_path).read()
     omp, monte_carlo = table.to_dict("records")
     assert (omp["mean"], omp["std"], omp["terms"]) == pytest.approx((1, 5**0.5, 3))

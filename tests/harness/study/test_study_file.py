@@ -1,11 +1,14 @@
 import subprocess
 import sys
+from typing import Literal
 
 import numpy as np
 import pytest
 
 import harness
 from harness.study.reader import read_study
+from harness.study.settings import sweep
+from problems.model import Settings
 from support import ROOT, pce, records, write
 
 BEAM = '[[problem]]\nname = "beam"\n'
@@ -115,6 +118,18 @@ def test_letter_case_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
     assert read_study(tmp_path / "study.toml").plan == clean
 
 
+def test_spelling_and_sweeps_see_through_type_aliases():
+    type Rule = Literal["gauss", "clenshaw_curtis"]
+    type Levels = list[int] | None
+
+    class Grid(Settings):
+        rule: Rule
+        levels: Levels = None
+
+    grids = sweep(Grid, {"Rule": ["Gauss", "Clenshaw-Curtis"], "levels": [1, 2]}, "grid")
+    assert [(grid.rule, grid.levels) for grid in grids] == [("gauss", [1, 2]), ("clenshaw_curtis", [1, 2])]
+
+
 def test_lists_make_a_cartesian_product_and_the_json_has_every_field(tmp_path):
     text = (
         BEAM
@@ -176,6 +191,6 @@ def test_list():
 
 
 def test_help_imports_no_numerical_library():
-    script = "import sys, harness.cli; harness.cli.application()\n"
+    script = "import sys, harness.cli.application as cli; cli.application()\n"
     script += "print({'numpy', 'h5py', 'pandas'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
