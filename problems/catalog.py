@@ -4,15 +4,14 @@ from pkgutil import resolve_name
 
 from problems.benchmarks import BENCHMARKS
 from problems.flows import FLOWS
-from problems.model import ModelSettings
-from problems.problem import BuiltIn
+from problems.problem import BuiltIn, ModelSettings
 
 BUILT_IN = {**BENCHMARKS, **FLOWS}
 
 MODEL_KINDS = {
     "python": "problems.python.model:PythonSettings",
     "command": "problems.external.command_model:CommandSettings",
-    "openfoam": "problems.openfoam.settings:OpenFoamSettings",
+    "openfoam": "problems.openfoam.model:OpenFoamSettings",
 }
 """By the key of the `model` table that selects the kind."""
 

@@ -2,19 +2,16 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-if TYPE_CHECKING:
-    from problems.inputs.distributions import Input
-
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 
 
 class Settings(BaseModel):
@@ -29,6 +26,12 @@ class ModelError(ValueError):
 
 class RunFailed(Exception):
     """One run gave no result. The message is stored as its reason, and its first line is the summary."""
+
+
+class HasMedian(Protocol):
+    """All that a model may ask of an input's distribution."""
+
+    def median(self) -> float: ...
 
 
 class Model(ABC):
@@ -51,7 +54,7 @@ class Model(ABC):
     warm_starts: bool = False
     """Whether runs start from the nominal solution, which makes the nominal run unlike the others."""
 
-    def set_inputs(self, inputs: Mapping[str, Input]) -> None:  # noqa: B027
+    def set_inputs(self, inputs: Mapping[str, HasMedian]) -> None:  # noqa: B027
         """Learn the distributions of the inputs. `Problem` calls this."""
 
     @abstractmethod
@@ -77,19 +80,7 @@ class Model(ABC):
         """
 
 
-class ModelSettings(Settings):
-    """The `model` table of a user's problem. Each kind of model has a subclass."""
-
-    def own_inputs(self) -> dict[str, Input]:
-        """The inputs that this table defines, which follow the study's own."""
-        return {}
-
-    @abstractmethod
-    def build(self, names: Sequence[str], folder: Path) -> Model:
-        """Check all that can be checked without a run. Paths are relative to `folder`."""
-
-
-def nominal_point(inputs: Mapping[str, Input]) -> Array:
+def nominal_point(inputs: Mapping[str, HasMedian]) -> Array:
     """The medians, which every distribution has."""
     return np.array([one.median() for one in inputs.values()])
 

@@ -2,8 +2,9 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
 from problems.inputs.distributions import Input
@@ -33,6 +34,26 @@ class Problem:
 
     def __post_init__(self) -> None:
         self.model.set_inputs(self.inputs)
+
+
+class ModelSettings(Settings):
+    """The `model` section of a user's problem. Each kind of model has a subclass."""
+
+    def own_inputs(self) -> dict[str, Input]:
+        """The inputs that this section defines, such as a morphing box's. They follow the study's own."""
+        return {}
+
+    @abstractmethod
+    def build(self, names: Sequence[str], folder: Path) -> Model:
+        """Make the model, and check all that can be checked without a run.
+
+        Args:
+            names: The names of all inputs, in the order of a point's values.
+            folder: The study file's folder, to which paths are relative.
+
+        Raises:
+            ModelError: If the model could not run at any point.
+        """
 
 
 class BuiltIn(Settings):

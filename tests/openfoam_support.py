@@ -12,7 +12,7 @@ from harness.cli.starter import STARTERS
 from problems.inputs.distributions import Normal
 from problems.model import ModelError, nominal_point
 from problems.openfoam.installation import VARIABLE, find_installation
-from problems.openfoam.settings import OpenFoamSettings
+from problems.openfoam.model import OpenFoamSettings
 from problems.problem import Problem
 from support import require
 

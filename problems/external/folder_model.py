@@ -17,7 +17,8 @@ from problems.external.placeholders import fill_text, used_inputs
 from problems.external.process import Drained, Flooded, Job, start_supervisor
 from problems.external.programs import Programs
 from problems.external.template import Template
-from problems.model import Array, Model, ModelError, ModelSettings, RunFailed, Settings, listed_files
+from problems.model import Array, Model, ModelError, RunFailed, Settings, listed_files
+from problems.problem import ModelSettings
 
 Values = Mapping[str, float]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from problems.inputs.distributions import Input
-from problems.openfoam.settings import OpenFoamSettings
+from problems.openfoam.model import OpenFoamSettings
 from problems.problem import BuiltIn, Problem, Reference
 
 CASES = Path(__file__).with_name("cases")

@@ -10,8 +10,7 @@ from problems.external.outputs import Outputs, check_names
 from problems.external.placeholders import fill
 from problems.external.process import Job, log_tails
 from problems.external.template import copy_contents
-from problems.inputs.distributions import Input
-from problems.model import Array, ModelError, RunFailed, nominal_point
+from problems.model import Array, HasMedian, Model, ModelError, RunFailed, nominal_point
 from problems.openfoam import warm_start
 from problems.openfoam.case import MESH, Case, time_folders
 from problems.openfoam.entries import set_entries
@@ -21,7 +20,7 @@ from problems.openfoam.logs import Solve
 from problems.openfoam.mesh import Mesh, write_points
 from problems.openfoam.morphed_mesh import MorphedMesh
 from problems.openfoam.procedure import Procedure
-from problems.openfoam.settings import OpenFoamSettings
+from problems.openfoam.settings import CaseSettings
 from problems.openfoam.steps import check_cells, mesh_stamp, run_step
 from problems.tables.numbers import Unreadable
 
@@ -31,8 +30,15 @@ _SHARED_TIMEOUTS, _LEAST_SHARED_SECONDS = 20, 60
 _loaded: dict[Path, MorphedMesh] = {}
 
 
+class OpenFoamSettings(CaseSettings):
+    """The `model` section that has the key `openfoam`."""
+
+    def build(self, names: Sequence[str], folder: Path) -> Model:
+        return OpenFoamModel(self, names, folder)
+
+
 class OpenFoamModel(FolderModel):
-    def __init__(self, settings: OpenFoamSettings, names: Sequence[str], folder: Path) -> None:
+    def __init__(self, settings: CaseSettings, names: Sequence[str], folder: Path) -> None:
         require_foamlib()
         chosen = settings.installation and folder_at(settings.installation, folder, "installation")
         self.installation = find_installation(chosen or None)
@@ -48,7 +54,7 @@ class OpenFoamModel(FolderModel):
         self._check_inputs_are_used(arguments, "model.steps", implicit=settings.own_inputs())
         self.warm_starts = self.procedure.warm_start
 
-    def set_inputs(self, inputs: Mapping[str, Input]) -> None:
+    def set_inputs(self, inputs: Mapping[str, HasMedian]) -> None:
         self.nominal = self.values_at(nominal_point(inputs))
 
     def fingerprint(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from problems.external.programs import Command, Programs
 from problems.model import ModelError, did_you_mean
 from problems.openfoam.case import Case
 from problems.openfoam.logs import CONVERGED
-from problems.openfoam.settings import OpenFoamSettings
+from problems.openfoam.settings import CaseSettings
 
 Steps = list[list[str]]
 
@@ -40,7 +40,7 @@ def _default_steps(case: Case) -> list[Command]:
     return [[case.application]]
 
 
-def _convergence(settings: OpenFoamSettings, case: Case) -> str | None:
+def _convergence(settings: CaseSettings, case: Case) -> str | None:
     if isinstance(settings.converged, str):
         return settings.converged
     if not (case.is_steady if settings.converged is None else settings.converged):
@@ -53,7 +53,7 @@ def _convergence(settings: OpenFoamSettings, case: Case) -> str | None:
     return CONVERGED
 
 
-def _check_functions(settings: OpenFoamSettings, case: Case, steps: Steps) -> None:
+def _check_functions(settings: CaseSettings, case: Case, steps: Steps) -> None:
     """OpenFOAM would solve to the end before a misspelt name showed."""
     words = set(re.findall(r"[\w-]+", " ".join([case.settings_text(), *map(" ".join, steps)])))
     for name, output in settings.outputs.items():
@@ -76,7 +76,7 @@ class Procedure:
     converged: str | None
 
     @classmethod
-    def of(cls, settings: OpenFoamSettings, case: Case, programs: Programs, names: Collection[str]) -> Self:
+    def of(cls, settings: CaseSettings, case: Case, programs: Programs, names: Collection[str]) -> Self:
         steps = _resolved(settings.steps or _default_steps(case), programs, "steps")
         mesh = _resolved(_default_mesh(case) if settings.mesh is None else settings.mesh, programs, "mesh")
         # Only now, since a step may have brought a file into the template.

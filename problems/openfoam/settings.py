@@ -1,7 +1,5 @@
 """The `model` table of an OpenFOAM case."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field, StrictBool, field_validator
@@ -10,12 +8,11 @@ from problems.external.folder_model import FolderSettings
 from problems.external.outputs import compiled
 from problems.external.programs import Command
 from problems.inputs.distributions import Input
-from problems.model import Model
 from problems.openfoam.function_objects import FunctionOutput
 from problems.openfoam.morphing import Box
 
 
-class OpenFoamSettings(FolderSettings):
+class CaseSettings(FolderSettings):
     openfoam: str
     """The case's folder."""
     outputs: dict[str, FunctionOutput] = Field(min_length=1)
@@ -42,8 +39,3 @@ class OpenFoamSettings(FolderSettings):
 
     def own_inputs(self) -> dict[str, Input]:
         return {key: one for name, box in self.morph.items() for key, one in box.inputs(name).items()}
-
-    def build(self, names: Sequence[str], folder: Path) -> Model:
-        from problems.openfoam.model import OpenFoamModel
-
-        return OpenFoamModel(self, names, folder)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import AliasChoices, Field, PositiveFloat
 
-from problems.model import Array, Model, ModelError, ModelSettings, file_digest, listed_files
+from problems.model import Array, Model, ModelError, file_digest, listed_files
+from problems.problem import ModelSettings
 from problems.python.local_modules import LocalModules
 
 if TYPE_CHECKING:
