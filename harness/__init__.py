@@ -1,28 +1,36 @@
-"""Running it: study files, scheduling, executors, storage, and the command line.
+"""Uncertainty quantification of expensive simulations. The names in `__all__` are the Python interface.
 
-`study` reads study files, `execution` runs their cells, and `slurm` sends them to a cluster. `user_tables`
-reads spreadsheets, `given_runs` checks runs that users bring, and `existing_runs` fits them. `storage` keeps
-the runs and results; `analysis`, `figures` and `report` show them, and `prediction` and `calibration` use
-their surrogates. `commands` has one file per `pce` command.
-The functions below are the Python interface.
+The packages form layers, and each imports only those below it:
+
+    cli                         the `pce` commands, and all that prints
+    api                         the public calls
+    report, figures, analysis   from stored results to data frames, plots and pages; beside them
+                                `slurm` (cluster jobs) and `user_data` (tables that users bring)
+    execution                   scheduling cells and runs, locally or under MPI
+    storage                     the results folder
+    study                       the study file and its plan
 """
 
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from harness.errors import BadInput, StudyFailed
 
 if TYPE_CHECKING:
+    from harness.api.calibration import calibrate
     from harness.api.fitting import fit
     from harness.api.propagation import propagate
     from harness.api.studies import load, run
     from harness.api.surrogates import load_surrogate, save_surrogate
-    from harness.calibration import calibrate
+    from solvers.fields.result import FieldResult
+    from solvers.result import Result
 
 __all__ = [
     "BadInput",
+    "FieldResult",
+    "Result",
     "StudyFailed",
     "calibrate",
     "fit",
@@ -35,24 +43,33 @@ __all__ = [
 
 # Imported on first use, so that `pce --help` loads no numerical library.
 _MODULES = {
-    "fit": "api.fitting",
-    "propagate": "api.propagation",
-    "run": "api.studies",
-    "load": "api.studies",
-    "load_surrogate": "api.surrogates",
-    "save_surrogate": "api.surrogates",
-    "calibrate": "calibration",
+    "FieldResult": "solvers.fields.result",
+    "Result": "solvers.result",
+    "calibrate": "harness.api.calibration",
+    "fit": "harness.api.fitting",
+    "load": "harness.api.studies",
+    "load_surrogate": "harness.api.surrogates",
+    "propagate": "harness.api.propagation",
+    "run": "harness.api.studies",
+    "save_surrogate": "harness.api.surrogates",
 }
 
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"harness.{_MODULES[name]}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'harness' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_MODULES[name]), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def _refuse_shadows() -> None:
+    """Fail clearly if a user's own problems.py or solvers.py would be imported in place of ours."""
     for name in ("problems", "solvers"):
         spec = find_spec(name)
         if (

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.analysis.abscissae import abscissae
 from harness.analysis.case import Axis, Case, StoredProblem
 from harness.analysis.goal import Goal
 from harness.analysis.sweeps import Setting, settings_of
@@ -17,6 +16,7 @@ from harness.storage.result_rows import Row, data_frame, result_rows
 from harness.storage.store import Store
 from harness.study.plan import TABLE, Cell
 from harness.study.settings import choose
+from solvers.fields.abscissae import abscissae
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,11 +74,11 @@ def command(
     if not (table or measured):
         raise BadInput("give a table of measurements, or --measured NAME=VALUE")
     values, levels = _measured(measured or []), _noise(noise or [])
+    from harness.api.calibration import infer
     from harness.api.surrogates import load_surrogates
-    from harness.calibration import page
-    from harness.calibration.inference import infer
     from harness.cli import terminal
     from harness.cli.report_console import print_blocks
+    from harness.report import calibration as page
 
     results = load_surrogates(source, problem, solver, fit_seed)
     if not (out or as_json):

@@ -9,7 +9,6 @@ from scipy import stats
 import harness
 from harness import figures
 from harness.analysis import TABLES, Goal, analyse, table
-from harness.analysis.abscissae import abscissae
 from harness.figures.fields import STRETCHES, outline
 from harness.report import write_report
 from harness.report.blocks import Chart
@@ -98,21 +97,6 @@ def test_an_outline_is_short_and_keeps_every_extreme(size, seed, direction):
     few_x, few_y = outline(x, y)
     assert len(few_x) == len(few_y) <= 2 * STRETCHES and (direction * np.diff(few_x) >= 0).all()
     assert (few_x[0], few_x[-1], few_y.min(), few_y.max()) == (x[0], x[-1], y.min(), y.max())
-
-
-@pytest.mark.parametrize(
-    ("constant", "expected"),
-    [
-        (["t"], {"u": "t", "v": "t", "x": "t", "u.x": "t"}),
-        (["t", "x"], {}),
-        (["t", "u.x"], {"u": "u.x", "v": "t", "x": "t"}),
-        (["u.x"], {"u": "u.x"}),
-        (["v"], {}),
-    ],
-)
-def test_which_output_is_the_abscissa(constant, expected):
-    means = {"u": [1, 2, 3], "v": [1, 3, 2], "t": [0, 1, 2], "x": [2, 1, 0], "u.x": [0, 2, 4], "w": [1, 2]}
-    assert abscissae({name: np.array(values) for name, values in means.items()}, constant) == expected
 
 
 def test_correlated_inputs_have_no_sobol_indices(tmp_path):

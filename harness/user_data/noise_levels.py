@@ -1,24 +1,16 @@
-"""Noise levels: standard deviations in an output's units, shares of its value, or the sum of the two."""
+"""Noise levels as users give them: 0.05 in the output's units, 2% of its value, or the sum 2%+0.05."""
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from harness.errors import BadInput
 from harness.study.settings import choose
-from solvers.arrays import Array
+from solvers.inverse.measurements import Noise
 
 EVERY_OUTPUT = "*"
-
-
-@dataclass(frozen=True)
-class Noise:
-    absolute: Array
-    """One number, or one for each value."""
-    relative: float = 0.0
 
 
 def _level(given: Any, output: str) -> Noise:
@@ -37,7 +29,7 @@ def _level(given: Any, output: str) -> Noise:
 
 
 def named_levels(noise: Any, outputs: Collection[str]) -> dict[str, Any]:
-    """By the outputs' own names, and `EVERY_OUTPUT`."""
+    """The given levels by output name. One for all outputs goes under `EVERY_OUTPUT`."""
     if not isinstance(noise, Mapping):
         return {EVERY_OUTPUT: noise}
     return {
@@ -47,6 +39,7 @@ def named_levels(noise: Any, outputs: Collection[str]) -> dict[str, Any]:
 
 
 def level_of(output: str, levels: Mapping[str, Any]) -> Noise:
+    """One output's noise, from the result of `named_levels`."""
     if (given := levels.get(output, levels.get(EVERY_OUTPUT))) is None:
         raise BadInput(
             f"{output} has no noise level. Give the standard deviation of one measurement, "

@@ -8,10 +8,14 @@ from solvers.arrays import Array
 
 
 def abscissae(means: Mapping[str, Array], constant: Collection[str]) -> dict[str, str]:
-    """The name of each field's abscissa, for those that have one. `constant` are the same in every run.
+    """The name of each field's abscissa, for the fields that have one.
 
-    One named as `stress.time` is that of `stress` alone. Any other serves all the fields of its length,
-    unless it has a rival.
+    An abscissa is a field that is constant and strictly monotonic. One named as `stress.time` belongs to
+    `stress` alone. Any other serves all fields of its length, if it is the only such candidate.
+
+    Args:
+        means: Each field's mean, by name.
+        constant: The names of the fields that are the same in every run.
     """
     steps = {name: np.diff(means[name]) for name in means if name in constant}
     monotonic = [name for name, step in steps.items() if len(step) and ((step > 0).all() or (step < 0).all())]

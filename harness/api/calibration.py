@@ -1,4 +1,4 @@
-"""From surrogates and measurements to a posterior."""
+"""`calibrate`: Bayesian inference of the inputs from measured outputs, on a surrogate."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from harness.analysis.posterior import PosteriorSummary
+from harness.analysis.posterior_findings import findings, is_hopeless
 from harness.api.surrogates import load_surrogates
-from harness.calibration.findings import findings, is_hopeless
-from harness.calibration.measurement_table import read_measurements
-from harness.calibration.measurements import measured_outputs
-from harness.calibration.noise import named_levels
-from harness.calibration.posterior import Posterior
-from harness.calibration.proposals import squares
-from harness.calibration.sampling import CHAINS, sample
-from harness.calibration.tuning import tuned_likelihood
 from harness.errors import BadInput
+from harness.user_data.measurement_table import read_measurements
+from harness.user_data.measurements import measured_outputs
+from harness.user_data.noise_levels import named_levels
 from solvers.arrays import Array
 from solvers.inputs.space import InputSpace
+from solvers.inverse.proposals import squared_norm
+from solvers.inverse.sampling import CHAINS, sample
+from solvers.inverse.surrogate_error import UnknownSurrogateError
+from solvers.inverse.tuning import tuned_likelihood
 from solvers.result import Result
 
 ESS, MAX_STEPS = 1000, 20_000
@@ -29,7 +30,25 @@ _STEPS_IF_HOPELESS = 1000
 MAX_INPUTS, MAX_KEPT_VALUES = 200, 10**8
 
 
+class Posterior(PosteriorSummary):
+    """The result of `calibrate`: samples of the inputs' posterior, their statistics, and warnings."""
+
+    def write(self, folder: str | PathLike[str], figure_files: bool = True) -> Path:
+        """Write the samples, the record and a page of plots, and return the page."""
+        from harness.report.calibration import write_posterior
+
+        return write_posterior(self, Path(folder), figure_files)
+
+    def __repr__(self) -> str:
+        return f"Posterior(inputs={len(self.names)}, samples={len(self.samples)}, converged={self.converged})"
+
+    def __str__(self) -> str:
+        table = self.table.to_string(float_format="{:.6g}".format)
+        return "\n".join([table, *(finding.text for finding in self.findings)])
+
+
 def _surrogates(given: Any) -> dict[str, Result]:
+    """The surrogates by output name, checked to share their inputs."""
     if isinstance(given, str | PathLike):
         return load_surrogates(given)
     results = dict(given) if isinstance(given, Mapping) else {"y": given}
@@ -70,7 +89,10 @@ def infer(
     surrogate_error: bool = True,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Posterior:
-    """The measurements may come from a table, directly, or both."""
+    """The steps of `calibrate`, for the command too: it reports progress, and raises no warnings.
+
+    The measurements may come from `table`, from `measurements`, or from both.
+    """
     _check_settings(next(iter(results.values())).space.dimension, seed, ess, max_steps)
     notes: list[str] = []
     if table:
@@ -80,14 +102,18 @@ def infer(
         measurements, notes = read.values | measurements, read.notes
         noise = read.noise | named_levels(noise, results)
     random = np.random.default_rng(seed)
-    # A proposal far out in a tail may overflow, and is then refused. Threads only slow such small matrices.
+    # A proposal far in a tail may overflow, and is then rejected. Threads only slow such small matrices.
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         outputs = measured_outputs(results, measurements, noise)
-        likelihood, modes = tuned_likelihood(outputs, surrogate_error, random)
-        least = float(squares(modes.values).min())
+        try:
+            likelihood, modes = tuned_likelihood(outputs, surrogate_error, random)
+        except UnknownSurrogateError as error:
+            advice = "Fit it by another solver, or take it as exact with --no-surrogate-error"
+            raise BadInput(f"{error}. {advice}") from None
+        least = float(squared_norm(modes.values).min())
         if is_hopeless(likelihood, least):
             max_steps = min(max_steps, _STEPS_IF_HOPELESS)
-        chains = sample(likelihood.surface, modes, likelihood.physical, random, ess, max_steps, progress)
+        chains = sample(likelihood.residuals, modes, likelihood.physical, random, ess, max_steps, progress)
         found = findings(likelihood, chains, ess, least)
     return Posterior(
         dict(results), likelihood, chains, chains.converged(ess), found, notes, seed, surrogate_error
@@ -95,7 +121,7 @@ def infer(
 
 
 def calibrate(
-    surrogate: Any,
+    surrogate: Result | Mapping[str, Result] | str | PathLike[str],
     measurements: Any,
     noise: Any = None,
     *,
@@ -106,13 +132,22 @@ def calibrate(
 ) -> Posterior:
     """Infer the inputs from measured outputs, with their distributions as the prior.
 
-    `surrogate` is a `Result`, a dict of them by output, or the path of a results folder or a saved file.
-    `measurements` maps outputs to a value or to repeats, or is the path of a table. A field's values are
-    C or repeats × C, with NaN where it was not measured. `noise` is the standard deviation of one
-    measurement: a number, a text such as "2%", an array, or a dict of those by output.
+    Args:
+        surrogate: A `Result`, a dict of them by output, or the path of a results folder or a saved file.
+        measurements: A dict from outputs to a value or its repeats, or the path of a table. A field's values
+            are C or repeats × C, with NaN where it was not measured.
+        noise: The standard deviation of one measurement: a number, a text such as "2%", an array, or a dict
+            of those by output.
+        seed: The seed of the Markov chains.
+        ess: The chains run until they agree and each input has this many effective samples.
+        max_steps: The most steps of each chain.
+        surrogate_error: Whether to allow for the surrogate's own error. Otherwise it is taken as exact.
 
-    The chains run until they agree and each input has `ess` effective samples, or for `max_steps`.
-    Each of the posterior's `findings` is also raised as a warning.
+    Returns:
+        The posterior. Each of its `findings` is also raised as a warning.
+
+    Raises:
+        BadInput: The measurements, the noise or a setting do not fit the surrogates.
     """
     table = Path(measurements) if isinstance(measurements, str | PathLike) else None
     given = {} if table else measurements

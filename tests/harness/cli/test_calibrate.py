@@ -10,8 +10,8 @@ import pytest
 from scipy import stats
 
 import harness
-from harness.calibration.measurement_table import read_measurements
-from harness.calibration.measurements import measured_outputs
+from harness.user_data.measurement_table import read_measurements
+from harness.user_data.measurements import measured_outputs
 from support import ROOT, pce, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -33,7 +33,7 @@ def folder(results, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "places", "means", "noise"),
+    ("text", "locations", "means", "noise"),
     [
         ("t,u\n1.5,3\n0.25,2\n1.5,5\n", [0.5, 3], [2, 4], [1, 0.5**0.5]),
         ("u[3],u[0]\n3,2\n5,\n", [0, 3], [2, 4], [1, 0.5**0.5]),
@@ -42,14 +42,14 @@ def folder(results, tmp_path):
         ("t,u,u_noise\n1,0,1\n1,5,0.5\n", [2], [4], [0.2**0.5]),
     ],
 )
-def test_a_field_in_a_table(results, tmp_path, text, places, means, noise):
+def test_a_field_in_a_table(results, tmp_path, text, locations, means, noise):
     (tmp_path / "lab.csv").write_text(text)
     table = read_measurements(tmp_path / "lab.csv", results)
     (one,) = measured_outputs(results, table.values, {"*": 1} | table.noise)
-    assert np.array([one.places, *one.averaged(one.plain_means)[:2]]) == pytest.approx(
-        np.array([places, means, noise])
+    assert np.array([one.locations, *one.averaged(one.unweighted_means)[:2]]) == pytest.approx(
+        np.array([locations, means, noise])
     )
-    assert one.predict(np.array([[1.0, 2.0]]))[0] == pytest.approx(1 + np.array(places))
+    assert one.predict(np.array([[1.0, 2.0]]))[0] == pytest.approx(1 + np.array(locations))
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.calibration.measurements import COMPONENT, axes_of
 from harness.errors import BadInput
+from harness.user_data.measurements import COMPONENT, abscissa_names
 from problems.tables import Table, read_table
 from problems.tables.names import listed, loose, without_unit
 from solvers.arrays import Array
@@ -20,13 +20,15 @@ _NOISE_WORDS = ("noise", "std", "sigma")
 
 @dataclass(frozen=True)
 class MeasurementTable:
+    """A table's readings and noise levels by name, and notes on what was left out."""
+
     values: dict[str, Array]
     noise: dict[str, Array]
     notes: list[str]
 
 
 def _at_positions(table: Table, name: str, columns: dict[float, str], along: Array) -> dict[str, str]:
-    """Headers such as u_0.25, as `pce fit --field` takes them."""
+    """The column of each component, from headers that give positions, such as u_0.25."""
     found: dict[str, str] = {}
     for position, column in columns.items():
         nearest = np.abs(along - position).argmin()
@@ -40,7 +42,10 @@ def _at_positions(table: Table, name: str, columns: dict[float, str], along: Arr
 
 
 def _component_columns(table: Table, name: str, size: int, along: Array | None) -> dict[str, str]:
-    """By the component's name. A header such as u_1 may count from 0 or from 1, so all must be there."""
+    """The column of each of a field's components, by names such as u[0].
+
+    A header such as u_1 may count from 0 or from 1, so in that form all components must be there.
+    """
     parts = [COMPONENT.fullmatch(column) for column in table.names]
     if named := {part[0]: part[0] for part in parts if part and loose(part[1]) == loose(name)}:
         return named
@@ -61,9 +66,10 @@ def _component_columns(table: Table, name: str, size: int, along: Array | None) 
 
 
 def read_measurements(path: Path, results: Mapping[str, Result]) -> MeasurementTable:
+    """Read the columns of a table that name an output, a component, an abscissa or a noise level."""
     table = read_table(path, list(results))
     columns: dict[str, str] = {}
-    axes = axes_of(results)
+    axes = abscissa_names(results)
     for name, result in results.items():
         parts = {}
         if isinstance(result, FieldResult):
@@ -94,7 +100,9 @@ def read_measurements(path: Path, results: Mapping[str, Result]) -> MeasurementT
             "unknown inputs. Remove the column. An experiment at other conditions is another output of the "
             "model"
         )
-    notes = [*table.notes, *[f"columns that name no output are left out: {listed(others)}"] * bool(others)]
+    notes = list(table.notes)
+    if others:
+        notes.append(f"columns that name no output are left out: {listed(others)}")
     values = {name: table.column(column) for name, column in columns.items()}
     if empty := [name for name in results if name in values and np.isnan(values[name]).all()]:
         notes.append(f"there are no values of {listed(empty)}")

@@ -1,19 +1,19 @@
-"""Plots of a posterior. Each function draws on the matplotlib axes that it is given."""
+"""Plots of a calibration's posterior. Inputs are given by their index."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from harness.calibration.likelihood import Weighed
-from harness.calibration.posterior import PRIOR_SCORES, Posterior
+from harness.analysis.posterior import PRIOR_SCORES, PosteriorSummary
 from harness.figures.style import INK, PALE, name_rows, plain
 from solvers.arrays import Array
+from solvers.inverse.likelihood import OutputLikelihood
 
 POSTERIOR, MEASURED = "#0072B2", "#D55E00"
 _BINS, _TRACED_STEPS, _MOST_BARS = 60, 400, 150
 # A posterior narrower than this share of its prior would be a line beside it.
-_ZOOM = 0.06
+_ZOOM_BELOW = 0.06
 
 
 def _few_ticks(ax: Axes) -> None:
@@ -22,13 +22,14 @@ def _few_ticks(ax: Axes) -> None:
 
 
 def _span(values: Array, margin: float = 0.0) -> tuple[float, float]:
+    """Axis limits that hold 99.8% of the values, widened by a share of their range."""
     low, high = np.quantile(values, [0.001, 0.999])
     margin = margin * (high - low) + 1e-12 * abs(high) or 1e-12
     return low - margin, high + margin
 
 
-def plot_narrowing(ax: Axes, posterior: Posterior, inputs: list[int]) -> None:
-    """On the scale of normal scores, where all priors are the same."""
+def plot_narrowing(ax: Axes, posterior: PosteriorSummary, inputs: list[int]) -> None:
+    """Each input's prior and posterior 95% interval, in normal scores, where all priors are the same."""
     quantiles = np.quantile(posterior.samples.to_numpy()[:, inputs], [0.025, 0.5, 0.975], axis=0).T
     low, middle, high = np.transpose(
         [
@@ -44,10 +45,11 @@ def plot_narrowing(ax: Axes, posterior: Posterior, inputs: list[int]) -> None:
     ax.set_xlabel("normal score under the prior")
 
 
-def plot_marginal(ax: Axes, posterior: Posterior, d: int) -> None:
+def plot_marginal(ax: Axes, posterior: PosteriorSummary, d: int) -> None:
+    """A histogram of one input's posterior, with its prior density."""
     values, prior = posterior.chains.draws[..., d].ravel(), posterior.prior_quantiles[:, d]
     (low, high), (least, most) = _span(values, 0.3), np.interp([-2.6, 2.6], PRIOR_SCORES, prior)
-    if high - low > _ZOOM * (most - least):
+    if high - low > _ZOOM_BELOW * (most - least):
         low, high = min(_span(values)[0], least), max(_span(values)[1], most)
     edges = np.linspace(*_span(values), _BINS // 2 + 1)
     ax.stairs(
@@ -65,19 +67,20 @@ def plot_marginal(ax: Axes, posterior: Posterior, d: int) -> None:
     _few_ticks(ax)
 
 
-def plot_pair(ax: Axes, posterior: Posterior, across: int, up: int, labels: tuple[bool, bool]) -> None:
-    """`labels` says whether each axis is named, as only those at the grid's edge are."""
+def plot_pair(ax: Axes, posterior: PosteriorSummary, across: int, up: int, labels: tuple[bool, bool]) -> None:
+    """The samples of two inputs. `labels` says whether to label each axis, as only a grid's edge is."""
     points = posterior.thinned
     ax.plot(*points[:, [across, up]].T, ".", color=POSTERIOR, markersize=2, alpha=0.3, rasterized=True)
     ax.set(xlim=_span(points[:, across], 0.05), ylim=_span(points[:, up], 0.05))
-    ax.set_xlabel(plain(posterior.names[across], 20) * labels[0])
-    ax.set_ylabel(plain(posterior.names[up], 20) * labels[1])
+    ax.set_xlabel(plain(posterior.names[across], 20) if labels[0] else "")
+    ax.set_ylabel(plain(posterior.names[up], 20) if labels[1] else "")
     _few_ticks(ax)
     ax.yaxis.set_major_locator(MaxNLocator(3))
     ax.tick_params(labelbottom=labels[0], labelleft=labels[1])
 
 
-def plot_trace(ax: Axes, posterior: Posterior, d: int) -> None:
+def plot_trace(ax: Axes, posterior: PosteriorSummary, d: int) -> None:
+    """One input's chains after their warm-up."""
     chains = posterior.chains
     kept = chains.draws.shape[1]
     shown = np.arange(0, kept, -(-kept // _TRACED_STEPS))
@@ -88,15 +91,16 @@ def plot_trace(ax: Axes, posterior: Posterior, d: int) -> None:
     ax.set_title(f"R-hat {chains.r_hat[d]:.3f}, ESS {chains.ess[d]:,.0f}", fontsize="small", loc="right")
 
 
-def _replicas(posterior: Posterior, one: Weighed) -> tuple[Array, Array]:
-    """The surrogate over the posterior, and the means that a repeat of the experiment might then give."""
+def _predictive_samples(posterior: PosteriorSummary, one: OutputLikelihood) -> tuple[Array, Array]:
+    """The surrogate over the posterior, without and with the noise and the surrogate's error."""
     values = one.measured.predict(posterior.thinned[:: 1 + len(one.means) // 1000])
     noise = np.random.default_rng(0).standard_normal(values.shape) * np.hypot(one.noise, one.error)
     return values, values + noise
 
 
-def plot_scalar_fit(ax: Axes, posterior: Posterior, one: Weighed) -> None:
-    values, replicas = (part[:, 0] for part in _replicas(posterior, one))
+def plot_scalar_fit(ax: Axes, posterior: PosteriorSummary, one: OutputLikelihood) -> None:
+    """A scalar output's posterior predictive distribution, with the mean of its measurements."""
+    values, replicas = (part[:, 0] for part in _predictive_samples(posterior, one))
     edges = np.linspace(*_span(replicas), _BINS // 2 + 1)
     ax.hist(replicas, edges.tolist(), density=True, color=PALE, label="with noise and the surrogate's error")
     ax.hist(
@@ -107,17 +111,18 @@ def plot_scalar_fit(ax: Axes, posterior: Posterior, one: Weighed) -> None:
     _few_ticks(ax)
 
 
-def plot_field_fit(ax: Axes, posterior: Posterior, one: Weighed, residuals: bool) -> None:
+def plot_field_fit(ax: Axes, posterior: PosteriorSummary, one: OutputLikelihood, residuals: bool) -> None:
+    """A field's 95% predictive intervals, with its measurements. `residuals` subtracts the median."""
     measured = one.measured
-    along = measured.at_places(measured.axis[1]) if measured.axis else measured.places
-    values, replicas = _replicas(posterior, one)
+    along = measured.interpolate(measured.abscissa[1]) if measured.abscissa else measured.locations
+    values, replicas = _predictive_samples(posterior, one)
     middle = np.median(values, axis=0)
-    zero, many = middle * residuals, len(along) > _MOST_BARS
+    origin, many = middle if residuals else 0, len(along) > _MOST_BARS
     for drawn, colour, label in (
         (replicas, PALE, "with noise and the surrogate's error"),
         (values, POSTERIOR, "posterior's output"),
     ):
-        low, high = np.quantile(drawn, [0.025, 0.975], axis=0) - zero
+        low, high = np.quantile(drawn, [0.025, 0.975], axis=0) - origin
         if many:
             ax.fill_between(
                 along, low, high, color=colour, label=label, rasterized=True, zorder=1 + 2 * (drawn is values)
@@ -128,10 +133,12 @@ def plot_field_fit(ax: Axes, posterior: Posterior, one: Weighed, residuals: bool
             )
     if not residuals:
         whole = measured.result.predict(posterior.thinned[::50]).mean(axis=0)
-        axis = measured.axis[1] if measured.axis else np.arange(len(whole))
+        axis = measured.abscissa[1] if measured.abscissa else np.arange(len(whole))
         ax.plot(axis, whole, color=POSTERIOR, linewidth=1, zorder=3)
     size = 1 if many else 3.5
-    ax.plot(along, one.means - zero, "o", color=MEASURED, markersize=size, label="measured", rasterized=many)
+    ax.plot(
+        along, one.means - origin, "o", color=MEASURED, markersize=size, label="measured", rasterized=many
+    )
     name = plain(measured.name, 20)
-    ax.set_xlabel(plain(measured.axis[0]) if measured.axis else "component")
+    ax.set_xlabel(plain(measured.abscissa[0]) if measured.abscissa else "component")
     ax.set_ylabel(f"{name} less the posterior's median" if residuals else name)

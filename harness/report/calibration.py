@@ -1,18 +1,19 @@
-"""A posterior's tables and plots, for the terminal and as files."""
+"""The report of a calibration: its page and files, and its tables for the terminal."""
 
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from harness.analysis.posterior import PosteriorSummary
 from harness.analysis.spreadsheet import write_csv
-from harness.calibration import figures
-from harness.calibration.posterior import Posterior
 from harness.errors import BadInput
+from harness.figures import calibration as figures
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table
 from harness.report.page import earlier_text, write_page
 from harness.report.words import column, number, resolved, whole
@@ -23,8 +24,8 @@ PAGE, SAMPLES, RECORD = "calibration.html", "samples.csv", "calibration.json"
 _MOST_ROWS, _MOST_PANELS, _MOST_PAIRED, _MOST_TRACES, _MOST_FIELDS = 60, 16, 5, 4, 4
 
 
-def _to_width(table: pd.DataFrame, name: str, width: str = "std") -> list[str]:
-    """With the digits that the distribution's width supports."""
+def _rounded(table: pd.DataFrame, name: str, width: str = "std") -> list[str]:
+    """A column as text, with the digits that the standard deviations in the column `width` support."""
     return [
         "" if np.isnan(value) else resolved(value, std / 3)
         for value, std in zip(table[name], table[width], strict=True)
@@ -32,15 +33,15 @@ def _to_width(table: pd.DataFrame, name: str, width: str = "std") -> list[str]:
 
 
 def _summarised(table: pd.DataFrame) -> dict[str, list[str]]:
-    ends = zip(_to_width(table, "low"), _to_width(table, "high"), strict=True)
+    ends = zip(_rounded(table, "low"), _rounded(table, "high"), strict=True)
     return {
-        "mean": _to_width(table, "mean"),
+        "mean": _rounded(table, "mean"),
         "std": column(table["std"], partial(number, digits=3)),
         "95% interval": [f"{low} to {high}" for low, high in ends],
     }
 
 
-def _summary(posterior: Posterior) -> str:
+def _summary(posterior: PosteriorSummary) -> str:
     values = counted(sum(len(one.measured.values) for one in posterior.likelihood.outputs), "measured value")
     verdict = "Converged" if posterior.converged else "Not converged"
     chains = f"{len(posterior.chains.draws)} chains of {posterior.chains.steps:,} steps"
@@ -48,13 +49,14 @@ def _summary(posterior: Posterior) -> str:
     return f"{verdict}: {len(posterior.samples):,} samples from {chains}, given {values}.{exact}"
 
 
-def answer(posterior: Posterior) -> Iterator[Block]:
+def answer(posterior: PosteriorSummary) -> Iterator[Block]:
+    """The tables of inputs and outputs, then the notes and findings."""
     inputs, outputs, short = posterior.table, posterior.outputs, partial(number, digits=3)
     yield Table(
         "Inputs",
         {
             "input": list(inputs.index),
-            "prior mean": _to_width(inputs, "prior_mean", "prior_std"),
+            "prior mean": _rounded(inputs, "prior_mean", "prior_std"),
             "prior std": column(inputs["prior_std"], short),
             **_summarised(inputs),
             "R-hat": column(inputs["r_hat"], "{:.3f}".format),
@@ -66,8 +68,8 @@ def answer(posterior: Posterior) -> Iterator[Block]:
             "Outputs over the posterior",
             {
                 "output": list(outputs.index),
-                "measured": _to_width(outputs, "measured", "noise"),
-                "repeats": [f"{count:,}" * (count > 0) for count in outputs["repeats"]],
+                "measured": _rounded(outputs, "measured", "noise"),
+                "repeats": [f"{count:,}" if count else "" for count in outputs["repeats"]],
                 "noise of their mean": column(outputs["noise"], short),
                 "surrogate's error": column(outputs["surrogate_error"], short),
                 **_summarised(outputs),
@@ -78,19 +80,22 @@ def answer(posterior: Posterior) -> Iterator[Block]:
     yield from (Paragraph(finding.text, warning=True) for finding in posterior.findings)
 
 
-def terminal_blocks(posterior: Posterior) -> list[Block]:
+def terminal_blocks(posterior: PosteriorSummary) -> list[Block]:
     return [*answer(posterior), Paragraph(_summary(posterior))]
 
 
 def _grid(name: str, caption: str, panels: Sequence[Panel], columns: int, height: float) -> Chart:
     columns = min(columns, len(panels))
     filled = [*panels, *[Axes.set_axis_off] * (-len(panels) % columns)]
-    rows = [filled[start : start + columns] for start in range(0, len(filled), columns)]
+    rows = list(batched(filled, columns, strict=True))
     return Chart(name, caption, rows, [height] * len(rows))
 
 
-def _most_informed(posterior: Posterior, count: int) -> tuple[list[int], str]:
-    """Those that the measurements narrow or move most, and a sentence if others are left out."""
+def _most_informed(posterior: PosteriorSummary, count: int) -> tuple[list[int], str]:
+    """The inputs that the measurements change most, and a sentence to add if others are left out.
+
+    The measure is the Kullback-Leibler divergence between normal approximations of posterior and prior.
+    """
     table = posterior.table
     ratio, shift = (
         table["std"] / table["prior_std"],
@@ -98,10 +103,11 @@ def _most_informed(posterior: Posterior, count: int) -> tuple[list[int], str]:
     )
     gain = (ratio**2 + shift**2) / 2 - np.log(ratio.clip(1e-300))
     chosen = sorted(np.argsort(-np.asarray(gain))[:count].tolist())
-    return chosen, f" These are the {count} inputs that the measurements change most." * (len(table) > count)
+    remark = f" These are the {count} inputs that the measurements change most."
+    return chosen, remark if len(table) > count else ""
 
 
-def _inputs(posterior: Posterior) -> Iterator[Block]:
+def _inputs(posterior: PosteriorSummary) -> Iterator[Block]:
     shown, which = _most_informed(posterior, _MOST_ROWS)
     if len(shown) > 3:
         panel = partial(figures.plot_narrowing, posterior=posterior, inputs=shown)
@@ -126,7 +132,7 @@ def _inputs(posterior: Posterior) -> Iterator[Block]:
         yield _grid("posterior pairs", caption, pairs, sides, 1.2 + 3.2 / sides)
 
 
-def _fit(posterior: Posterior) -> Iterator[Block]:
+def _fit(posterior: PosteriorSummary) -> Iterator[Block]:
     outputs = posterior.likelihood.outputs
     if scalars := [one for one in outputs if not one.measured.is_field][:_MOST_PANELS]:
         panels = [partial(figures.plot_scalar_fit, posterior=posterior, one=one) for one in scalars]
@@ -142,7 +148,7 @@ def _fit(posterior: Posterior) -> Iterator[Block]:
         yield Chart(f"posterior predictive {one.measured.name}", caption, [both])
 
 
-def _chains(posterior: Posterior) -> Iterator[Block]:
+def _chains(posterior: PosteriorSummary) -> Iterator[Block]:
     worst = np.argsort(-posterior.chains.r_hat)[:_MOST_TRACES]
     panels = [partial(figures.plot_trace, posterior=posterior, d=int(d)) for d in worst]
     caption = "The chains after their warm-up, for the inputs with the highest R-hat. They should overlap."
@@ -150,7 +156,7 @@ def _chains(posterior: Posterior) -> Iterator[Block]:
 
 
 def check_folder(folder: Path) -> None:
-    """An earlier calibration is replaced, as a report is, but no other file."""
+    """Refuse a folder in which a calibration would overwrite files other than an earlier one's."""
     check_writable(folder)
     earlier_text(folder / PAGE)
     for path in (folder / SAMPLES, folder / RECORD):
@@ -158,7 +164,8 @@ def check_folder(folder: Path) -> None:
             raise BadInput(f"{path} exists, and is not a calibration's. Name another folder with --out")
 
 
-def write_posterior(posterior: Posterior, folder: Path, figure_files: bool) -> Path:
+def write_posterior(posterior: PosteriorSummary, folder: Path, figure_files: bool) -> Path:
+    """Write the page, the samples and the JSON record in a folder, and return the page."""
     check_folder(folder)
     parts = {"Posterior": answer, "Inputs": _inputs, "Fit to the measurements": _fit, "Chains": _chains}
     sections = {title: list(blocks(posterior)) for title, blocks in parts.items()}

@@ -1,22 +1,20 @@
-"""The result of a calibration."""
+"""The statistics of a calibration's samples."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from harness.calibration.findings import Finding
-from harness.calibration.likelihood import Likelihood
-from harness.calibration.sampling import Chains
+from harness.analysis.posterior_findings import Finding
 from harness.study.settings import choose
 from solvers.arrays import Array
 from solvers.fields.result import FieldResult
+from solvers.inverse.likelihood import Likelihood
+from solvers.inverse.sampling import Chains
 from solvers.result import Result
 
 PRIOR_SCORES = np.linspace(-7, 7, 2801)
@@ -24,7 +22,9 @@ _PREDICTED_POINTS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
+class PosteriorSummary:
+    """Samples of the inputs' posterior, with their statistics. Dicts are by input name."""
+
     surrogates: dict[str, Result]
     likelihood: Likelihood
     chains: Chains
@@ -32,9 +32,10 @@ class Posterior:
     findings: list[Finding]
     """What the user should know before trusting it, each with a `kind` and a `text`."""
     notes: list[str]
-    """What was left out of the table."""
+    """What was left out of the table of measurements."""
     seed: int
     surrogate_error: bool
+    """Whether the surrogates' errors were allowed for."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -45,18 +46,18 @@ class Posterior:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        """A column for each input, with one chain after another."""
+        """The samples in physical units: a column for each input, and one chain after another."""
         return pd.DataFrame(self.chains.draws.reshape(-1, len(self.names)), columns=list(self.names))
 
     @property
     def spaced_samples(self) -> pd.DataFrame:
-        """For a file. Neighbours in a chain are much alike, so four rows per effective sample lose little."""
+        """The samples thinned for a file, to four rows per effective sample or at least 4,000."""
         rows = 4 * np.nan_to_num(self.chains.ess).min()
         return self.samples.iloc[:: max(int(len(self.samples) // max(rows, 4000)), 1)]
 
     @cached_property
     def thinned(self) -> Array:
-        """Enough of the samples for a band or a picture."""
+        """At most 2,000 samples, N × D, which is enough for a band or a plot."""
         return self.samples.to_numpy()[:: -(-len(self.samples) // _PREDICTED_POINTS)]
 
     @property
@@ -85,13 +86,13 @@ class Posterior:
 
     @cached_property
     def prior_quantiles(self) -> Array:
-        """Each input at `PRIOR_SCORES`."""
+        """Each input's prior quantiles at the normal scores `PRIOR_SCORES`, as scores × D."""
         space, probabilities = self.likelihood.space, special.ndtr(PRIOR_SCORES)
         return space.to_physical(np.column_stack([one.quantile(probabilities) for one in space.marginals]))
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each input. `low` and `high` bound the 95% interval."""
+        """The prior and the posterior, with a row for each input. `low` and `high` bound the 95% interval."""
         weights = special.softmax(-(PRIOR_SCORES**2) / 2)
         median = self.prior_quantiles[len(weights) // 2]
         shift = weights @ (self.prior_quantiles - median)
@@ -132,7 +133,7 @@ class Posterior:
         return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("output")
 
     def record(self) -> dict[str, Any]:
-        """As `pce calibrate --json` prints it."""
+        """The summary that `pce calibrate --json` prints."""
 
         def rows(table: pd.DataFrame) -> Any:
             return table.astype(object).where(np.isfinite(table.to_numpy(float)), None).to_dict("index")
@@ -149,16 +150,3 @@ class Posterior:
             "findings": [finding._asdict() for finding in self.findings],
             "notes": self.notes,
         }
-
-    def write(self, folder: str | PathLike[str], figure_files: bool = True) -> Path:
-        """Write the samples, the record and a page of plots, and return the page."""
-        from harness.calibration.page import write_posterior
-
-        return write_posterior(self, Path(folder), figure_files)
-
-    def __repr__(self) -> str:
-        return f"Posterior(inputs={len(self.names)}, samples={len(self.samples)}, converged={self.converged})"
-
-    def __str__(self) -> str:
-        table = self.table.to_string(float_format="{:.6g}".format)
-        return "\n".join([table, *(finding.text for finding in self.findings)])
