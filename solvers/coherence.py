@@ -1,4 +1,4 @@
-"""Mutual coherence: how hard the points make it to tell two terms of a basis apart."""
+"""The mutual coherence of a basis at a design: how hard the points make it to tell two terms apart."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from solvers.basis.index_sets import count_terms, truncation
 from solvers.inputs.polynomials import MAX_DEGREE
 from solvers.inputs.space import InputSpace
-from solvers.regression.candidate_pool import inverse
+from solvers.regression.candidate_pool import reciprocal
 
 MAX_TERMS = 50_000
 MAX_VALUES = 100_000_000
@@ -18,9 +18,22 @@ _BLOCK = 256
 def mutual_coherence(
     x: Any, inputs: Mapping[str, Any], degree: int, q_norm: float = 1.0, interaction: int | None = None
 ) -> float:
-    """The largest |cosine| between two terms at the points `x`, from 0 (orthogonal) to 1 (the same).
+    """The largest |cosine| between two terms of a basis, as vectors of their values at the points.
 
-    The arguments are those of `harness.fit`.
+    That is the maximum over i ≠ j of |ψᵢ·ψⱼ| / (‖ψᵢ‖ ‖ψⱼ‖).
+
+    Args:
+        x: The points in physical units: N × D, or a table with a column for each input.
+        inputs: The inputs' distributions by name, as for `harness.fit`.
+        degree: The highest degree of a term.
+        q_norm: The norm in which a term's degree is measured. Below 1, the basis is hyperbolic.
+        interaction: The most inputs in one term. By default there is no limit.
+
+    Returns:
+        A number from 0, where all terms are orthogonal, to 1, where two cannot be told apart.
+
+    Raises:
+        ValueError: If a setting is out of range, a point cannot be standardised, or the basis is too large.
     """
     if not (1 <= degree <= MAX_DEGREE and 0 < q_norm <= 1 and (interaction is None or interaction >= 1)):
         raise ValueError(f"degree must be from 1 to {MAX_DEGREE}, q_norm in (0, 1], and interaction positive")
@@ -32,7 +45,7 @@ def mutual_coherence(
     if count > (most := min(MAX_TERMS, MAX_VALUES // len(z))):
         raise ValueError(f"the basis has {count:,} terms, and the limit is {most:,}. Lower degree or q_norm")
     values = truncation(space.dimension, degree, q_norm, interaction).evaluate(space.polynomials(z, degree))
-    values *= inverse(np.linalg.norm(values, axis=1))[:, None]
+    values *= reciprocal(np.linalg.norm(values, axis=1))[:, None]
     largest = 0.0
     for start in range(0, count, _BLOCK):
         cosines = values[start : start + _BLOCK] @ values[start:].T

@@ -1,7 +1,8 @@
-"""A sum of polynomial terms rearranged for speed, once, to be evaluated at many points or many times.
+"""Fast evaluation of an expansion, at many points or many times.
 
-The polynomials that several terms share are taken out as pivots, y = Σ pivot · (weights @ rows), and only
-what is left of each term is built as a row. Terms that differ in their pivot alone then share a row.
+A univariate polynomial that several terms share is factored out of them, as a *pivot*. What is left of each
+term is computed as a *row*: its values at a block of points. Then y = Σ pivot · (weights @ rows), and terms
+that differ only in their pivot share a row.
 """
 
 import math
@@ -19,8 +20,8 @@ from solvers.basis.index_sets import Term
 from solvers.inputs.points import Points, blocks
 from solvers.inputs.space import InputSpace
 
-# NumPy copies rows of up to 4,096 values when it broadcasts, so rows are longer than that while the
-# processor's cache holds them all, and otherwise short. Lengths avoid powers of two, which collide in it.
+# Points per block. NumPy copies rows of up to 4,096 values when it broadcasts, so rows are longer than that
+# if they are few enough for the processor's cache, and otherwise short. Powers of two collide in the cache.
 _LONG_ROW, _SHORT_ROW, _MOST_LONG_ROWS = 6152, 136, 300
 # From this many points, a call for each row costs less than gathering the rows for one call.
 _ROW_BY_ROW = 2000
@@ -29,7 +30,10 @@ _DENSE_SHARE = 1 / 3
 
 
 def _pivots(terms: list[Term], components: int) -> list[Term]:
-    """For each term, the factor to take out of it, or none. The most shared go first, while they pay."""
+    """Each term's pivot, as a term of one factor or none.
+
+    The factor that most terms share is taken first, until none is shared by enough terms to save work.
+    """
     holders: dict[tuple[int, int], set[int]] = defaultdict(set)
     for place, term in enumerate(terms):
         for factor in term if len(term) > 1 else ():
@@ -47,55 +51,67 @@ def _pivots(terms: list[Term], components: int) -> list[Term]:
 
 
 def _workspace(rows: int, columns: int) -> Array:
+    """An uninitialised array that starts on a cache line, unless its rows are very short."""
     if columns < 8:
         return np.empty((rows, columns))
-    # Vector instructions run at half their speed across the lines of the cache.
+    # Vector instructions run at half speed on data that straddles two cache lines.
     spare = np.empty(rows * columns + 8)
     return spare[-spare.ctypes.data % 64 // 8 :][: rows * columns].reshape(rows, columns)
 
 
 class Predictor:
-    """The rows are the constant, the univariate polynomials by degree, and then their products by length."""
+    """A sum of terms, rearranged once so that each evaluation is fast.
+
+    Its rows are the constant, then the univariate polynomials by degree, then their products by length.
+
+    Args:
+        space: The inputs' distribution.
+        terms: The P terms.
+        coefficients: P × K, dense or sparse.
+
+    Attributes:
+        step: The number of points that it evaluates at a time.
+    """
 
     def __init__(self, space: InputSpace, terms: list[Term], coefficients: Any) -> None:
-        """`coefficients` are terms × components, dense or sparse."""
         self._space, self._components = space, coefficients.shape[1]
         degrees = np.zeros(space.dimension, int)
         for d, power in sorted({factor for term in terms for factor in term}):
             degrees[d] = power
         self._used = np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]
-        sizes = self._plan_recurrence(degrees[self._used])
+        ratios = self._plan_recurrence(degrees[self._used])
 
         pivots = _pivots(terms, self._components)
         rests = [tuple(f for f in term if f not in pivot) for term, pivot in zip(terms, pivots, strict=True)]
         products = {rest[:length] for rest in rests for length in range(2, len(rest) + 1)}
         ordered = sorted(products, key=lambda product: (len(product), product))
-        row = {part: place for place, part in enumerate([(), *((factor,) for factor in sizes), *ordered])}
+        row = {part: place for place, part in enumerate([(), *((factor,) for factor in ratios), *ordered])}
         self._products = []
         for _, group in groupby(ordered, len):
             own, heads, tails = np.array([(row[one], row[one[:-1]], row[one[-1:]]) for one in group]).T.copy()
             self._products.append((slice(int(own[0]), int(own[-1]) + 1), heads, tails))
 
         self._pivots, places = np.unique([0, *(row[pivot] for pivot in pivots)], return_inverse=True)
-        scales = np.array([math.prod(sizes[factor] for factor in term) for term in terms])
+        scales = np.array([math.prod(ratios[factor] for factor in term) for term in terms])
         entries, columns = sparse.coo_array(coefficients), np.array([row[rest] for rest in rests], int)
-        weights = sparse.csr_array(
-            (
-                entries.data * scales[entries.row],
-                (places[1:][entries.row] * self._components + entries.col, columns[entries.row]),
-            ),
-            shape=(len(self._pivots) * self._components, len(row)),
-        )
-        self._weights = (
-            weights.toarray() if weights.nnz > _DENSE_SHARE * math.prod(weights.shape) else weights
-        )
+        positions = places[1:][entries.row] * self._components + entries.col, columns[entries.row]
+        shape = len(self._pivots) * self._components, len(row)
+        weights = sparse.csr_array((entries.data * scales[entries.row], positions), shape=shape)
+        dense = weights.nnz > _DENSE_SHARE * math.prod(weights.shape)
+        self._weights = weights.toarray() if dense else weights
         self.step = _LONG_ROW if max(*weights.shape, space.dimension) <= _MOST_LONG_ROWS else _SHORT_ROW
 
     def _plan_recurrence(self, degrees: Integers) -> dict[tuple[int, int], float]:
-        """Rows hold q[n] = p[n] / size[n], scaled so that q[n+1] = (gain·z − shift)·q[n] − q[n−1], which
-        takes the fewest operations. This returns the size of each (input, power), in the rows' order."""
+        """Set up the recurrence of each used input, up to its degree in `degrees`, which must not increase.
+
+        Rows hold q[n] = p[n] / ratio[n], scaled so that q[n+1] = (gain·z − shift)·q[n] − q[n−1], which takes
+        the fewest operations.
+
+        Returns:
+            The ratio of each (input, power), in the order of the rows.
+        """
         families = [self._space.marginals[d].family for d in self._used]
-        sizes: dict[tuple[int, int], float] = {}
+        ratios: dict[tuple[int, int], float] = {}
         self._levels = []
         previous = current = np.ones(len(families))
         for n in range(degrees.max(initial=0)):
@@ -103,12 +119,13 @@ class Predictor:
             a, b, b_next = np.array([(one.a[n], one.b[n], one.b[n + 1]) for one in families[:count]]).T
             previous, current = current[:count], previous[:count] * (b / b_next if n else 1)
             gain = (previous / (current * b_next))[:, None]
-            place = slice(1 + len(sizes), 1 + len(sizes) + count)
+            place = slice(1 + len(ratios), 1 + len(ratios) + count)
             self._levels.append((place, gain, gain * a[:, None] if a.any() else None))
-            sizes |= {(int(d), n + 1): size for d, size in zip(self._used, current, strict=False)}
-        return sizes
+            ratios |= {(int(d), n + 1): ratio for d, ratio in zip(self._used, current, strict=False)}
+        return ratios
 
     def _fill(self, rows: Array, z: Array) -> None:
+        """Compute the rows in place, from the standard coordinates of the used inputs, inputs × points."""
         rows[0] = 1
         before = last = rows[:1]
         for n, (place, gain, shift) in enumerate(self._levels):
@@ -128,7 +145,7 @@ class Predictor:
                     np.multiply(rows[head], rows[tail], out=product)
 
     def _sum(self, rows: Array) -> Array:
-        """Components × points. The first pivot is the constant."""
+        """Σ pivot · (weights @ rows), as K × points. The first pivot is the constant."""
         sums: Array = (self._weights @ rows).reshape(len(self._pivots), self._components, -1)
         total: Array = sums[0]
         if rows.shape[1] >= _ROW_BY_ROW:
@@ -139,7 +156,7 @@ class Predictor:
         return total
 
     def __call__(self, points: Points, physical: bool) -> Array:
-        """N × components."""
+        """The values at N points, N × K. The points are in standard coordinates unless `physical` is set."""
         values, rows = np.empty((len(points), self._components)), None
         for place, block in blocks(points, self.step):
             if rows is None or rows.shape[1] != len(block):
@@ -149,10 +166,13 @@ class Predictor:
         return values
 
 
-def remembered[Owner](
+def cached_predictor[Owner](
     build: Callable[[Owner, InputSpace], Predictor],
 ) -> Callable[[Owner, InputSpace], Predictor]:
-    """Each predictor is built once and lasts as long as its owner, but is never pickled with it."""
+    """A decorator that builds one predictor for each owner and input space.
+
+    The predictor lasts as long as its owner but is kept outside it, so that it is never pickled.
+    """
     built: WeakKeyDictionary[Owner, dict[InputSpace, Predictor]] = WeakKeyDictionary()
 
     def recall(owner: Owner, space: InputSpace) -> Predictor:

@@ -9,7 +9,7 @@ from solvers.basis.index_sets import IndexSet, Term
 
 
 def side_by_side(expansions: Sequence[Expansion]) -> Expansion:
-    """On the union of their terms, the constant first."""
+    """One expansion with the components of all, in order. Its terms are all of theirs, the constant first."""
     rows: dict[Term, int] = {(): 0}
     places = [[rows.setdefault(term, len(rows)) for term in one.basis] for one in expansions]
     edges = np.cumsum([0, *(one.coefficients.shape[1] for one in expansions)])

@@ -18,6 +18,8 @@ _ROUNDING = 1e-9
 
 
 class Pair(NamedTuple):
+    """The correlation of two inputs, as declared. `kind` is one of `KINDS`."""
+
     first: str
     second: str
     value: float
@@ -28,6 +30,7 @@ class Pair(NamedTuple):
 
 
 def _from_matrix(matrix: Any, names: Sequence[str]) -> Iterator[tuple[str, str, Any]]:
+    """The two names and the value of each entry but those where a pair is 0 both ways round."""
     rows = np.array(matrix, dtype=object)
     if rows.shape != (len(names), len(names)):
         raise ValueError(
@@ -39,6 +42,7 @@ def _from_matrix(matrix: Any, names: Sequence[str]) -> Iterator[tuple[str, str, 
 
 
 def _entries(given: Any, names: Sequence[str], kind: str) -> Iterator[tuple[Any, Any, Any, str]]:
+    """The two names, the value and the kind of each correlation, not yet checked."""
     if hasattr(given, "columns"):
         unlabelled = list(given.columns) == list(range(len(names)))
         given = given.to_numpy() if unlabelled else given.to_dict()
@@ -60,7 +64,16 @@ def _entries(given: Any, names: Sequence[str], kind: str) -> Iterator[tuple[Any,
 
 
 def pairs(correlation: Any, names: Sequence[str]) -> list[Pair]:
-    """The correlated pairs, each once and in the order of the inputs."""
+    """The correlated pairs, checked, each once and in the order of the inputs.
+
+    Args:
+        correlation: None, `{("a", "b"): 0.8}`, `{"a": {"b": 0.8}}`, a D × D matrix or a data frame. These are
+            Pearson's correlations, unless they stand under another of `KINDS`, as in `{"spearman": ...}`.
+        names: The inputs' names.
+
+    Raises:
+        ValueError: If a name is unknown, a value is not a correlation, or a pair has two different values.
+    """
     place = {name: d for d, name in enumerate(names)}
     found: dict[tuple[int, int], Pair] = {}
     for first, second, value, kind in _entries({} if correlation is None else correlation, names, KINDS[0]):
@@ -80,7 +93,7 @@ def pairs(correlation: Any, names: Sequence[str]) -> list[Pair]:
             advice = ". Inputs that move as one are one input: let the model compute the other"
             raise ValueError(
                 f"that of {first} and {second} must lie strictly between -1 and 1, not {value:g}"
-                + advice * (abs(pair.value) == 1)
+                + (advice if abs(pair.value) == 1 else "")
             )
         elif (old := found.setdefault((i, j), pair)).kind != kind or abs(old.value - pair.value) > _ROUNDING:
             raise ValueError(
@@ -91,12 +104,14 @@ def pairs(correlation: Any, names: Sequence[str]) -> list[Pair]:
 
 
 def nested(declared: Sequence[Pair]) -> dict[str, Any]:
-    """Plain data, as a study file has it, from which `pairs` gives the same again."""
-    table: dict[str, Any] = {}
+    """The pairs as nested dictionaries, as in a study file. `pairs` reads them back."""
+    section: dict[str, Any] = {}
     for first, second, value, kind in declared:
-        (table if kind == KINDS[0] else table.setdefault(kind, {})).setdefault(first, {})[second] = value
-    return table
+        (section if kind == KINDS[0] else section.setdefault(kind, {})).setdefault(first, {})[second] = value
+    return section
 
 
 def listed(names: Sequence[str], most: int = 10) -> str:
-    return ", ".join(map(str, names[:most])) + f" and {len(names) - most} more" * (len(names) > most)
+    """The first `most` names for a message, and the number of the others."""
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown

@@ -3,20 +3,20 @@
 import hashlib
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal, Protocol, get_args
+from typing import Protocol
 
 import numpy as np
 from scipy.stats import qmc
 
 from solvers.arrays import Array, Integers
 
-DesignName = Literal["random", "sobol", "lhs"]
-DESIGNS: tuple[str, ...] = get_args(DesignName)
+DESIGNS = ("random", "sobol", "lhs")
 MAX_POINTS = 10**9
 
 _SOBOL_BITS = 32
-# Spreading takes N × N memory, and gains next to nothing on large designs.
-_MAX_SPREAD_POINTS = 2000
+# The maximin search takes N × N memory, and gains next to nothing on large designs.
+_MAX_MAXIMIN_POINTS = 2000
+# Points keep this far from 0 and 1, where quantiles may be infinite.
 _EDGE = 2.0**-53
 
 
@@ -26,11 +26,15 @@ def seed_from(*parts: object) -> int:
 
 
 class Design(Protocol):
+    """An endless sequence of points in the unit cube, of which any part can be asked for."""
+
     def points(self, start: int, stop: int) -> Array:
-        """Points `start` to `stop` − 1, strictly inside the unit cube."""
+        """Points `start` to `stop` − 1, as (stop − start) × D, strictly inside the unit cube."""
 
 
 class RandomDesign:
+    """Independent uniform points."""
+
     def __init__(self, dimension: int, seed: int) -> None:
         self.dimension, self.seed = dimension, seed
 
@@ -41,27 +45,32 @@ class RandomDesign:
 
 
 class SobolDesign:
+    """A scrambled Sobol sequence. Points are shifted by half a step of its 32-bit grid, so none is 0."""
+
     def __init__(self, dimension: int, seed: int) -> None:
         self.engine = qmc.Sobol(dimension, bits=_SOBOL_BITS, rng=np.random.default_rng(seed))
-        self.head: Array = self.engine.random(128)
+        self.first: Array = self.engine.random(128)
 
     def points(self, start: int, stop: int) -> Array:
-        # Small studies stay within the head, which also spares scipy's warning about a first draw whose
+        # The stored first points serve small studies, and avoid scipy's warning about a first draw whose
         # size is no power of 2.
-        corners = self.head[start:stop]
-        if stop > len(self.head):
-            start = max(start, len(self.head))
+        corners = self.first[start:stop]
+        if stop > len(self.first):
+            start = max(start, len(self.first))
             if start < self.engine.num_generated:
-                self.engine.reset().random(len(self.head))
+                self.engine.reset().random(len(self.first))
             if start > self.engine.num_generated:
                 self.engine.fast_forward(start - self.engine.num_generated)
             corners = np.concatenate([corners, self.engine.random(stop - start)])
-        centres: Array = corners + 2.0 ** -(_SOBOL_BITS + 1)
-        return centres
+        return corners + 2.0 ** -(_SOBOL_BITS + 1)
 
 
-def _spread(levels: Integers, rng: np.random.Generator) -> None:
-    """Raise the smallest distance by swaps within columns, in integers so that all machines agree."""
+def _maximin(levels: Integers, rng: np.random.Generator) -> None:
+    """Raise the smallest distance between the points of a Latin hypercube, in place.
+
+    Each step tries to swap one coordinate of the most crowded point with that of another point. `levels` is
+    N × D and holds integers, so that all machines agree on the result.
+    """
     count, dimension = levels.shape
     far = np.iinfo(np.int64).max // 2
     squares = (levels**2).sum(axis=1)
@@ -100,10 +109,9 @@ class LatinHypercube:
     def _make_block(self, number: int) -> Array:
         rng = np.random.default_rng([self.seed, self.size, number])
         levels = rng.permuted(np.tile(np.arange(self.size)[:, None], self.dimension), axis=0)
-        if number == 0 and 2 < self.size <= _MAX_SPREAD_POINTS:
-            _spread(levels, rng)
-        points: Array = np.clip((levels + rng.random(levels.shape)) / self.size, _EDGE, 1 - _EDGE)
-        return points
+        if number == 0 and 2 < self.size <= _MAX_MAXIMIN_POINTS:
+            _maximin(levels, rng)
+        return np.clip((levels + rng.random(levels.shape)) / self.size, _EDGE, 1 - _EDGE)
 
     def points(self, start: int, stop: int) -> Array:
         numbers = range(start // self.size, (stop - 1) // self.size + 1)
@@ -112,7 +120,14 @@ class LatinHypercube:
 
 
 def design(name: str, dimension: int, seed: int, size: int = 0) -> Design:
-    """`name` is one of `DESIGNS`, or any other word for a random stream of its own. Only `lhs` has a size."""
+    """The design of this name.
+
+    Args:
+        name: One of `DESIGNS`. Any other word gives a random design, independent of those of other names.
+        dimension: The number of inputs.
+        seed: The seed, which is hashed together with the name and the dimension.
+        size: The number of points in a Latin hypercube. The other designs ignore it.
+    """
     hashed = seed_from(name, dimension, seed)
     if name == "lhs":
         return LatinHypercube(dimension, hashed, size)

@@ -8,21 +8,21 @@ from solvers.inputs.points import Points, blocks
 from solvers.inputs.space import InputSpace
 
 _BLOCK_VALUES = 2**17
-# A bound that went through loc + scale, or through a text file, is still the bound.
+# The relative slack on a bound, which loc + scale or a text file may have rounded.
 _ROUNDING = 1e-14
 # A point is far if the chance that any of the runs went as far is below this.
 _CHANCE = 0.01
-# It must also lie this share of the runs' range beyond that range, so that a uniform input's ends are near.
+# It must also be beyond the runs' range by this share of it, so that a uniform input's ends are not far.
 _MARGIN = 0.1
 _FEWEST_RUNS = 20
 
 
-def _step(space: InputSpace) -> int:
+def _block_size(space: InputSpace) -> int:
     return max(256, _BLOCK_VALUES // space.dimension)
 
 
 def unsupported_inputs(space: InputSpace, x: Array) -> Mask:
-    """N × D: the values that their distribution cannot give, missing ones included."""
+    """Which of the N × D physical values are missing, or impossible under their input's distribution."""
     ends = np.array([one.support for one in space.marginals]).T
     slack = _ROUNDING * np.abs(ends).max(axis=0, where=np.isfinite(ends), initial=0)
     # A lognormal input's zero is on the bound, but has no logarithm.
@@ -31,14 +31,15 @@ def unsupported_inputs(space: InputSpace, x: Array) -> Mask:
 
 
 def outside_support(space: InputSpace, x: Points) -> Mask:
+    """Which of N physical points have a value that is missing or impossible."""
     flags = np.empty(len(x), bool)
-    for rows, block in blocks(x, _step(space)):
+    for rows, block in blocks(x, _block_size(space)):
         flags[rows] = unsupported_inputs(space, block).any(axis=1)
     return flags
 
 
-def _reach(space: InputSpace, runs: int) -> tuple[Array, Array]:
-    """Each input's lowest and highest standard coordinate that is not far."""
+def _near_range(space: InputSpace, runs: int) -> tuple[Array, Array]:
+    """Each input's lowest and highest standard coordinate that is not far from this number of runs."""
     tails = np.array([_CHANCE / runs, 1 / (runs + 1)])
     rare_low, low, rare_high, high = space.marginal_quantiles(
         np.tile(np.concatenate([tails, 1 - tails])[:, None], space.dimension)
@@ -48,9 +49,10 @@ def _reach(space: InputSpace, runs: int) -> tuple[Array, Array]:
 
 
 def _score_limits(space: InputSpace, runs: int) -> dict[int, Array]:
-    """For the inputs that can be far together: those with a tail, and the correlated ones.
+    """The limits to clip normal scores to, for the inputs that have a tail or are correlated, by column.
 
-    The normal score is infinite at a bound, so there it counts only as that of the outermost run.
+    Only these inputs count towards a point's joint distance. A score is infinite at a bound of the support,
+    so on that side it is clipped to the expected score of the outermost run.
     """
     tailed = np.array([np.isinf(one.support) | one.is_score for one in space.marginals])
     counted = tailed[:, 0] | tailed[:, 1]
@@ -61,14 +63,20 @@ def _score_limits(space: InputSpace, runs: int) -> dict[int, Array]:
 
 
 def far_from_runs(space: InputSpace, runs: int, x: Points) -> Mask:
-    """Where so many runs, drawn from the inputs' law, would not have come near.
+    """Which points lie where runs drawn from the inputs' distribution are unlikely to have come near.
 
-    That is far out in one input's tail, in several tails at once, or against the inputs' correlation.
+    Such a point is far out in one input's tail, in several tails at once, or against the inputs' correlation.
+    The last two are found by a χ² test on its decorrelated normal scores.
+
+    Args:
+        space: The inputs' distribution.
+        runs: The number of runs that the surrogate was fitted to.
+        x: N physical points.
     """
     runs = max(runs, _FEWEST_RUNS)
-    (low, high), limits = _reach(space, runs), _score_limits(space, runs)
+    (low, high), limits = _near_range(space, runs), _score_limits(space, runs)
     flags = np.empty(len(x), bool)
-    for rows, block in blocks(x, _step(space)):
+    for rows, block in blocks(x, _block_size(space)):
         z = space.to_standard(block)
         flags[rows] = ~((z >= low) & (z <= high)).all(axis=1)
         if len(limits) > 1:

@@ -1,6 +1,7 @@
-"""Functions of a normal score as Hermite series, whose covariances Mehler's formula gives.
+"""Hermite series of functions of a standard normal variable, such as an input's normal score Φ⁻¹(F(x)).
 
-For scores of correlation ρ, the covariance of two such functions is Σ aₖ·bₖ·ρᵏ over k ≥ 1.
+Mehler's formula gives their covariances: if two scores have the correlation ρ, functions of them with the
+coefficients aₖ and bₖ have the covariance Σ aₖ·bₖ·ρᵏ over k ≥ 1.
 """
 
 from functools import cache
@@ -8,28 +9,33 @@ from functools import cache
 import numpy as np
 
 from solvers.arrays import Array
-from solvers.inputs.polynomials import recurrence_table
+from solvers.inputs.polynomials import evaluate_recurrence
 
 ORDER = 256
-REACH = 8.2
+"""The degree at which a series is cut off."""
+MAX_SCORE = 8.2
 """Past this score, a probability rounds to 1."""
 
-SCORES = np.linspace(-REACH, REACH, 4097)
+# The trapezoid rule for a standard normal variable.
+SCORES = np.linspace(-MAX_SCORE, MAX_SCORE, 4097)
 WEIGHTS = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
 
 
 def hermite(scores: Array, order: int) -> Array:
-    """The orthonormal polynomials of degree 1 to `order`, along a new first axis."""
-    return recurrence_table(np.zeros(order), np.sqrt(np.arange(order + 1.0)), scores, order)[1:]
+    """The orthonormal Hermite polynomials of degree 1 to `order` at `scores`, along a new first axis."""
+    return evaluate_recurrence(np.zeros(order), np.sqrt(np.arange(order + 1.0)), scores, order)[1:]
 
 
 @cache
 def _projector() -> Array:
-    weighted: Array = hermite(SCORES, ORDER) * WEIGHTS
-    return weighted.T
+    """The matrix that takes values at `SCORES` to Hermite coefficients."""
+    return (hermite(SCORES, ORDER) * WEIGHTS).T
 
 
 def series(values: Array) -> Array:
-    """The coefficients of degree 1 to `ORDER`, from values at `SCORES`. Both are along the last axis."""
+    """The Hermite coefficients of degree 1 to `ORDER` of functions with these values at `SCORES`.
+
+    Values and coefficients both lie along the last axis.
+    """
     coefficients: Array = (values - (values @ WEIGHTS)[..., None]) @ _projector()
     return coefficients

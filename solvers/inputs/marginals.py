@@ -1,4 +1,9 @@
-"""One input's standard variable, and the polynomial family that is orthonormal in it."""
+"""The distribution of one input: its standard variable z, and the polynomials that are orthonormal in z.
+
+Normal, uniform, beta and gamma inputs have the Askey scheme's polynomials (Xiu and Karniadakis, 2002), and
+lognormal and log-uniform ones have them in the logarithm. Any other has polynomials built for its density or,
+if its tails are heavy, Hermite polynomials in its normal score.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,19 +15,19 @@ import numpy as np
 from scipy import special, stats
 
 from solvers.arrays import Array
-from solvers.inputs.hermite_series import REACH
-from solvers.inputs.measured import Measured, checked_samples
+from solvers.inputs.hermite_series import MAX_SCORE
+from solvers.inputs.measured import Histogram, checked_samples
 from solvers.inputs.polynomials import HERMITE, LEGENDRE, Family, jacobi, laguerre, stieltjes
 from solvers.inputs.quadrature import density_rule
 
-Map = Callable[[Array], Array]
+type Map = Callable[[Array], Array]
 
-# The exponential distribution has 9. Well past that, a polynomial fit is ruled by a few far points.
+# An exponential distribution has a kurtosis of 9. Well past that, a few far points rule a polynomial fit.
 _MAX_KURTOSIS = 12
 
 
 class Transform(Protocol):
-    """A monotonic change of variable."""
+    """An increasing change of variable, from t = (x − loc) / scale to the standard variable z."""
 
     def forward(self, t: Array) -> Array: ...
 
@@ -34,21 +39,27 @@ class Transform(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    """The standard variable is z = transform((x − loc) / scale)."""
+    """One input's distribution, in terms of its standard variable z = transform((x − loc) / scale).
+
+    Attributes:
+        family: The polynomials that are orthonormal in z.
+        quantile: The map from a probability to z.
+        cdf: The map from z to a probability.
+        loc: The shift of x, in physical units.
+        scale: The scale of x, in physical units.
+        support: The lowest and highest x, which may be infinite.
+        transform: The nonlinear part of the map to z, if there is one.
+        samples: The number of measured values that it was built from, or 0.
+    """
 
     family: Family
     quantile: Map
-    """From a probability to z."""
     cdf: Map
-    """From z to a probability."""
-    log_density: Map
-    """Of z."""
     loc: float
     scale: float
     support: tuple[float, float]
     transform: Transform | None = None
     samples: int = 0
-    """How many measured values it was built from, if any."""
 
     @property
     def is_score(self) -> bool:
@@ -56,15 +67,20 @@ class Marginal:
         return bool(self.quantile is special.ndtri)
 
     def from_score(self, score: Array) -> Array:
-        return score if self.is_score else self.quantile(special.ndtr(np.clip(score, -REACH, REACH)))
+        """The z that has this normal score."""
+        return score if self.is_score else self.quantile(special.ndtr(np.clip(score, -MAX_SCORE, MAX_SCORE)))
 
     def to_score(self, z: Array) -> Array:
-        """It is `REACH` at the ends of the support and beyond."""
-        return z if self.is_score else np.clip(special.ndtri(np.clip(self.cdf(z), 0, 1)), -REACH, REACH)
+        """The normal score of z. At the ends of the support and beyond, it is ±`MAX_SCORE`."""
+        if self.is_score:
+            return z
+        return np.asarray(np.clip(special.ndtri(np.clip(self.cdf(z), 0, 1)), -MAX_SCORE, MAX_SCORE))
 
 
 @dataclass(frozen=True)
 class _Logarithm:
+    """The transform z = (log t − centre) / width."""
+
     centre: float
     width: float
 
@@ -80,7 +96,7 @@ class _Logarithm:
 
 @dataclass(frozen=True)
 class _NormalScore:
-    """The isoprobabilistic transform. Each tail is read from its own end, where no digits cancel."""
+    """The isoprobabilistic transform z = Φ⁻¹(F(t)). The upper tail uses 1 − F, to keep its digits."""
 
     distribution: Any
 
@@ -117,31 +133,18 @@ def _shifted_cdf(cdf: Map, centre: float, width: float, z: Array) -> Array:
     return cdf(centre + width * z)
 
 
-def _shifted_log_density(log_density: Map, centre: float, width: float, z: Array) -> Array:
-    return log_density(centre + width * z) + math.log(width)
+def _centred(quantile: Map, cdf: Map, centre: float, width: float) -> tuple[Map, Map]:
+    """The quantile function and CDF of (t − centre) / width, from those of t. They can be pickled."""
+    return partial(_shifted_quantile, quantile, centre, width), partial(_shifted_cdf, cdf, centre, width)
 
 
-def _centred(quantile: Map, cdf: Map, log_density: Map, centre: float, width: float) -> tuple[Map, Map, Map]:
-    return (
-        partial(_shifted_quantile, quantile, centre, width),
-        partial(_shifted_cdf, cdf, centre, width),
-        partial(_shifted_log_density, log_density, centre, width),
-    )
-
-
-def _scipy_log_density(name: str, shapes: tuple[float, ...], t: Array) -> Array:
-    """By name, because a scipy distribution is slow to pickle."""
-    values: Array = getattr(stats, name).logpdf(t, *shapes)
-    return values
-
-
-def _within(cdf: Map, low: float, high: float, t: Array) -> Array:
+def _clipped_cdf(cdf: Map, low: float, high: float, t: Array) -> Array:
     return cdf(np.clip(t, low, high))
 
 
-_NORMAL = (HERMITE, special.ndtri, special.ndtr, partial(_scipy_log_density, "norm", ()))
-_UNIFORM = (LEGENDRE, *_centred(np.asarray, np.asarray, partial(_scipy_log_density, "uniform", ()), 0.5, 0.5))
-_LINE = (-math.inf, math.inf)
+_NORMAL = (HERMITE, special.ndtri, special.ndtr)
+_UNIFORM = (LEGENDRE, *_centred(np.asarray, np.asarray, 0.5, 0.5))
+_REAL_LINE = (-math.inf, math.inf)
 
 
 def _has_light_tails(distribution: Any) -> bool:
@@ -150,13 +153,17 @@ def _has_light_tails(distribution: Any) -> bool:
     for end, side in zip(distribution.support(), (-1, 1), strict=True):
         if math.isinf(end):
             near, far, farther = distribution.logpdf(median + side * (third - first) * np.array([20, 40, 80]))
+            # An exponential tail's log-density falls twice as far over the second step as over the first.
             if farther > -700 and far - farther < 1.9 * (near - far):
                 return False
     return True
 
 
-def _general(distribution: Any, loc: float = 0.0, scale: float = 1.0) -> Marginal:
-    """Polynomials built for the density where they converge well, and Hermite in a normal score elsewhere."""
+def _from_density(distribution: Any, loc: float = 0.0, scale: float = 1.0) -> Marginal:
+    """The marginal of a distribution with no classical polynomials.
+
+    They are built for its density if its tails are light. Otherwise they are Hermite, in its normal score.
+    """
     low, high = (float(loc + scale * end) for end in distribution.support())
     with np.errstate(all="ignore"):
         if _has_light_tails(distribution):
@@ -165,50 +172,61 @@ def _general(distribution: Any, loc: float = 0.0, scale: float = 1.0) -> Margina
             std = math.sqrt(np.average((nodes - mean) ** 2, weights=weights))
             z = (nodes - mean) / std
             if abs(weights.sum() - 1) < 1e-7 and weights @ z**4 <= _MAX_KURTOSIS:
-                maps = _centred(distribution.ppf, distribution.cdf, distribution.logpdf, mean, std)
+                maps = _centred(distribution.ppf, distribution.cdf, mean, std)
                 return Marginal(stieltjes(z, weights), *maps, loc + scale * mean, scale * std, (low, high))
     return Marginal(*_NORMAL, loc, scale, (low, high), _NormalScore(distribution))
 
 
 @lru_cache(maxsize=4096)
 def _from_parameters(name: str, shapes: tuple[float, ...], loc: float, scale: float) -> Marginal:
+    """The marginal of the `scipy.stats` distribution of this name."""
     span, half_line = (loc, loc + scale), (loc, math.inf)
     match name, shapes:
         case "norm", _:
-            return Marginal(*_NORMAL, loc, scale, _LINE)
+            return Marginal(*_NORMAL, loc, scale, _REAL_LINE)
         case "uniform", _:
             return Marginal(*_UNIFORM, loc + scale / 2, scale / 2, span)
         case "beta", (alpha, beta):
-            cdf = partial(_within, partial(special.betainc, *shapes), 0, 1)
-            density = partial(_scipy_log_density, name, shapes)
-            maps = _centred(partial(special.betaincinv, *shapes), cdf, density, 0.5, 0.5)
+            cdf = partial(_clipped_cdf, partial(special.betainc, *shapes), 0, 1)
+            maps = _centred(partial(special.betaincinv, *shapes), cdf, 0.5, 0.5)
             return Marginal(jacobi(alpha, beta), *maps, loc + scale / 2, scale / 2, span)
         case "gamma" | "expon", _:
             shape = shapes[0] if shapes else 1.0
-            cdf = partial(_within, partial(special.gammainc, shape), 0, math.inf)
-            maps = partial(special.gammaincinv, shape), cdf, partial(_scipy_log_density, name, shapes)
+            cdf = partial(_clipped_cdf, partial(special.gammainc, shape), 0, math.inf)
+            maps = partial(special.gammaincinv, shape), cdf
             return Marginal(laguerre(shape), *maps, loc, scale, half_line)
         case "lognorm", (sigma,):
             return Marginal(*_NORMAL, loc, scale, half_line, _Logarithm(0, sigma))
         case "loguniform" | "reciprocal", (low, high):
             transform = _Logarithm(math.log(low * high) / 2, math.log(high / low) / 2)
             return Marginal(*_UNIFORM, loc, scale, (loc + scale * low, loc + scale * high), transform)
-    return _general(getattr(stats, name)(*shapes), loc, scale)
+    return _from_density(getattr(stats, name)(*shapes), loc, scale)
 
 
 def are_samples(given: Any) -> bool:
+    """Whether an input is given by measured values, and not by a distribution."""
     return isinstance(given, list | tuple) or hasattr(given, "__array__")
 
 
 def _from_samples(given: Any) -> Marginal:
-    """The polynomials are in x whatever the tails, so that a linear model has the samples' moments."""
-    law = Measured(samples := checked_samples(given))
-    maps = law.quantile, law.cdf, law.log_density
-    return Marginal(stieltjes(*law.rule()), *maps, law.mean, law.std, law.support, samples=len(samples))
+    """The marginal of measured values.
+
+    Its polynomials are in x whatever the tails, so that a linear model has the samples' moments.
+    """
+    bins = Histogram(samples := checked_samples(given))
+    family = stieltjes(*bins.rule())
+    return Marginal(family, bins.quantile, bins.cdf, bins.mean, bins.std, bins.support, samples=len(samples))
 
 
 def marginal(distribution: Any) -> Marginal:
-    """For a continuous `scipy.stats` distribution, any object with the same methods, or measured samples."""
+    """The marginal of an input, as a user gives it.
+
+    Args:
+        distribution: A continuous `scipy.stats` distribution, an object with the same methods, or samples.
+
+    Raises:
+        ValueError: If it is none of these, or its parameters are invalid.
+    """
     if are_samples(distribution):
         return _from_samples(distribution)
     if isinstance(getattr(distribution, "dist", None), stats.rv_continuous):
@@ -233,4 +251,4 @@ def marginal(distribution: Any) -> Marginal:
         raise ValueError(
             "it must be a continuous scipy.stats distribution, such as stats.norm(0, 1), or samples"
         )
-    return _general(distribution)
+    return _from_density(distribution)

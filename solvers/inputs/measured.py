@@ -1,8 +1,9 @@
-"""A continuous law for an input that is known by measured samples, with just their mean and variance.
+"""A continuous distribution for an input that is given by measured samples.
 
-It is a fine histogram. The samples themselves would not do as the law: they have no polynomials past their
-number, and no density. Each value is spread halfway to its neighbours, and the bins are then reweighted as
-little as restores the two moments. Reweighting, unlike rescaling, moves no value out of the measured range.
+It is a fine histogram with exactly the samples' mean and variance. The empirical distribution would not do: n
+samples have no orthonormal polynomials past degree n − 1, and no invertible CDF. So each value is spread
+halfway to its neighbours, and the bins are then reweighted as little as restores the two moments.
+Reweighting, unlike rescaling, moves no value out of the measured range.
 """
 
 from typing import Any
@@ -20,7 +21,11 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 
 
 def checked_samples(given: Any) -> Array:
-    """The values that are not missing, in order."""
+    """A user's samples of one input as a sorted array, without the missing ones.
+
+    Raises:
+        ValueError: If they are not one column of finite numbers, are too few or too many, or are all equal.
+    """
     try:
         if np.iscomplexobj(given):
             raise TypeError
@@ -42,11 +47,16 @@ def checked_samples(given: Any) -> Array:
     return values
 
 
-def _spread(values: Array, counts: Array, zero: float) -> tuple[Array, Array]:
-    """Knots, and the probability below each. A value spreads over at most one std on either side."""
+def _smoothed_cdf(values: Array, counts: Array, zero: float) -> tuple[Array, Array]:
+    """The knots of a piecewise linear CDF, and the probability below each.
+
+    Each of the distinct standardised `values` is spread halfway to its neighbours, but by at most one std.
+    `zero` is the physical 0 in the same units.
+    """
     halves = np.minimum(np.diff(values) / 2, 1)
-    # No law between two values has their variance. It then reaches past them, but keeps their sign.
-    past = halves[0] * (len(values) == 2)
+    # With only two values, no density between them has their variance. It must reach past them, but not
+    # across zero.
+    past = halves[0] if len(values) == 2 else 0.0
     left = np.append(min(past, (values[0] - zero) / 2) if zero <= values[0] else past, halves)
     right = np.append(halves, min(past, (zero - values[-1]) / 2) if zero >= values[-1] else past)
     knots = np.column_stack([values - left, values, values + right]).ravel()
@@ -56,7 +66,10 @@ def _spread(values: Array, counts: Array, zero: float) -> tuple[Array, Array]:
 
 
 def _bins(knots: Array, below: Array) -> tuple[Array, Array]:
-    """Edges and masses. Knots are thinned where they crowd both in value and in normal score."""
+    """The edges and probabilities of a histogram, from a CDF.
+
+    Knots are dropped where they lie close together both in value and in normal score.
+    """
     low, high = knots[0], knots[-1]
     scores = np.floor(_BINS_PER_SCORE * special.ndtri(np.clip(below, 1e-16, 1 - 1e-16)))
     places = np.floor(_BINS_PER_RANGE * (knots - low) / (high - low))
@@ -69,7 +82,7 @@ def _bins(knots: Array, below: Array) -> tuple[Array, Array]:
 
 
 def _reweighted(moments: Array, masses: Array) -> Array:
-    """The nearest masses, in relative entropy, under which both rows of `moments` average 0."""
+    """The probabilities nearest to `masses`, in relative entropy, that give each row of `moments` mean 0."""
     logarithms = np.log(masses)
     for _ in range(200):
         masses = special.softmax(logarithms)
@@ -77,23 +90,32 @@ def _reweighted(moments: Array, masses: Array) -> Array:
             break
         centred = moments - excess[:, None]
         step = np.linalg.lstsq((centred * masses) @ centred.T, excess)[0] @ moments
-        # Newton's method on the dual, which is convex.
+        # Newton's method on the convex dual problem, with a backtracking line search.
         while special.logsumexp(logarithms - step) > special.logsumexp(logarithms) + 1e-15:
             step /= 2
         logarithms = special.log_softmax(logarithms - step)
     return masses
 
 
-class Measured:
-    """In units of the samples' own `mean` and `std`, which divides by their number."""
+class Histogram:
+    """The distribution of z = (x − mean) / std for a measured input x.
+
+    Attributes:
+        mean: The samples' mean.
+        std: Their standard deviation, with the divisor n.
+        edges: The edges of the bins, in z.
+        support: The lowest and highest x.
+    """
 
     def __init__(self, samples: Array) -> None:
-        """`samples` are as `checked_samples` gives them."""
+        """Build it from sorted samples, as `checked_samples` returns them."""
         width = samples[-1] - samples[0]
         scaled = (samples - samples[0]) / width
         self.mean, self.std = float(samples[0] + width * scaled.mean()), float(width * scaled.std())
         values, counts = np.unique((scaled - scaled.mean()) / scaled.std(), return_counts=True)
-        self.edges, masses = _bins(*_spread(values, counts.astype(float), values[0] - samples[0] / self.std))
+        self.edges, masses = _bins(
+            *_smoothed_cdf(values, counts.astype(float), values[0] - samples[0] / self.std)
+        )
         middles, widths, filled = (self.edges[1:] + self.edges[:-1]) / 2, np.diff(self.edges), masses > 0
         moments = np.array([middles, middles**2 + widths**2 / 12 - 1])
         masses[filled] = _reweighted(moments[:, filled], masses[filled])
@@ -103,22 +125,12 @@ class Measured:
         self.support = float(ends[0]), float(ends[1])
 
     def rule(self) -> tuple[Array, Array]:
-        """Gauss nodes in each bin, and their probabilities."""
+        """A quadrature rule: Gauss-Legendre nodes in each bin, and their probabilities."""
         nodes = self.edges[:-1, None] + np.diff(self.edges)[:, None] * (1 + _NODES) / 2
         return nodes.ravel(), np.outer(self._masses, _WEIGHTS / 2).ravel()
 
     def quantile(self, probability: Array) -> Array:
-        z: Array = np.interp(probability, self._below, self.edges)
-        return z
+        return np.interp(probability, self._below, self.edges)
 
     def cdf(self, z: Array) -> Array:
-        below: Array = np.interp(z, self.edges, self._below)
-        return below
-
-    def log_density(self, z: Array) -> Array:
-        densities = np.pad(self._masses / np.diff(self.edges), 1)
-        with np.errstate(divide="ignore"):
-            values: Array = np.log(
-                densities[np.searchsorted(self.edges, z, side="right") - (z == self.edges[-1])]
-            )
-        return values
+        return np.interp(z, self.edges, self._below)

@@ -12,6 +12,8 @@ from solvers.inputs.space import InputSpace
 
 @dataclass(frozen=True)
 class _Columns:
+    """A table's columns, of which a slice of rows is an array of points."""
+
     columns: list[Array]
 
     def __len__(self) -> int:
@@ -21,11 +23,11 @@ class _Columns:
         return np.array([column[rows] for column in self.columns], float).T
 
 
-Points = Array | _Columns
+type Points = Array | _Columns
 
 
 def uncopied(space: InputSpace, x: Any) -> Points:
-    """As `space.points`, for reading by `blocks`."""
+    """A user's points, as `InputSpace.points` takes them but not yet copied. Read them with `blocks`."""
     if isinstance(x, np.ndarray) and x.shape[1:] == (space.dimension,):
         return x
     if hasattr(x, "keys") and all(name in x for name in space.names):
@@ -36,7 +38,7 @@ def uncopied(space: InputSpace, x: Any) -> Points:
 
 
 def blocks(points: Points, step: int) -> Iterator[tuple[slice, Array]]:
-    """Each block's rows, and its values with each input's lying together."""
+    """The points, `step` at a time: each block's slice of rows, and its values as floats in column order."""
     for start in range(0, len(points), step):
         rows = slice(start, start + step)
         yield rows, np.asfortranarray(points[rows], float)

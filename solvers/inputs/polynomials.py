@@ -12,41 +12,53 @@ _ORDERS = np.arange(MAX_DEGREE + 1.0)
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """b[n+1]·p[n+1](z) = (z − a[n])·p[n](z) − b[n]·p[n−1](z), with p[0] = 1."""
+    """Polynomials p[0] to p[MAX_DEGREE] that are orthonormal under one probability distribution.
+
+    They follow from p[0] = 1 and b[n+1]·p[n+1](z) = (z − a[n])·p[n](z) − b[n]·p[n−1](z). See Gautschi (2004),
+    Orthogonal Polynomials: Computation and Approximation.
+    """
 
     a: Array
     b: Array
 
     def __call__(self, z: Array, degree: int) -> Array:
-        return recurrence_table(self.a, self.b, z, degree)
+        """The values of p[0] to p[degree] at `z`, along a new first axis."""
+        return evaluate_recurrence(self.a, self.b, z, degree)
+
+    def jacobi_matrix(self, size: int) -> Array:
+        """The tridiagonal matrix of E[z·p[i]·p[j]] for i, j < size, which multiplies a series by z."""
+        return np.asarray(np.diag(self.a[:size]) + np.diag(self.b[1:size], 1) + np.diag(self.b[1:size], -1))
 
     def derivatives(self, degree: int) -> Array:
-        """Row n is the derivative of p[n] as a sum of p[0] to p[degree], from the recurrence."""
-        a, b = self.a[: degree + 1], self.b[: degree + 1]
-        times_z = np.diag(a) + np.diag(b[1:], 1) + np.diag(b[1:], -1)
+        """The matrix whose row n holds the derivative of p[n], as coefficients of p[0] to p[degree]."""
+        times_z = self.jacobi_matrix(degree + 1)
         rows = np.zeros_like(times_z)
         for n in range(degree):
-            rows[n + 1] = times_z @ rows[n] - a[n] * rows[n] - b[n] * rows[max(n - 1, 0)]
+            rows[n + 1] = times_z @ rows[n] - self.a[n] * rows[n] - self.b[n] * rows[max(n - 1, 0)]
             rows[n + 1, n] += 1
-            rows[n + 1] /= b[n + 1]
-        return np.asarray(rows)
+            rows[n + 1] /= self.b[n + 1]
+        return rows
 
 
-def recurrence_table(a: Array, b: Array, z: Array, degree: int) -> Array:
-    """The polynomials of degree 0 to `degree` along a new first axis. `a[n]` broadcasts against `z`."""
-    table = np.empty((degree + 1, *z.shape))
-    table[0] = 1
+def evaluate_recurrence(a: Array, b: Array, z: Array, degree: int) -> Array:
+    """The polynomials of degree 0 to `degree` at `z`, along a new first axis.
+
+    `a` and `b` are as in `Family`. Each `a[n]` and `b[n]` broadcasts against `z`, so that one call can
+    evaluate several families.
+    """
+    values = np.empty((degree + 1, *z.shape))
+    values[0] = 1
     for n in range(degree):
-        following = np.subtract(z, a[n], out=table[n + 1])
+        following = np.subtract(z, a[n], out=values[n + 1])
         if n:
-            following *= table[n]
-            following -= b[n] * table[n - 1]
+            following *= values[n]
+            following -= b[n] * values[n - 1]
         following /= b[n + 1]
-    return table
+    return values
 
 
 def jacobi(alpha: float, beta: float) -> Family:
-    """For a beta(alpha, beta) variable stretched to [−1, 1]."""
+    """The Jacobi polynomials, orthonormal for a beta(alpha, beta) variable stretched to [−1, 1]."""
     total, n = alpha + beta, _ORDERS
     s = 2 * n + total - 2
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -58,7 +70,7 @@ def jacobi(alpha: float, beta: float) -> Family:
 
 
 def laguerre(shape: float) -> Family:
-    """For a gamma variable of unit scale."""
+    """The generalised Laguerre polynomials, orthonormal for a gamma variable of this shape and unit scale."""
     return Family(2 * _ORDERS + shape, np.sqrt(_ORDERS * (_ORDERS + shape - 1)))
 
 
@@ -67,7 +79,7 @@ LEGENDRE = jacobi(1, 1)
 
 
 def stieltjes(nodes: Array, weights: Array) -> Family:
-    """The family of a discrete measure, such as a fine quadrature rule."""
+    """The polynomials that are orthonormal under a fine quadrature rule, by the Stieltjes procedure."""
     a, b = np.zeros_like(_ORDERS), np.zeros_like(_ORDERS)
     previous, current = np.zeros_like(nodes), np.sqrt(weights / weights.sum())
     for n in range(MAX_DEGREE):

@@ -1,6 +1,6 @@
-"""The input map: between physical values, standard coordinates and probabilities."""
+"""The inputs' joint distribution, and the maps between physical values, standard coordinates and scores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,42 @@ from solvers.arrays import Array, Integers
 from solvers.inputs.copula import gaussian_copula
 from solvers.inputs.declared_correlation import nested, pairs
 from solvers.inputs.hermite_series import SCORES, WEIGHTS
-from solvers.inputs.marginals import Marginal, are_samples, marginal
+from solvers.inputs.marginals import Map, Marginal, are_samples, marginal
 from solvers.inputs.measured import checked_samples
-from solvers.inputs.polynomials import recurrence_table
+from solvers.inputs.polynomials import evaluate_recurrence
 
 MAX_DIMENSION = 2000
+# Measured values far beyond the runs get a note if they hold more than this share of an input's variance.
 _NOTABLE_SHARE = 0.1
 
 
 class InputSpace:
-    """The inputs' joint law. All points are N × D, with columns in the order of `names`.
+    """The joint distribution of the inputs: their marginals, joined by a Gaussian copula.
 
-    Standard coordinates and polynomials are each input's own, so they are correlated if the inputs are.
+    Points are N × D, with columns in the order of `names`, in one of three coordinates:
+
+    - x, *physical*: what the model takes.
+    - z, *standard*: each input's own standard variable, in which its polynomials are orthonormal. These are
+      correlated if the inputs are.
+    - u, *scores*: independent standard normal variables.
+
+    Args:
+        inputs: By name, each input's distribution or measured samples.
+        correlation: The correlations, in any form that `declared_correlation.pairs` reads.
+
+    Attributes:
+        names: The inputs' names.
+        dimension: Their number, D.
+        distributions: By name, each input as it was given. Samples are sorted.
+        marginals: Each input's `Marginal`.
+        correlation: The correlations as nested dictionaries, as in a study file.
+        copula: The copula, or None if the inputs are independent.
+        dependent: Whether any inputs are correlated.
+        regular: Whether no input is correlated or measured. Correlations and measured outliers leave rare
+            regions in which the polynomials are large.
+
+    Raises:
+        ValueError: If a distribution or a correlation is invalid. The message names it.
     """
 
     def __init__(self, inputs: Mapping[str, Any], correlation: Any = None) -> None:
@@ -50,22 +74,14 @@ class InputSpace:
             raise ValueError(f"correlation: {error}") from None
         self.correlation, self.dependent = nested(declared), bool(declared)
         self.regular = not (self.dependent or any(one.samples for one in self.marginals))
-        """False where correlations or measured outliers leave rare regions in which polynomials are large."""
         self._loc = np.array([m.loc for m in self.marginals])
         self._scale = np.array([m.scale for m in self.marginals])
         self._transforms = [(d, m.transform) for d, m in enumerate(self.marginals) if m.transform]
         self._a = np.array([m.family.a for m in self.marginals]).T[:, :, None]
         self._b = np.array([m.family.b for m in self.marginals]).T[:, :, None]
 
-    def _columns_by(self, attribute: str) -> Iterator[tuple[Any, list[int] | slice]]:
-        columns: dict[Any, list[int]] = {}
-        for d, one in enumerate(self.marginals):
-            columns.setdefault(getattr(one, attribute), []).append(d)
-        for function, shared in columns.items():
-            yield function, shared if len(columns) > 1 else slice(None)
-
     def points(self, x: Any) -> Array:
-        """A user's points as N × D. A table's columns are matched by name, and an array's by position."""
+        """A user's points as N × D. A table's columns are matched by name, an array's by position."""
         if hasattr(x, "keys"):
             if missing := [name for name in self.names if name not in x]:
                 raise ValueError(f"x has no column {missing[0]!r}; its columns are {list(x.keys())}")
@@ -78,6 +94,7 @@ class InputSpace:
         return points
 
     def to_standard(self, x: Array) -> Array:
+        """The standard coordinates z of physical points x."""
         z: Array = (x - self._loc) / self._scale
         for d, transform in self._transforms:
             with np.errstate(invalid="ignore", divide="ignore"):
@@ -85,7 +102,7 @@ class InputSpace:
         return z
 
     def slopes(self, x: Array) -> Array:
-        """dz/dx at physical points."""
+        """Each input's derivative dz/dx at physical points, N × D."""
         slopes: Array = np.ones_like(x) / self._scale
         for d, transform in self._transforms:
             with np.errstate(invalid="ignore", divide="ignore"):
@@ -93,54 +110,51 @@ class InputSpace:
         return slopes
 
     def to_physical(self, z: Array) -> Array:
+        """The physical points x that have the standard coordinates z."""
         t = z.copy() if self._transforms else z
         for d, transform in self._transforms:
             t[:, d] = transform.inverse(z[:, d])
-        x: Array = self._loc + self._scale * t
-        return x
+        return self._loc + self._scale * t
 
-    def _each(self, function: str, points: Array) -> Array:
+    def _by_marginal(self, method: str, points: Array) -> Array:
+        """Apply that method of each marginal to its column. Columns that share it take one call."""
+        columns: dict[Map, list[int]] = {}
+        for d, one in enumerate(self.marginals):
+            columns.setdefault(getattr(one, method), []).append(d)
         values = np.empty_like(points, dtype=float)
-        for apply, columns in self._columns_by(function):
-            values[:, columns] = apply(points[:, columns])
+        for function, shared in columns.items():
+            chosen = shared if len(columns) > 1 else slice(None)
+            values[:, chosen] = function(points[:, chosen])
         return values
 
     def quantiles(self, unit: Array) -> Array:
-        """Standard coordinates that follow the joint law, from uniform points of the unit cube."""
-        if not self.copula:
-            return self.marginal_quantiles(unit)
-        return self.from_scores(special.ndtri(unit))
+        """Standard coordinates that follow the joint distribution, from uniform points of the unit cube."""
+        return self.from_scores(special.ndtri(unit)) if self.copula else self.marginal_quantiles(unit)
 
     def marginal_quantiles(self, probabilities: Array) -> Array:
-        """Each input's own quantiles, in standard coordinates. The inverse of `probabilities`."""
-        return self._each("quantile", probabilities)
+        """Each input's own quantiles in standard coordinates, whatever the copula."""
+        return self._by_marginal("quantile", probabilities)
 
     def probabilities(self, z: Array) -> Array:
-        return self._each("cdf", z)
+        """Each input's own CDF at the standard coordinates z."""
+        return self._by_marginal("cdf", z)
 
     def from_scores(self, u: Array) -> Array:
-        """Standard coordinates that follow the joint law, from independent standard normal ones."""
+        """Standard coordinates with the joint distribution, from independent standard normal scores."""
         if self.copula:
             u = u.astype(float)
             u[:, self.copula.inputs] = u[:, self.copula.inputs] @ self.copula.factor.T
-        return self._each("from_score", u)
+        return self._by_marginal("from_score", u)
 
     def scores(self, z: Array) -> Array:
-        """The inverse of `from_scores`."""
-        u = self._each("to_score", z)
+        """The independent standard normal scores of the standard coordinates z. It inverts `from_scores`."""
+        u = self._by_marginal("to_score", z)
         if self.copula:
             u[:, self.copula.inputs] = self.copula.decorrelate(u[:, self.copula.inputs])
         return u
 
-    def log_density(self, z: Array) -> Array:
-        """Of the joint law of the standard coordinates, N values."""
-        values: Array = self._each("log_density", z).sum(axis=1)
-        if self.copula:
-            values += self.copula.log_density(self._each("to_score", z)[:, self.copula.inputs])
-        return values
-
     def notes_on(self, z: Array) -> list[str]:
-        """What to know of a fit to runs at these points: they may miss the samples that matter most."""
+        """A warning for each measured input with much of its variance far beyond the runs at the points z."""
         notes = []
         for d, one in enumerate(self.marginals):
             if one.samples:
@@ -155,5 +169,14 @@ class InputSpace:
         return notes
 
     def polynomials(self, z: Array, degree: int, inputs: Integers | slice = slice(None)) -> Array:
-        """The univariate polynomials of the chosen inputs, as (degree + 1) × inputs × N."""
-        return recurrence_table(self._a[:, inputs], self._b[:, inputs], z.T[inputs], degree)
+        """The values of each input's orthonormal polynomials, from which `IndexSet.evaluate` builds terms.
+
+        Args:
+            z: Points in standard coordinates, N × D.
+            degree: The highest degree.
+            inputs: The columns to evaluate. By default, all.
+
+        Returns:
+            An array of (degree + 1) × inputs × N.
+        """
+        return evaluate_recurrence(self._a[:, inputs], self._b[:, inputs], z.T[inputs], degree)

@@ -1,7 +1,8 @@
-"""The candidate pool C of Eq. 3.5: which of its terms correlates best with a residual (Eq. 3.2).
+"""The greedy step of matching pursuit: which candidate term correlates best with a residual.
 
-A large pool is never formed. Each term is a head (its first factors) times a tail (the rest), and
-there are far fewer heads and tails than terms, so all the correlations are a few matrix products.
+See Petrou (2025), Eq. 3.2, and Eq. 3.5 for the pool. The values of a large pool are never formed. Each term
+is a *head* (its first factors) times a *tail* (the rest). There are far fewer heads and tails than terms, so
+all the inner products with a residual r take a few matrix products, heads @ (tails · r)ᵀ.
 """
 
 from dataclasses import dataclass
@@ -19,19 +20,23 @@ _HEADS_PER_BLOCK = 64
 
 
 class CandidatePool(Protocol):
+    """Candidate terms at the N points of a design."""
+
     def best(self, residual: Array) -> tuple[int, Array, float]:
-        """The term with the largest |ψ·r| / ‖ψ‖, its values at the N points, and that ratio."""
+        """The index of the term with the largest |ψ·r| / ‖ψ‖, its values at the N points, and that ratio."""
 
 
-def inverse(norms: NDArray[np.floating]) -> Array:
-    inverses: Array = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-    return inverses
+def reciprocal(norms: NDArray[np.floating]) -> Array:
+    """1 / norms, but 0 where a norm is 0."""
+    return np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
 
 
 class DensePool:
+    """A pool that holds the values of all its terms, P × N. The arguments are those of `candidate_pool`."""
+
     def __init__(self, terms: IndexSet, polynomials: Array) -> None:
         self.values = terms.evaluate(polynomials)
-        self.inverse_norms = inverse(np.sqrt(np.einsum("ij,ij->i", self.values, self.values)))
+        self.inverse_norms = reciprocal(np.sqrt(np.einsum("ij,ij->i", self.values, self.values)))
 
     def best(self, residual: Array) -> tuple[int, Array, float]:
         scores = np.abs(self.values.dot(residual))
@@ -41,19 +46,24 @@ class DensePool:
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Where each term lies in the products of heads and tails. It does not depend on the data."""
+class Factorisation:
+    """A set of terms as products of heads and tails. It does not depend on the points.
+
+    Attributes:
+        heads: The distinct heads.
+        tails: The distinct tails.
+        blocks: For each matrix product, its heads, its tails, and its start in a flat array of all products.
+        term_at: The term at each position of that array, or −1 where a head times a tail is not in the set.
+    """
 
     heads: IndexSet
     tails: IndexSet
     blocks: list[tuple[slice, slice, int]]
-    """Rows of heads, rows of tails, and where their product starts among all the products."""
     term_at: Integers
-    """By place among the products; −1 where a product is no term of the pool."""
 
 
 def _distinct(part: IndexSet, *sort_keys: Integers) -> tuple[IndexSet, Integers, Integers]:
-    """The distinct terms in the order of the keys, a row of `part` for each, and each row's rank."""
+    """The distinct terms of `part` sorted by the keys, as `np.unique` gives them with index and inverse."""
     key = np.zeros(len(part), np.int64)
     for digits in [*sort_keys, *part.factors]:
         base = int(digits.max()) + 1
@@ -67,17 +77,18 @@ def _distinct(part: IndexSet, *sort_keys: Integers) -> tuple[IndexSet, Integers,
 
 
 def _trimmed(dimension: int, inputs: Integers, powers: Integers) -> IndexSet:
+    """The index set without the columns that are all padding."""
     width = max(1, int(powers.any(axis=0).sum()))
     return IndexSet(dimension, inputs[:, :width], powers[:, :width])
 
 
 @lru_cache(maxsize=4)
-def layout(terms: IndexSet) -> Layout:
+def factorise(terms: IndexSet) -> Factorisation:
+    """Split each term into a head and a tail, and group their products into blocks."""
     width, dimension = terms.powers.shape[1], terms.dimension
-    # A head ends once its degree reaches half the most factors of any term, which balances the tables.
-    in_head = (terms.powers.cumsum(axis=1, dtype=np.int16) - terms.powers < (width + 1) // 2) & (
-        terms.powers > 0
-    )
+    # A head ends once its degree reaches half the most factors of any term, to balance heads against tails.
+    degree_before = terms.powers.cumsum(axis=1, dtype=np.int16) - terms.powers
+    in_head = (degree_before < (width + 1) // 2) & (terms.powers > 0)
     head = _trimmed(dimension, terms.inputs * in_head, terms.powers * in_head)
     lengths = in_head.sum(axis=1)
     tail_inputs, tail_powers = np.zeros_like(terms.inputs), np.zeros_like(terms.powers)
@@ -109,26 +120,29 @@ def layout(terms: IndexSet) -> Layout:
             first, size = first + count, size + breadth * count
     term_at = np.full(size, -1, np.int32)
     term_at[row_start[row] + column] = np.arange(len(terms))
-    return Layout(heads, tails, blocks, term_at)
+    return Factorisation(heads, tails, blocks, term_at)
 
 
 def _unit_rows(terms: IndexSet, polynomials: Array) -> NDArray[np.float32]:
+    """The terms' values, scaled to unit norm and in single precision."""
     rows = np.empty((len(terms), polynomials.shape[-1]), np.float32)
     for start in range(0, len(terms), 1024):
-        pool = DensePool(terms[start : start + 1024], polynomials)
-        np.multiply(
-            pool.values, pool.inverse_norms[:, None], out=rows[start : start + 1024], casting="unsafe"
-        )
+        block = slice(start, start + 1024)
+        pool = DensePool(terms[block], polynomials)
+        np.multiply(pool.values, pool.inverse_norms[:, None], out=rows[block], casting="unsafe")
     return rows
 
 
 class FactoredPool:
-    """Single precision makes a shortlist, and double precision chooses from it."""
+    """A pool that holds only the values of heads and tails. The arguments are those of `candidate_pool`.
+
+    Single precision makes a shortlist and double precision chooses from it, so it agrees with `DensePool`.
+    """
 
     def __init__(self, terms: IndexSet, polynomials: Array) -> None:
         self.terms, self.polynomials = terms, polynomials
         self.flat = polynomials.reshape(-1, polynomials.shape[-1])
-        parts = layout(terms)
+        parts = factorise(terms)
         self.term_at = parts.term_at
         heads, self.tails = _unit_rows(parts.heads, polynomials), _unit_rows(parts.tails, polynomials)
         self.weighted_tails = self.tails**2
@@ -139,7 +153,7 @@ class FactoredPool:
             out = self.scores[start : start + len(left) * right.shape[1]].reshape(len(left), -1)
             np.dot(left**2, right, out=out)
             self.products.append((left, right, out))
-        self.inverse_norms = inverse(np.sqrt(self.scores) * (self.term_at >= 0))
+        self.inverse_norms = reciprocal(np.sqrt(self.scores) * (self.term_at >= 0))
         # A bound on the rounding of two cosines, each a sum of N products.
         self.margin = 2 * (polynomials.shape[-1] + 8) * float(np.finfo(np.float32).eps)
 
@@ -164,9 +178,15 @@ class FactoredPool:
 
 
 def is_small(terms: IndexSet, polynomials: Array) -> bool:
-    """Whether factoring the pool would gain nothing."""
+    """Whether a pool is too small, or has too few interactions, to gain from being factorised."""
     return bool(len(terms) * polynomials.shape[-1] <= _MAX_DENSE_VALUES or terms.powers.shape[1] == 1)
 
 
 def candidate_pool(terms: IndexSet, polynomials: Array) -> CandidatePool:
+    """The faster kind of pool for these terms.
+
+    Args:
+        terms: The candidates.
+        polynomials: The univariate polynomials at the points, as `InputSpace.polynomials` gives them.
+    """
     return DensePool(terms, polynomials) if is_small(terms, polynomials) else FactoredPool(terms, polynomials)

@@ -1,4 +1,7 @@
-"""The path of least angle regression, and of the LASSO, as its penalty λ falls from where the fit is flat."""
+"""The solution path of least angle regression and of the LASSO (Efron et al., 2004).
+
+The LASSO minimises ½‖y − Ψc‖² + λ‖c‖₁. Its coefficients are piecewise linear in the penalty λ.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,15 +12,19 @@ from solvers.arrays import Array
 from solvers.regression.inner_products import InnerProducts
 from solvers.regression.revisable_fit import RevisableFit
 
-# Below this share of the first penalty, the correlations that steer the path are rounding.
+# Below this share of the first penalty, the terms' correlations with the residual are rounding error.
 _SMALLEST_PENALTY = 1e-14
 _TINY = 1e-300
 
 
-class Stretch(NamedTuple):
-    """A part of the path on which the terms stay the same. At a penalty λ between `start` and `end`,
+class Segment(NamedTuple):
+    """A part of the path on which the active terms stay the same.
 
-    the residual is that of least squares + λ·`direction`, and the coefficients are its own − λ·`shrinkage`.
+    Attributes:
+        start: The penalty λ at which it starts.
+        end: The lower penalty at which it ends.
+        direction: N values. The residual is that of least squares on the active terms, plus λ·direction.
+        shrinkage: One for each active term. The coefficients are those of least squares, minus λ·shrinkage.
     """
 
     start: float
@@ -26,27 +33,34 @@ class Stretch(NamedTuple):
     shrinkage: Array
 
 
-def path(pool: InnerProducts, fit: RevisableFit, most_added: int, lasso: bool) -> Iterator[Stretch]:
-    """Moves `fit` along the path. The constant bears no penalty.
+def path(pool: InnerProducts, fit: RevisableFit, most_added: int, lasso: bool) -> Iterator[Segment]:
+    """Follow the path from the constant fit towards λ = 0. The constant is not penalised.
 
-    The terms are not scaled to unit norm at the points: they have that under the input distribution, and
-    scaling would favour those of high degree that happen to be small at the points.
+    The terms are not scaled to unit norm at the points. They have unit norm under the inputs' distribution,
+    and scaling would favour those of high degree that happen to be small at the points.
+
+    Args:
+        pool: The candidate terms, with the constant first.
+        fit: A fit of the constant alone. It is changed in place: as each segment is yielded, it is the
+            least-squares fit on that segment's active terms.
+        most_added: The most active terms, besides the constant.
+        lasso: Whether a term leaves when its coefficient reaches 0. If not, this is least angle regression.
     """
     correlations = pool(fit.residual)
-    closed = np.zeros(len(correlations), bool)
-    closed[0] = True
+    excluded = np.zeros(len(correlations), bool)
+    excluded[0] = True
     joining: int | None = int(np.abs(correlations[1:]).argmax()) + 1
     penalty = float(abs(correlations[joining]))
     floor = _SMALLEST_PENALTY * penalty
     signs = np.zeros(most_added + 1)
-    # The LASSO path can in theory have exponentially many stretches; in practice it has under 2 N.
+    # The LASSO path can in theory have exponentially many segments; in practice it has under 2 N.
     for _ in range(20 * most_added):
         if penalty <= floor:
             return
         if joining is not None:
             if fit.size > most_added:
                 return
-            closed[joining] = True
+            excluded[joining] = True
             if fit.join(joining, pool.values(joining)):
                 signs[fit.size - 1] = 1 if correlations[joining] > 0 else -1
         direction, shrinkage = fit.with_products(signs[: fit.size])
@@ -55,11 +69,11 @@ def path(pool: InnerProducts, fit: RevisableFit, most_added: int, lasso: bool) -
         # The side that it reaches is that of its value at λ = 0.
         final = correlations - penalty * slopes
         sizes = np.abs(final)
-        sizes[closed] = 0
+        sizes[excluded] = 0
         room = 1 - np.sign(final) * slopes
-        meets = sizes / np.maximum(room, sizes / penalty + _TINY)
-        joining = int(meets.argmax())
-        end = float(meets[joining]) if fit.size < len(direction) else 0.0
+        joins_at = sizes / np.maximum(room, sizes / penalty + _TINY)
+        joining = int(joins_at.argmax())
+        end = float(joins_at[joining]) if fit.size < len(direction) else 0.0
         leaving = 0
         if lasso:
             # A coefficient passes zero if least squares gives it the wrong sign.
@@ -67,9 +81,9 @@ def path(pool: InnerProducts, fit: RevisableFit, most_added: int, lasso: bool) -
             wrong = np.flatnonzero(solution * signs[: fit.size] < 0)
             if len(wrong) and (zeros := np.minimum(solution[wrong] / shrinkage[wrong], penalty)).max() > end:
                 leaving, end = int(wrong[zeros.argmax()]), float(zeros.max())
-        yield Stretch(penalty, end, direction, shrinkage)
+        yield Segment(penalty, end, direction, shrinkage)
         correlations, penalty = final + end * slopes, end
         if leaving:
-            closed[fit.terms[leaving]], joining = False, None
+            excluded[fit.terms[leaving]], joining = False, None
             signs[leaving] = signs[fit.size - 1]
             fit.leave(leaving)

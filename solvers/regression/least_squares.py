@@ -1,4 +1,4 @@
-"""Least squares with the leave-one-out error of Eq. 2.26, at once or one term at a time."""
+"""Least squares with its leave-one-out (LOO) error, for all terms at once or one term at a time."""
 
 import math
 
@@ -8,13 +8,23 @@ from scipy.linalg import lapack
 
 from solvers.arrays import Array
 
-# A point with a leverage this near 1 is interpolated: nothing is known of the fit without it.
+# A point with a leverage this near 1 is interpolated, so its leave-one-out residual is undefined.
 _MIN_SLACK = 1e-10
+# A term depends linearly on others if less than this share of its norm is orthogonal to them.
 _DEPENDENT = 1e-10
 
 
 def loo_error(residual: Array, slack: Array, spread: float) -> float:
-    """`slack` is 1 − h of Eq. 2.29, and `spread` the data's sum of squared deviations."""
+    """The relative leave-one-out error, Σ (rᵢ / (1 − hᵢ))² / Σ (yᵢ − ȳ)²: Petrou (2025), Eq. 2.26.
+
+    Args:
+        residual: The N residuals r.
+        slack: 1 − h, where h are the points' leverages (Petrou, 2025, Eq. 2.29).
+        spread: The denominator, Σ (yᵢ − ȳ)².
+
+    Returns:
+        The error, which is infinite if the fit interpolates a point.
+    """
     if slack[slack.argmin()] < _MIN_SLACK:
         return math.inf
     left_out = residual / slack
@@ -22,7 +32,16 @@ def loo_error(residual: Array, slack: Array, spread: float) -> float:
 
 
 def least_squares(terms: Array, y: Array) -> tuple[Array, float]:
-    """Coefficients and LOO error for P × N term values; of least norm where they are not determined."""
+    """The least-squares fit, by QR factorisation.
+
+    Args:
+        terms: The values of P terms at N points, P × N.
+        y: The N outputs.
+
+    Returns:
+        The P coefficients and the relative LOO error. If the points do not determine the coefficients, they
+        are those of least norm and the error is infinite.
+    """
     if len(terms) <= len(y):
         q, r = linalg.qr(terms.T, mode="economic", check_finite=False)
         if (np.abs(r.diagonal()) > _DEPENDENT * np.linalg.norm(terms, axis=1)).all():
@@ -34,7 +53,7 @@ def least_squares(terms: Array, y: Array) -> tuple[Array, float]:
 
 
 def solve(terms: Array, y: Array) -> Array:
-    """The coefficients alone, by the normal equations where those are accurate enough, which is faster."""
+    """The coefficients of `least_squares`, by the faster normal equations where those are accurate enough."""
     factor, failed = lapack.dpotrf(terms @ terms.T, overwrite_a=True)
     if failed or factor.diagonal().min() < 1e-3 * factor.diagonal().max():
         return least_squares(terms, y)[0]
@@ -45,7 +64,18 @@ def solve(terms: Array, y: Array) -> Array:
 
 
 class GrowingFit:
-    """A fit that starts from the constant and takes one term at a time, each in O(N·P)."""
+    """A least-squares fit that starts from the constant and adds one term at a time.
+
+    It updates a QR factorisation by Gram-Schmidt, in O(N·P) for each term.
+
+    Args:
+        y: The N outputs.
+        capacity: The most terms that it will hold, with the constant.
+
+    Attributes:
+        residual: The N residuals of the present fit.
+        size: Its number of terms.
+    """
 
     def __init__(self, y: Array, capacity: int) -> None:
         self._q = np.empty((capacity, len(y)))
@@ -58,7 +88,7 @@ class GrowingFit:
         self._spread = float(self.residual.dot(self.residual))
 
     def add(self, values: Array) -> bool:
-        """Add a term, given at the N points. False, with no change, if the others already span it."""
+        """Add a term, given by its N values. Return False, with no change, if the others already span it."""
         size = self.size
         q = self._q[:size]
         overlap = q.dot(values)
@@ -82,9 +112,10 @@ class GrowingFit:
         return True
 
     def loo_error(self) -> float:
+        """The relative leave-one-out error of the present fit."""
         return loo_error(self.residual, self._slack, self._spread)
 
     def coefficients(self, size: int) -> Array:
-        """Those of the fit as it was with its first `size` terms."""
+        """The coefficients of the fit on the first `size` terms."""
         coefficients: Array = lapack.dtrtrs(self._r[:size, :size].T, self._projection[:size])[0]
         return coefficients

@@ -8,23 +8,26 @@ from solvers.inputs.polynomials import MAX_DEGREE, Family
 from solvers.inputs.space import InputSpace
 
 _MAX_POWERS = 50_000_000
-"""A bound on the square's table of multi-indices, in bytes."""
+"""The most bytes that the multi-indices of the square may take."""
 _MAX_PRODUCTS = 1_000_000
 
 
 def _triple_products(family: Family, degree: int) -> Array:
-    """E[p_i p_j p_k] for i, j ≤ degree: the recurrence, run on the matrix that multiplies by z."""
+    """E[pᵢ·pⱼ·pₖ] for i, j ≤ degree and k ≤ 2·degree, by running the recurrence on the Jacobi matrix."""
     size = 2 * degree + 1
-    times_z = np.diag(family.a[:size]) + np.diag(family.b[1:size], 1) + np.diag(family.b[1:size], -1)
-    table = [np.zeros((degree + 1, size)), np.eye(degree + 1, size)]
+    times_z = family.jacobi_matrix(size)
+    products = [np.zeros((degree + 1, size)), np.eye(degree + 1, size)]
     for n in range(degree):
-        following = table[-1] @ times_z - family.a[n] * table[-1] - family.b[n] * table[-2]
-        table.append(following / family.b[n + 1])
-    return np.array(table[1:])
+        following = products[-1] @ times_z - family.a[n] * products[-1] - family.b[n] * products[-2]
+        products.append(following / family.b[n + 1])
+    return np.array(products[1:])
 
 
 def skewness_and_kurtosis(space: InputSpace, expansion: Expansion) -> tuple[float, float] | None:
-    """For an expansion that varies. None where its square is too large to build."""
+    """The third and fourth standardised moments of an expansion's first component, for independent inputs.
+
+    The component's variance must not be 0. The result is None if the square has too many terms to build.
+    """
     varying = expansion.basis.degrees > 0
     coefficients = expansion.coefficients[varying, 0] / expansion.std[0]
     dense = expansion.basis[varying].dense()

@@ -4,7 +4,6 @@ The indices are those of Kucherenko, Tarantola and Annoni (2012). With independe
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -13,38 +12,39 @@ from solvers.arrays import Array, Integers
 from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import IndexSet
 from solvers.inputs.copula import Copula
-from solvers.inputs.marginals import Marginal
 from solvers.inputs.space import InputSpace
-from solvers.statistics.covariances import WORK, Covariances, Integral, covariances
+from solvers.statistics.covariances import WORK, Covariances, Integral
 
-# The replicates are few, so their spread is itself uncertain: Student's factor over the normal one.
+# The replicates are few, so their scatter is itself uncertain. This is Student's factor over the normal one.
 _FEW_REPLICATES = 1.2
-# What the tabulated functions of a score are good to: smooth ones, and those with the steps of a sample.
+# The accuracy of an interpolated function of a score: for a smooth marginal, and for a measured one.
 _SMOOTH, _STEPPED = 1e-8, 1e-4
 
 
-@dataclass
-class _Doubled:
-    """A law that also has a second draw of some inputs, given all the others. The copies come last."""
+def _with_copies(copula: Copula, dimension: int, group: Integers) -> Copula:
+    """The copula of the inputs and a second draw of those in `group`, conditional on all the others.
 
-    marginals: list[Marginal]
-    copula: Copula | None
-
-    @classmethod
-    def of(cls, marginals: list[Marginal], copula: Copula, group: Integers) -> _Doubled:
-        inside = np.flatnonzero(np.isin(copula.inputs, group))
-        rows = np.append(np.arange(len(copula.inputs)), inside)
-        matrix, copies = copula.matrix[np.ix_(rows, rows)], np.arange(len(copula.inputs), len(rows))
-        own = np.linalg.inv(np.linalg.inv(copula.matrix)[np.ix_(inside, inside)])
-        matrix[np.ix_(inside, copies)] -= own
-        matrix[np.ix_(copies, inside)] -= own
-        matrix[np.abs(matrix) < 1e-13] = 0
-        inputs = np.append(copula.inputs, len(marginals) + np.searchsorted(group, copula.inputs[inside]))
-        return cls(marginals + [marginals[d] for d in group], Copula(inputs, matrix))
+    The copies are numbered from `dimension`, in the order of `group`.
+    """
+    inside = np.flatnonzero(np.isin(copula.inputs, group))
+    rows = np.append(np.arange(len(copula.inputs)), inside)
+    matrix, copies = copula.matrix[np.ix_(rows, rows)], np.arange(len(copula.inputs), len(rows))
+    conditional = np.linalg.inv(np.linalg.inv(copula.matrix)[np.ix_(inside, inside)])
+    matrix[np.ix_(inside, copies)] -= conditional
+    matrix[np.ix_(copies, inside)] -= conditional
+    matrix[np.abs(matrix) < 1e-13] = 0
+    return Copula(np.append(copula.inputs, dimension + np.searchsorted(group, copula.inputs[inside])), matrix)
 
 
 class JointStatistics:
-    """With the names and shapes that `Expansion` has for independent inputs."""
+    """The statistics of an expansion in correlated inputs, with the names and shapes that `Expansion` has.
+
+    Attributes:
+        mean: The mean of each of the K components.
+        std: Their standard deviations.
+        sobol_first: Var[E[Y | Xᵢ]] / Var[Y] for each input i, D × K.
+        sobol_total: E[Var[Y | all inputs but Xᵢ]] / Var[Y], D × K.
+    """
 
     def __init__(self, space: InputSpace, copula: Copula, expansion: Expansion, work: float = WORK) -> None:
         self._space, self._copula = space, copula
@@ -52,13 +52,14 @@ class JointStatistics:
         self._unit = np.where(expansion.std > 0, expansion.std, 1)
         self._centre, varying = expansion.mean, expansion.basis.powers[:, :1] > 0
         self._scaled = Expansion(expansion.basis, np.where(varying, expansion.coefficients, 0) / self._unit)
-        self._integral = Integral(space, copula, self._scaled, work)
+        self._integral = Integral(space.marginals, copula, self._scaled, work)
         self._values = self._summary(self._integral.covariances())
         self.mean, self.std = self._centre + self._unit * self._values[0], self._unit * self._values[1]
         self.sobol_first, self.sobol_total = np.split(np.clip(self._values[2:], 0, 1), 2)
 
     @staticmethod
     def _summary(found: Covariances) -> Array:
+        """The mean, the std, the first-order indices and the total indices, stacked as (2 + 2 D) × K."""
         variance = np.maximum(found.covariance.diagonal(), 0)
         parts = np.concatenate([found.first, found.total]).diagonal(axis1=1, axis2=2)
         return np.vstack([found.mean, np.sqrt(variance), parts / np.where(variance > 0, variance, np.nan)])
@@ -69,15 +70,16 @@ class JointStatistics:
         count, errors = self._integral.replicates, np.zeros_like(self._values)
         if count > 1:
             each = np.array([self._summary(self._integral.covariances(one)) for one in range(count)])
-            errors = _FEW_REPLICATES * np.sqrt(
-                np.nan_to_num((each - self._values) ** 2).mean(axis=0) / (count - 1)
-            )
-        if tabulated := [one for d in self._copula.inputs if not (one := self._space.marginals[d]).is_score]:
-            errors += (_STEPPED if any(one.samples for one in tabulated) else _SMOOTH) * (self.std > 0)
+            scatter = np.nan_to_num((each - self._values) ** 2).mean(axis=0)
+            errors = _FEW_REPLICATES * np.sqrt(scatter / (count - 1))
+        if interpolated := [
+            one for d in self._copula.inputs if not (one := self._space.marginals[d]).is_score
+        ]:
+            errors += (_STEPPED if any(one.samples for one in interpolated) else _SMOOTH) * (self.std > 0)
         return errors[:2] * self._unit, errors[2:].reshape(2, self._space.dimension, -1)
 
     def _total(self, members: set[int]) -> Array:
-        """Half the variance of the change when the group is drawn again, given the other inputs."""
+        """A group's total index: Var[Y − Y′] / (2 Var[Y]), where Y′ redraws the group given the others."""
         basis, group = self._scaled.basis, np.array(sorted(members), int)
         redrawn = np.isin(basis.inputs, group) & (basis.powers > 0)
         variance: Array = np.where(self.std > 0, self._values[1], np.nan) ** 2
@@ -86,12 +88,14 @@ class JointStatistics:
         copies = np.where(redrawn, basis.dimension + np.searchsorted(group, basis.inputs), basis.inputs)
         inputs, coefficients = np.vstack([basis.inputs[rows], copies[rows]]), self._scaled.coefficients[rows]
         both = IndexSet(basis.dimension + len(group), inputs, np.tile(basis.powers[rows], (2, 1)))
-        law = _Doubled.of(self._space.marginals, self._copula, group)
-        change = covariances(law, Expansion(both, np.vstack([coefficients, -coefficients])))
-        share: Array = np.clip(change.covariance.diagonal() / 2 / variance, 0, 1)
-        return share
+        marginals = self._space.marginals + [self._space.marginals[d] for d in group]
+        copula = _with_copies(self._copula, basis.dimension, group)
+        difference = Expansion(both, np.vstack([coefficients, -coefficients]))
+        change = Integral(marginals, copula, difference).covariances()
+        return np.clip(change.covariance.diagonal() / 2 / variance, 0, 1)
 
     def sobol(self, group: Iterable[int], kind: str) -> Array:
+        """The "closed" or "total" index of the inputs in these columns, for each component."""
         members = set(group)
         if kind not in ("closed", "total"):
             raise ValueError(
@@ -101,18 +105,16 @@ class JointStatistics:
         if len(members) == 1:
             single: Array = (self.sobol_total if kind == "total" else self.sobol_first)[members.pop()]
             return single
-        return (
-            self._total(members)
-            if kind == "total"
-            else 1 - self._total({*range(self._space.dimension)} - members)
-        )
+        others = set(range(self._space.dimension)) - members
+        return self._total(members) if kind == "total" else 1 - self._total(others)
 
 
-@lru_cache(maxsize=4)
-def _joint(space: InputSpace, copula: Copula, expansion: Expansion) -> JointStatistics:
-    return JointStatistics(space, copula, expansion)
+_cached_statistics = lru_cache(maxsize=4)(JointStatistics)
 
 
 def statistics(space: InputSpace, expansion: Expansion) -> Expansion | JointStatistics:
-    """What has the expansion's `mean`, `std`, `sobol_first`, `sobol_total` and `sobol` under this law."""
-    return _joint(space, space.copula, expansion) if space.copula else expansion
+    """An object with the expansion's `mean`, `std`, `sobol_first`, `sobol_total` and `sobol`.
+
+    For independent inputs, that is the expansion itself.
+    """
+    return _cached_statistics(space, space.copula, expansion) if space.copula else expansion

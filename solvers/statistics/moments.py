@@ -1,4 +1,4 @@
-"""Sample moments that can be joined, so that Monte Carlo never needs all its values at once."""
+"""Sample moments that can be merged, so that Monte Carlo never needs all its values at once."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,17 @@ from solvers.arrays import Array
 
 @dataclass(frozen=True)
 class Moments:
-    """`spread` is the root mean squared deviation. The rest is scale-free, so nothing overflows."""
+    """The first four moments of a sample. `a + b` gives those of two samples together.
+
+    No power of the values themselves is stored, so nothing overflows.
+
+    Attributes:
+        count: The number of values, n.
+        mean: Their mean.
+        spread: Their standard deviation with the divisor n.
+        skewness: Their third standardised moment.
+        kurtosis: Their fourth standardised moment, which is 3 for a normal distribution.
+    """
 
     count: int = 0
     mean: float = 0.0
@@ -20,6 +30,7 @@ class Moments:
 
     @classmethod
     def of(cls, values: Array) -> Moments:
+        """The moments of these values."""
         if not len(values):
             return cls()
         mean, spread, standard = standardise(values)
@@ -46,15 +57,17 @@ class Moments:
 
     @property
     def std(self) -> float:
+        """The sample standard deviation, with the divisor n − 1."""
         return self.spread * math.sqrt(self.count / (self.count - 1))
 
     @property
     def mean_se(self) -> float:
+        """The standard error of the mean."""
         return self.std / math.sqrt(self.count)
 
     @property
     def std_se(self) -> float:
-        """From the variance of a sample variance, to first order."""
+        """The standard error of `std`, to first order, from the variance of a sample variance."""
         excess = self.kurtosis - (self.count - 3) / (self.count - 1)
         return self.std * math.sqrt(max(excess, 0) / self.count) / 2
 
@@ -64,7 +77,10 @@ ROUNDING = 4 * float(np.finfo(float).eps)
 
 
 def standardise(values: Array) -> tuple[float, float, Array]:
-    """The mean, the spread, and the values in those units. The spread of mere rounding is 0."""
+    """The mean, the standard deviation (with the divisor n), and (values − mean) / std, without overflow.
+
+    Values that differ only by rounding have a std of 0, and are standardised to 0.
+    """
     low, high = float(values.min()), float(values.max())
     middle, width = low / 2 + high / 2, high - low
     if width <= ROUNDING * max(abs(low), abs(high)):

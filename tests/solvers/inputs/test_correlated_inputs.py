@@ -264,15 +264,17 @@ def test_each_kind_of_correlation_is_what_the_points_have(one, other, value):
 
 
 @pytest.mark.parametrize("other", [*MARGINALS, stats.beta(2, 3), stats.t(5)], ids=lambda one: one.dist.name)
-def test_scores_and_density(other):
+def test_scores_are_those_of_the_conditional_distributions(other):
     space = InputSpace({"a": other, "b": NORMAL}, {"copula": {"a": {"b": 0.6}}})
     u = np.random.default_rng(0).normal(size=(50, 2))
     assert space.scores(space.from_scores(u)) == pytest.approx(u, abs=1e-9)
-    z = space.from_scores(u)
-    x = space.to_physical(z)
-    conditional = stats.norm(0.6 * stats.norm.ppf(other.cdf(x[:, 0])), 0.8).logpdf(x[:, 1])
-    physical = space.log_density(z) + np.log(space.slopes(x)).sum(axis=1)
-    assert physical == pytest.approx(other.logpdf(x[:, 0]) + conditional)
+    x = space.to_physical(space.from_scores(u))
+    assert stats.norm.ppf(other.cdf(x[:, 0])) == pytest.approx(u[:, 0])
+    assert stats.norm(0.6 * u[:, 0], 0.8).cdf(x[:, 1]) == pytest.approx(stats.norm.cdf(u[:, 1]))
+    step = 1e-7 * np.abs(x)
+    assert space.slopes(x) == pytest.approx(
+        (space.to_standard(x + step) - space.to_standard(x - step)) / (2 * step), rel=1e-4
+    )
 
 
 def test_every_way_to_write_it():
