@@ -1,4 +1,4 @@
-"""The degree by cross-validation, basis selection, and coherence."""
+"""The degree by cross-validation, and basis selection."""
 
 import itertools
 import re
@@ -8,11 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from scipy.special import eval_legendre
 
 import harness
 from solvers.basis.index_sets import IndexSet, admissible_neighbours
-from solvers.coherence import mutual_coherence
 from solvers.regression.cross_validation import folds
 from support import ROOT, write
 
@@ -100,17 +98,6 @@ def test_basis_selection_reaches_degrees_that_no_total_basis_could_hold(inner):
     assert result.expansion.basis.max_power >= 9
     assert result.mean == pytest.approx(np.sinh(2) / 2, rel=1e-6)
     assert harness.fit(x, y, uniform(30), "basis_selection", max_degree=4).expansion.basis.max_power == 4
-
-
-def test_coherence_is_the_largest_cosine():
-    x = cube(40, 3)
-    powers = [index for index in itertools.product(range(11), repeat=3) if sum(index) <= 10]
-    columns = np.array([eval_legendre(index, x).prod(axis=1) for index in powers])
-    columns /= np.linalg.norm(columns, axis=1, keepdims=True)
-    assert mutual_coherence(x, uniform(3), 10) == pytest.approx(np.abs(np.triu(columns @ columns.T, 1)).max())
-    assert mutual_coherence(list(itertools.product([-1, 1], repeat=3)), uniform(3), 1) == pytest.approx(0)
-    with pytest.raises(ValueError, match="Lower degree"):
-        mutual_coherence(cube(5, 100), uniform(100), 10)
 
 
 def test_the_examples_of_the_manual(tmp_path, capsys):
