@@ -1,6 +1,7 @@
 """One output of one problem, with every solver setting and seed that has a result for it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import pandas as pd
 
 from harness.analysis import references
 from harness.analysis.goal import ERRORS, Goal
-from harness.analysis.references import Yardstick
+from harness.analysis.references import ErrorReference
 from harness.analysis.statistics import Estimate, chance_within, count, quantile
 from harness.analysis.sweeps import Setting
 from harness.errors import BadInput
@@ -25,11 +26,13 @@ from solvers.fields.result import FieldResult
 from solvers.inputs.space import InputSpace
 from solvers.result import FAIR_ERROR, Result
 
-_REFERENCED = ("mean_error", "std_error", "moment_error", "sobol_error")
+_ERRORS_AGAINST_REFERENCE = ("mean_error", "std_error", "moment_error", "sobol_error")
 
 
 @dataclass(frozen=True, eq=False)
 class StoredProblem:
+    """A problem of a study, with the records of its results folder."""
+
     title: str
     entry: ProblemEntry
     records: Records
@@ -40,27 +43,35 @@ class StoredProblem:
 
 
 class Axis(NamedTuple):
-    """Where a field's components lie."""
+    """The positions of a field's C components, and the label of their axis."""
 
     positions: Array
     label: str = "component"
     output: str | None = None
-    """The abscissa. Without one, the components are numbered from 0."""
+    """The output that is the abscissa. Without one, the components are numbered from 0."""
 
 
 @dataclass(eq=False, repr=False)
 class Case:
+    """The results for one output of one problem. Solver settings are named by their titles.
+
+    Attributes:
+        rows: A row for each cell that has ended, failed ones included.
+        fits: The stored output of each cell that is done, by setting and seed.
+        settings: The settings that have a row, by title.
+        goal: The tolerance that errors are held to.
+        reference: What errors are measured against, if anything.
+        axis: The components' positions. None unless the output is a field.
+    """
+
     problem: StoredProblem
     output: str
     rows: pd.DataFrame
-    """One for each cell that has ended, failed ones included."""
     fits: dict[str, dict[int, OutputResult]]
-    """By setting and seed, for the cells that are done."""
     settings: dict[str, Setting]
     goal: Goal
-    reference: Yardstick | None = None
+    reference: ErrorReference | None = None
     axis: Axis | None = None
-    """None unless the output is a field."""
     _grids: dict[str, Array] = field(default_factory=dict)
     _results: dict[tuple[str, int], Result] = field(default_factory=dict)
 
@@ -77,40 +88,50 @@ class Case:
 
     @property
     def dependent(self) -> bool:
+        """Whether the inputs are correlated."""
         return bool(self.problem.entry.correlation)
 
     @property
     def index_name(self) -> str:
-        """What `sobol_first` and `sobol_total` hold."""
+        """The kind of sensitivity index in `sobol_first` and `sobol_total`."""
         return "Kucherenko" if self.dependent else "Sobol"
 
-    def worded(self, text: str) -> str:
-        """A fixed text about Sobol indices, as it applies here."""
+    def with_index_name(self, text: str) -> str:
+        """The text with "Sobol" replaced by "Kucherenko" if the inputs are correlated."""
         return text.replace("Sobol", self.index_name)
 
     @property
     def thresholds(self) -> tuple[float, ...]:
+        """The values whose exceedance probability the user asked for."""
         return (*self.goal.thresholds.get("", ()), *self.goal.thresholds.get(self.output, ()))
 
     @cached_property
     def done(self) -> pd.DataFrame:
+        """The rows of the cells that succeeded."""
         return self.rows[self.rows["error"].isna()]
 
     def rows_of(self, setting: str) -> pd.DataFrame:
         return self.done[self.done["setting"] == setting]
 
-    def measure_errors(self, asked: str | None) -> None:
-        """`asked` is the title or label of a solver to take as the reference."""
-        named = self.done[(self.done["setting"] == asked) | (self.done["solver"] == asked)]
+    def measure_errors(self, solver: str | None) -> None:
+        """Choose the reference, and add the errors against it to `rows`.
+
+        Args:
+            solver: The title or label of a solver to take as the reference. Otherwise the problem's
+                stored values are used, or failing that `references.automatic_reference`.
+        """
+        named = self.done[(self.done["setting"] == solver) | (self.done["solver"] == solver)]
         reference = None if self.axis else references.stored(self.problem.entry.references.get(self.output))
         if len(named) or not reference:
-            title = references.dearest(named) if len(named) else references.natural_reference(self.done)
+            title = (
+                references.most_expensive(named) if len(named) else references.automatic_reference(self.done)
+            )
             if title:
                 reference = references.from_setting(title, self.rows_of(title), [*self.fits[title].values()])
                 if self.axis:
                     curves = np.array([self._curves(title, seed) for seed in self.fits[title]])
-                    reference = references.along_a_field(reference, curves)
-        errors = pd.DataFrame(math.nan, self.rows.index, list(_REFERENCED))
+                    reference = references.with_curves(reference, curves)
+        errors = pd.DataFrame(math.nan, self.rows.index, list(_ERRORS_AGAINST_REFERENCE))
         if reference:
             cells = list(zip(self.done["setting"], self.done["seed"], strict=True))
             if reference.curves is None:
@@ -131,43 +152,53 @@ class Case:
 
     @property
     def reference_mixes_regions(self) -> bool:
+        """Whether failed runs make the reference unfair. See `references.mixes_regions`."""
         title = self.reference.setting if self.reference else None
         return bool(title and references.mixes_regions(self.rows_of(title), self.done))
 
     @cached_property
-    def _places(self) -> tuple[np.ndarray, np.ndarray]:
+    def _grid_indices(self) -> tuple[np.ndarray, np.ndarray]:
         settings = pd.Index(self.settings).get_indexer(pd.Index(self.rows["setting"]))
         return settings, self.rows["seed"].factorize()[0]
 
     @cached_property
-    def place(self) -> dict[str, int]:
-        """Each setting's row in a grid."""
+    def grid_row(self) -> dict[str, int]:
+        """Each setting's row in the arrays from `grid`."""
         return {title: row for row, title in enumerate(self.settings)}
 
+    def grid_rows(self, settings: Iterable[str]) -> list[int]:
+        return [self.grid_row[title] for title in settings]
+
     def grid(self, column: str) -> Array:
-        """Settings × seeds. NaN is undefined or not yet run. A failed cell's error is infinite."""
+        """A column of `rows` as settings × seeds.
+
+        NaN is undefined or not yet run. A failed cell's error is infinite.
+        """
         if column not in self._grids:
             if column not in self.rows or not pd.api.types.is_numeric_dtype(self.rows[column]):
                 choose(column, self.rows.select_dtypes("number").columns, "quantity", self.title)
-            rows, seeds = self._places
+            rows, seeds = self._grid_indices
             failed = self.rows["error"].notna().to_numpy()
             grid = np.full((len(self.settings), seeds.max() + 1), np.nan)
             grid[rows, seeds] = np.where(failed, np.nan, self.rows[column].to_numpy(float, na_value=np.nan))
             if column in ERRORS:
-                # Monte Carlo never gives a cv_error, so it cannot fail at one.
+                # Only for settings that have this error at all: Monte Carlo has no cv_error.
                 counts = failed & (count(grid) > 0)[rows]
                 grid[rows[counts], seeds[counts]] = np.inf
             self._grids[column] = grid
         return self._grids[column]
 
     def has(self, column: str) -> bool:
+        """Whether any cell has a finite value in this column."""
         return bool(np.isfinite(self.grid(column)).any())
 
     def medians(self, column: str) -> dict[str, float]:
+        """Each setting's median of a column across seeds."""
         return dict(zip(self.settings, quantile(self.grid(column), 0.5).tolist(), strict=True))
 
     @property
     def seeds(self) -> int:
+        """The largest number of seeds that any setting has finished."""
         return int(count(self.grid("runs")).max())
 
     @cached_property
@@ -178,7 +209,7 @@ class Case:
 
     @cached_property
     def chance(self) -> Estimate:
-        """Each setting's share of seeds within the tolerance; certain for a solver that has no seed."""
+        """Each setting's share of seeds within the tolerance, and its interval if the solver is random."""
         if self.criterion is None:
             raise BadInput(f"{self.title} has no error to hold against a tolerance")
         value, low, high = chance_within(self.grid(self.criterion), self.goal.tolerance)
@@ -195,7 +226,7 @@ class Case:
 
         def cost(title: str) -> tuple[float, float]:
             setting = self.settings[title]
-            return runs[title], setting.solver.settings[setting.axis] if setting.axis else 0
+            return runs[title], setting.solver.settings[setting.budget_key] if setting.budget_key else 0
 
         return {name: sorted(titles, key=cost) for name, titles in series.items()}
 
@@ -210,7 +241,7 @@ class Case:
         }
 
     def leading_series(self, most: int) -> list[str]:
-        """At most so many, in the study's order. Each solver's best series comes before any second best."""
+        """The most accurate series, in the study's order. Each solver's best precedes any second best."""
         errors = self.medians(self.criterion or "runs")
         ranking = pd.DataFrame(
             {
@@ -235,26 +266,31 @@ class Case:
 
     @cached_property
     def best_fit(self) -> str | None:
-        """The setting whose expansion predicts best. It is chosen without a look at the reference."""
+        """The setting whose expansion predicts best, judged without the reference."""
         errors, runs = self.fit_errors, self.medians("runs")
         return min(errors, key=lambda t: (np.nan_to_num(errors[t], nan=math.inf), -runs[t]), default=None)
 
+    @property
+    def fit_is_poor(self) -> bool:
+        """Whether even the best expansion misses a tenth of the variance."""
+        return self.best_fit is not None and self.fit_errors[self.best_fit] >= FAIR_ERROR
+
     @cached_property
     def best_moments(self) -> str:
-        """The best fit, unless the study has a Monte Carlo setting that knows the std better."""
+        """The setting to quote: the best fit, unless a Monte Carlo setting estimates the std better."""
         sampled = self.done[self.done["terms"].isna()]
-        choices = ([self.best_fit] if self.best_fit else []) + (
-            [references.dearest(sampled)] if len(sampled) else []
+        choices = list(
+            filter(None, [self.best_fit, references.most_expensive(sampled) if len(sampled) else None])
         )
         if len(choices) == 2 and references.mixes_regions(self.rows_of(choices[1]), self.rows_of(choices[0])):
             return choices[0]
-        if self.fit_errors.get(choices[0], 0) >= FAIR_ERROR:
+        if self.fit_is_poor:
             return choices[-1]
         return min(choices, key=lambda title: references.standard_errors(self.rows_of(title))[1])
 
     @cached_property
     def is_constant(self) -> bool:
-        """A fit that finds no term has a std of zero too, but then it has an error."""
+        """Whether the output never varied. A fit with no terms has a std of 0 too, but it has an error."""
         return not (self.done["std"].any() or self.has("cv_error") or self.has("true_error"))
 
     def typical_seed(self, setting: str) -> int:
@@ -263,28 +299,40 @@ class Case:
         return int(ranked["seed"].iloc[len(ranked) // 2])
 
     def known_setting(self, setting: str | None) -> str:
+        """The exact title of a setting that a user names, by default that of the best fit."""
         if setting is None:
             return self.best_fit or self.best_moments
         return choose(setting, self.fits, "setting", self.title)
 
     def result(self, setting: str | None = None, seed: int | None = None) -> Result:
-        """A stored expansion or field, by default the best fit's typical seed."""
+        """A stored fit as a `Result`, by default that of the best setting on its typical seed.
+
+        Raises:
+            BadInput: There is no such fit, or it is Monte Carlo's for a scalar.
+        """
         setting = self.known_setting(setting)
         seed = self.typical_seed(setting) if seed is None else seed
         if seed not in self.fits[setting]:
             raise BadInput(f"{self.title}: {setting} has no result for seed {seed}")
         if (setting, seed) not in self._results:
-            self._results[setting, seed] = self._rebuilt(setting, seed)
+            self._results[setting, seed] = self._restored(setting, seed)
         return self._results[setting, seed]
 
-    def passing_copy(self) -> Case:
-        """Its results go when it does. Each keeps megabytes of samples, and there may be many outputs."""
+    def field_axis(self) -> Axis:
+        """`axis`, for an output that must be a field."""
+        if not self.axis:
+            raise BadInput(f"{self.title} is one number, not a field")
+        return self.axis
+
+    def with_own_cache(self) -> Case:
+        """A copy whose cached results are freed with it. Each result may hold megabytes of samples."""
         return replace(self, _results={})
 
-    def along(self, setting: str | None = None, seed: int | None = None) -> FieldResult:
+    def field_result(self, setting: str | None = None, seed: int | None = None) -> FieldResult:
         """`result`, for an output that must be a field."""
-        if not self.axis or not isinstance(result := self.result(setting, seed), FieldResult):
-            raise BadInput(f"{self.title} is one number, not a field")
+        self.field_axis()
+        result = self.result(setting, seed)
+        assert isinstance(result, FieldResult)
         return result
 
     @cached_property
@@ -292,7 +340,7 @@ class Case:
         rows = self.done[["setting", "seed", "cell"]].itertuples(index=False)
         return {(setting, seed): cell for setting, seed, cell in rows}
 
-    def _rebuilt(self, setting: str, seed: int) -> Result:
+    def _restored(self, setting: str, seed: int) -> Result:
         fit = self.fits[setting][seed]
         if fit.expansion is None and fit.field is None:
             raise BadInput(f"{self.title}: {setting} builds no expansion")
@@ -300,5 +348,5 @@ class Case:
 
     def _curves(self, setting: str, seed: int) -> Array:
         """A field's mean and std, 2 × C. The result is not kept, since there may be thousands."""
-        result = self._rebuilt(setting, seed)
+        result = self._restored(setting, seed)
         return np.array([result.mean, result.std])

@@ -1,5 +1,6 @@
-"""What the expansions of a case say: Sobol indices, the terms that were picked, and the output's shape."""
+"""What a case's expansions show: Sobol indices, the selected terms, and the output's distribution."""
 
+from collections import defaultdict
 from itertools import islice
 
 import numpy as np
@@ -7,18 +8,20 @@ import pandas as pd
 
 from harness.analysis.case import Case
 from harness.analysis.statistics import quantile
+from harness.errors import BadInput
 from harness.storage.records import OutputResult
 from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import Term
 
 MOST_SEEDS = 100
-"""Terms are gathered from at most so many seeds."""
+"""The most seeds whose terms are gathered."""
 PERCENTILES = (1, 5, 50, 95, 99)
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def expansions(case: Case, setting: str, most: int = MOST_SEEDS) -> list[Expansion]:
+    """A setting's expansions on its first seeds."""
     return [fit.expansion for fit in islice(case.fits[setting].values(), most) if fit.expansion]
 
 
@@ -27,27 +30,40 @@ def varies(case: Case) -> bool:
     return bool(case.best_fit and case.medians("std")[case.best_fit] > 0)
 
 
+def varying_fit(case: Case) -> str:
+    """The best fit's title, for a plot that needs an expansion with more than the constant."""
+    if case.best_fit is None or not varies(case):
+        raise BadInput(f"{case.title} has no expansion that varies")
+    return case.best_fit
+
+
+def indices_by_seed(case: Case, setting: str, kind: str) -> Array:
+    """The `sobol_first` or `sobol_total` indices of a setting, as inputs × seeds."""
+    return np.array([getattr(fit, kind) for fit in case.fits[setting].values()]).T
+
+
 def term_name(term: Term, inputs: list[str]) -> str:
-    factors = (inputs[d] + str(power).translate(_SUPERSCRIPTS) * (power > 1) for d, power in term)
+    """A term as a product of inputs with their degrees, such as "a² × b"."""
+    factors = (inputs[d] + (str(power).translate(_SUPERSCRIPTS) if power > 1 else "") for d, power in term)
     return " × ".join(factors) or "1"
 
 
 def sobol_indices(case: Case, setting: str | None = None) -> pd.DataFrame:
-    """A row per input, the most important first: medians, and the 10% and 90% quantiles across seeds."""
+    """A row per input, the most important first: the median, 10% and 90% quantiles across seeds."""
     setting = case.known_setting(setting)
-    table = pd.DataFrame({"setting": setting, "input": case.inputs})
+    frame = pd.DataFrame({"setting": setting, "input": case.inputs})
     for kind in ("sobol_first", "sobol_total"):
-        indices = np.array([getattr(fit, kind) for fit in case.fits[setting].values()]).T
+        indices = indices_by_seed(case, setting, kind)
         for suffix, probability in (("", 0.5), ("_q10", 0.1), ("_q90", 0.9)):
-            table[kind + suffix] = quantile(indices, probability)
-        table[f"{kind}_reference"] = getattr(case.reference, kind, None) or np.nan
+            frame[kind + suffix] = quantile(indices, probability)
+        frame[f"{kind}_reference"] = getattr(case.reference, kind, None) or np.nan
     # Two inputs that nearly determine each other have small total indices, however much they matter.
-    weights = table[["sobol_first", "sobol_total"]].max(axis=1)
-    return table.loc[weights.sort_values(ascending=False, kind="stable").index].dropna(subset="sobol_total")
+    weights = frame[["sobol_first", "sobol_total"]].max(axis=1)
+    return frame.loc[weights.sort_values(ascending=False, kind="stable").index].dropna(subset="sobol_total")
 
 
 def term_sizes(fit: OutputResult) -> Array:
-    """|coefficient|. For a field, its root mean square over the components, without the centre."""
+    """The size of each term: |coefficient|, or for a field its root mean square over the components."""
     assert fit.expansion
     if fit.field is None:
         return np.abs(fit.expansion.coefficients[:, 0])
@@ -58,20 +74,18 @@ def term_sizes(fit: OutputResult) -> Array:
 
 
 def terms_per_input(case: Case, setting: str) -> Array:
-    """Inputs × seeds: how many terms each input appears in."""
+    """The number of terms that each input appears in, as inputs × seeds."""
     bases = [one.basis for one in expansions(case, setting)]
     counts = [np.bincount(basis.inputs[basis.powers > 0], minlength=basis.dimension) for basis in bases]
     return np.array(counts, float).T
 
 
 def spectrum(case: Case, setting: str) -> tuple[list[Term], Array]:
-    """The terms that any seed picked, by degree, without the constant; |coefficient| as terms × seeds."""
+    """The non-constant terms that any seed selected, by degree, and their sizes as terms × seeds."""
     found = list(islice(case.fits[setting].values(), MOST_SEEDS))
-    sizes: dict[Term, Array] = {}
+    sizes: dict[Term, Array] = defaultdict(lambda: np.zeros(len(found)))
     for seed, (fit, one) in enumerate(zip(found, expansions(case, setting), strict=True)):
         for term, size in zip(one.basis, term_sizes(fit).tolist(), strict=True):
-            if term not in sizes:
-                sizes[term] = np.zeros(len(found))
             sizes[term][seed] = size
     terms = sorted(filter(None, sizes), key=lambda term: (sum(power for _, power in term), term))
     return terms, np.array([sizes[term] for term in terms]).reshape(len(terms), len(found))
@@ -79,11 +93,12 @@ def spectrum(case: Case, setting: str) -> tuple[list[Term], Array]:
 
 def coefficients(case: Case) -> pd.DataFrame:
     """The terms of the best fit's typical seed, in the polynomials that are orthonormal for the inputs."""
-    if not (setting := case.best_fit) or not (
-        fit := case.fits[setting][seed := case.typical_seed(setting)].expansion
-    ):
+    if not (setting := case.best_fit):
         return pd.DataFrame()
-    table = pd.DataFrame(
+    seed = case.typical_seed(setting)
+    fit = case.fits[setting][seed].expansion
+    assert fit
+    frame = pd.DataFrame(
         {
             "setting": setting,
             "seed": seed,
@@ -92,13 +107,13 @@ def coefficients(case: Case) -> pd.DataFrame:
         }
     )
     if case.axis:
-        table = table.assign(rms_coefficient=term_sizes(case.fits[setting][seed]))[table["degree"] > 0]
-        squares = (table["rms_coefficient"] / table["rms_coefficient"].max()) ** 2
-        table = table.assign(variance_share=squares / squares.sum())
+        frame = frame.assign(rms_coefficient=term_sizes(case.fits[setting][seed]))[frame["degree"] > 0]
+        squares = (frame["rms_coefficient"] / frame["rms_coefficient"].max()) ** 2
+        frame = frame.assign(variance_share=squares / squares.sum())
     else:
-        table = table.assign(coefficient=fit.coefficients[:, 0], variance_share=fit.variance_shares[:, 0])
+        frame = frame.assign(coefficient=fit.coefficients[:, 0], variance_share=fit.variance_shares[:, 0])
     # The terms of correlated inputs are not orthogonal, so none has a share of its own.
-    return table.drop(columns="variance_share") if case.dependent else table
+    return frame.drop(columns="variance_share") if case.dependent else frame
 
 
 def distribution(case: Case) -> pd.DataFrame:
@@ -112,7 +127,7 @@ def distribution(case: Case) -> pd.DataFrame:
         ("robust_objective", goal.weight, result.robust_objective(goal.weight)),
         *(("exceedance", at, float(result.exceedance(at))) for at in case.thresholds),
     ]
-    table = pd.DataFrame(statistics, columns=["statistic", "at", "value"])
-    table.insert(0, "seed", case.typical_seed(case.best_fit))
-    table.insert(0, "setting", case.best_fit)
-    return table
+    frame = pd.DataFrame(statistics, columns=["statistic", "at", "value"])
+    frame.insert(0, "seed", case.typical_seed(case.best_fit))
+    frame.insert(0, "setting", case.best_fit)
+    return frame

@@ -13,11 +13,13 @@ SIGNIFICANCE = 0.01
 
 
 def stored_runs(problem: StoredProblem) -> dict[StreamId, Runs]:
+    """A problem's runs, by stream."""
     streams = [stream for stream in problem.records.runs if stream.problem == problem.entry.key]
     return {stream: runs for stream in streams if (runs := problem.records.runs_of(stream))}
 
 
 def is_chosen(stream: StreamId) -> bool:
+    """Whether a solver chose the stream's points, so that they do not follow the input distribution."""
     return "-chosen-" in stream.name
 
 
@@ -29,8 +31,8 @@ def drawn_points(problem: StoredProblem) -> tuple[Array, Mask]:
     return np.concatenate([runs.x for runs in parts]), np.concatenate([runs.failed for runs in parts])
 
 
-def _place(ranks: Array) -> str:
-    """Where the failures gather, from their ranks as shares of all runs."""
+def _cluster_location(ranks: Array) -> str:
+    """Where in an input's range the failures gather, from their ranks as shares of all runs."""
     low, high = (
         stats.chi2.sf(-2 * np.log(2 * half).sum(), 2 * len(half)) < SIGNIFICANCE
         for half in (ranks[ranks < 0.5], 1 - ranks[ranks > 0.5])
@@ -43,10 +45,18 @@ def _place(ranks: Array) -> str:
 
 
 def clustering(x: Array, failed: Mask) -> pd.DataFrame:
-    """A row per input, from the ranks of the failed runs among all, which are uniform if it plays no part.
+    """Test each input for an effect on failure.
 
-    Fisher's sum of logarithms finds even three failures far in a tail, and Kolmogorov's distance finds a
-    band in the middle. The p-value allows for all the tests on all the inputs (Bonferroni).
+    If an input has none, the ranks of the failed runs among all runs are uniform. Fisher's method finds even
+    three failures far in a tail, and the Kolmogorov-Smirnov test finds a band in the middle. The p-value has
+    Bonferroni's correction for all tests on all inputs.
+
+    Args:
+        x: The points, N × D.
+        failed: Which of the N runs failed.
+
+    Returns:
+        A row for each input.
     """
     failures, dimension = int(failed.sum()), x.shape[1]
     ranks = np.empty((dimension, failures))
@@ -69,7 +79,8 @@ def clustering(x: Array, failed: Mask) -> pd.DataFrame:
             "failed_runs": failures,
             "clustered": p_value < SIGNIFICANCE,
             "where": [
-                _place(own) if p < SIGNIFICANCE else None for own, p in zip(ranks, p_value, strict=True)
+                _cluster_location(own) if p < SIGNIFICANCE else None
+                for own, p in zip(ranks, p_value, strict=True)
             ],
             "lowest_failed": x[failed].min(axis=0),
             "highest_failed": x[failed].max(axis=0),
@@ -79,10 +90,10 @@ def clustering(x: Array, failed: Mask) -> pd.DataFrame:
 
 
 def failure_clusters(problem: StoredProblem) -> pd.DataFrame:
-    """The most suspect input first. Empty unless some runs failed and some did not."""
+    """`clustering` for a problem, by rising p-value. Empty unless some runs failed and some did not."""
     x, failed = drawn_points(problem)
     if failed.all() or not failed.any():
         return pd.DataFrame()
-    table = clustering(x, failed)
-    table.insert(0, "input", list(problem.entry.inputs))
-    return table.sort_values("p_value", kind="stable")
+    frame = clustering(x, failed)
+    frame.insert(0, "input", list(problem.entry.inputs))
+    return frame.sort_values("p_value", kind="stable")

@@ -8,6 +8,7 @@ from harness.storage.records import Records
 
 
 def failure_caveat(with_expansion: Iterable[bool]) -> str:
+    """What failed runs mean for the statistics, given for each fit whether it is an expansion."""
     meanings = {
         True: "An expansion extrapolates over the region where runs fail.",
         False: "Monte Carlo describes only the region where runs succeed.",
@@ -17,22 +18,25 @@ def failure_caveat(with_expansion: Iterable[bool]) -> str:
 
 @dataclass
 class RunCount:
+    """The number of a problem's runs, and of its failures."""
+
     runs: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
-    """By their first line."""
+    """The failures, counted by the first line of their message."""
 
     @property
     def failed(self) -> int:
         return self.reasons.total()
 
     def commonest(self, shown: int = 3) -> list[str]:
+        """A line of text for each of the commonest reasons."""
         lines = [f"{count:,} × {reason}" for reason, count in self.reasons.most_common(shown)]
         rest = len(self.reasons) - shown
-        return lines + [f"and {rest:,} other reasons"] * (rest > 0)
+        return [*lines, f"and {rest:,} other reasons"] if rest > 0 else lines
 
 
 def run_counts(records: Records) -> dict[str, RunCount]:
-    """By problem key."""
+    """The counts of each problem, by its key. Monte Carlo's blocks are included."""
     counts: dict[str, RunCount] = {}
     for stream, runs in records.all_runs():
         count = counts.setdefault(stream.problem, RunCount())

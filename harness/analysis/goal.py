@@ -19,7 +19,10 @@ ERRORS = {
 
 @dataclass(frozen=True)
 class Goal:
+    """The accuracy that settings are judged by, and the statistics that the user asks for."""
+
     tolerance: float = 0.01
+    """The largest acceptable relative error."""
     confidence: float = 0.9
     """The share of seeds that must be within the tolerance."""
     error: str | None = None
@@ -29,8 +32,13 @@ class Goal:
     thresholds: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     """Values whose exceedance probability is wanted, by output name. The empty name means every output."""
 
+    @property
+    def tolerance_text(self) -> str:
+        return f"{100 * self.tolerance:g}%"
+
     def in_words(self, error: str) -> str:
-        return f"the {ERRORS[error]} within {100 * self.tolerance:g}% on {100 * self.confidence:g}% of seeds"
+        """The goal as a phrase, such as "the error of the std within 1% on 90% of seeds"."""
+        return f"the {ERRORS[error]} within {self.tolerance_text} on {100 * self.confidence:g}% of seeds"
 
     def __post_init__(self) -> None:
         for name, example in (("tolerance", "0.02 or 2%"), ("confidence", "0.9 or 90%")):

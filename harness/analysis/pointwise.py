@@ -15,7 +15,8 @@ def shown_settings(case: Case) -> list[str]:
     return list(dict.fromkeys(filter(None, (case.best_moments, case.best_fit)))) if case.axis else []
 
 
-def _places(case: Case, setting: str) -> pd.DataFrame:
+def _component_rows(case: Case, setting: str) -> pd.DataFrame:
+    """The columns that say which fit and which component each row is about."""
     assert case.axis
     return pd.DataFrame(
         {
@@ -29,8 +30,8 @@ def _places(case: Case, setting: str) -> pd.DataFrame:
 
 @lru_cache(maxsize=16)
 def statistics(case: Case, setting: str) -> pd.DataFrame:
-    """Of the setting's typical seed. Monte Carlo has the moments only."""
-    result = case.along(setting)
+    """Each component's statistics on the setting's typical seed. Monte Carlo has only the moments."""
+    result = case.field_result(setting)
     columns: dict[str, Array] = {}
     for name in ("mean", "std"):
         low, high = result.interval(name)
@@ -45,15 +46,15 @@ def statistics(case: Case, setting: str) -> pd.DataFrame:
         std = np.maximum(columns["std"], error)
         std[std == 0] = np.nan
         columns |= {"held_out_error": error, "cv_error": (error / std) ** 2}
-    return _places(case, setting).assign(**columns)
+    return _component_rows(case, setting).assign(**columns)
 
 
 def indices(case: Case) -> pd.DataFrame:
-    """Of the best fit's typical seed, input by input. They are undefined where a component is constant."""
+    """The best fit's Sobol indices, with a row per input and component. NaN where a component is constant."""
     if not (case.axis and case.best_fit and varies(case)):
         return pd.DataFrame()
-    result, places = case.along(), _places(case, case.best_fit)
+    result, rows = case.field_result(), _component_rows(case, case.best_fit)
     first, total = result.sobol_first_pointwise, result.sobol_total_pointwise
     return pd.concat(
-        places.assign(input=name, sobol_first=first[name], sobol_total=total[name]) for name in case.inputs
+        rows.assign(input=name, sobol_first=first[name], sobol_total=total[name]) for name in case.inputs
     )

@@ -21,7 +21,7 @@ from solvers.fields.abscissae import abscissae
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """One results folder."""
+    """One results folder, with the cells of its current study."""
 
     folder: Path
     records: Records
@@ -33,6 +33,7 @@ class Source:
 
     @property
     def is_table(self) -> bool:
+        """Whether the results are those of `pce fit` on a table of runs."""
         return self.study.plan.designs == [TABLE]
 
     def count(self, state: str) -> int:
@@ -41,11 +42,14 @@ class Source:
 
     @property
     def waiting(self) -> int:
+        """The number of cells that have not ended."""
         return len(self.cells) - self.count(DONE) - self.count(FAILED)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
+    """The results of one or more folders, with a `Case` for each problem and output."""
+
     sources: list[Source]
     problems: list[StoredProblem]
     cases: list[Case]
@@ -55,7 +59,7 @@ class Analysis:
         return f"Analysis({[case.title for case in self.cases]})"
 
     def case(self, problem: str | None = None, output: str | None = None) -> Case:
-        """A name may be left out where there is no choice."""
+        """The case of a problem and an output. Either name may be left out where there is no choice."""
         cases = _of_output(self.cases, [output] if output else [])
         if problem:
             kept = _named([case.problem for case in cases], [problem])
@@ -69,7 +73,7 @@ class Analysis:
 
 
 def _named(problems: list[StoredProblem], names: Sequence[str]) -> list[StoredProblem]:
-    """By title, or by label for all the problems of a sweep."""
+    """The problems with these titles, or labels for all those of a sweep. Without names, all problems."""
     known = dict.fromkeys(name for one in problems for name in (one.title, one.entry.label))
     wanted = {choose(name, known, "problem", "problem") for name in names}
     return [one for one in problems if not wanted or {one.title, one.entry.label} & wanted]
@@ -104,7 +108,7 @@ def _cases(problem: StoredProblem, cells: list[tuple[Cell, Setting]], goal: Goal
 
 
 def _with_axes(cases: list[Case]) -> list[Case]:
-    """An output that is the abscissa of another is no case of its own."""
+    """Give each field its axis, and drop the outputs that are only the abscissa of another."""
     fits = {case.output: next(iter(next(iter(case.fits.values())).values())) for case in cases}
     centres = {name: fit.field.centre for name, fit in fits.items() if fit.field}
     found = abscissae(centres, {case.output for case in cases if case.output in centres and case.is_constant})
@@ -117,17 +121,16 @@ def _with_axes(cases: list[Case]) -> list[Case]:
 
 
 def _problems(sources: list[Source]) -> dict[StoredProblem, list[tuple[Cell, Setting]]]:
+    """Each problem's cells, with their settings. A title that an earlier study has is numbered."""
     found: dict[StoredProblem, list[tuple[Cell, Setting]]] = {}
     titles: set[str] = set()
     for number, source in enumerate(sources, 1):
         plan = source.study.plan
         settings = settings_of(plan)
-        own = {
-            id(entry): StoredProblem(
-                entry.title + f" (study {number})" * (entry.title in titles), entry, source.records
-            )
-            for entry in plan.problems
-        }
+        own = {}
+        for entry in plan.problems:
+            title = f"{entry.title} (study {number})" if entry.title in titles else entry.title
+            own[id(entry)] = StoredProblem(title, entry, source.records)
         titles |= {problem.title for problem in own.values()}
         found |= {problem: [] for problem in own.values()}
         for cell in source.cells:
@@ -145,8 +148,15 @@ def analyse(
 ) -> Analysis:
     """Read the current study of each results folder.
 
-    `reference` is the label or title of a solver to measure errors against, in place of stored values.
-    `problems` and `outputs` keep only those named.
+    Args:
+        folders: The results folders.
+        goal: The accuracy to judge by. The default is 1% on 90% of seeds.
+        reference: The label or title of a solver to measure errors against, in place of stored values.
+        problems: Keep only the problems with these titles or labels.
+        outputs: Keep only these outputs.
+
+    Raises:
+        BadInput: A folder holds no results, a name is unknown, or no result has the goal's error.
     """
     if not folders:
         raise BadInput("give at least one results folder")
@@ -168,8 +178,7 @@ def analyse(
     for case in cases:
         case.measure_errors(reference)
     if goal.error and cases and not any(case.criterion for case in cases):
-        need = {"true_error": "validation runs", "cv_error": "an expansion"}.get(
-            goal.error, "a reference for it"
-        )
+        needs = {"true_error": "validation runs", "cv_error": "an expansion"}
+        need = needs.get(goal.error, "a reference for it")
         raise BadInput(f"no result has a {goal.error}, which takes {need}")
     return Analysis(sources, kept, cases, goal)

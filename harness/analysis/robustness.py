@@ -1,4 +1,4 @@
-"""Tables of one case across its seeds: how accurate each setting is, how often, and at what cost."""
+"""A case across its seeds: how accurate each setting is, how often, and at what cost."""
 
 from itertools import combinations
 
@@ -8,14 +8,7 @@ from scipy import stats
 
 from harness.analysis.case import Case
 from harness.analysis.goal import ERRORS
-from harness.analysis.statistics import (
-    Estimate,
-    bootstrapped,
-    count,
-    paired,
-    quantile,
-    runs_to_reach,
-)
+from harness.analysis.statistics import Estimate, bootstrapped, count, paired, quantile, runs_to_reach
 from solvers.arrays import Array
 
 QUANTITIES = (
@@ -53,8 +46,8 @@ def spread(case: Case, quantities: tuple[str, ...] = QUANTITIES) -> pd.DataFrame
         for heading, probability in QUANTILES.items():
             columns |= _columns(heading, bootstrapped(grid, probability))
         parts.append(pd.DataFrame(columns))
-    table = pd.concat(parts).sort_index(kind="stable")
-    return table[table["seeds"] > 0]
+    frame = pd.concat(parts).sort_index(kind="stable")
+    return frame[frame["seeds"] > 0]
 
 
 def chances(case: Case) -> pd.DataFrame:
@@ -62,7 +55,7 @@ def chances(case: Case) -> pd.DataFrame:
     if case.criterion is None:
         return pd.DataFrame()
     errors = case.grid(case.criterion)
-    table = pd.DataFrame(
+    frame = pd.DataFrame(
         {
             "setting": list(case.settings),
             "error": case.criterion,
@@ -72,7 +65,7 @@ def chances(case: Case) -> pd.DataFrame:
             **_columns("chance", case.chance),
         }
     )
-    return table[table["seeds"] > 0]
+    return frame[frame["seeds"] > 0]
 
 
 def cheapest(case: Case) -> pd.DataFrame:
@@ -87,14 +80,14 @@ def cheapest(case: Case) -> pd.DataFrame:
     chance, cost, typical = case.chance, quantile(runs, 0.5), quantile(errors, 0.5)
     titles, judged, rows, needs = list(case.settings), count(errors) > 0, [], []
     for series, members in case.series.items():
-        if not (places := [case.place[title] for title in members if judged[case.place[title]]]):
+        if not (judged_rows := [row for row in case.grid_rows(members) if judged[row]]):
             continue
         met, confirmed = (
-            next((place for place in places if share[place] >= goal.confidence), None)
+            next((row for row in judged_rows if share[row] >= goal.confidence), None)
             for share in (chance.value, chance.low)
         )
-        shown = min(places, key=lambda place: (-chance.value[place], typical[place])) if met is None else met
-        needs.append(runs_to_reach(runs[places], errors[places], goal.tolerance))
+        shown = min(judged_rows, key=lambda row: (-chance.value[row], typical[row])) if met is None else met
+        needs.append(runs_to_reach(runs[judged_rows], errors[judged_rows], goal.tolerance))
         rows.append(
             {
                 "series": series,
@@ -108,25 +101,36 @@ def cheapest(case: Case) -> pd.DataFrame:
             }
         )
     needed = np.array(needs)
-    table = pd.DataFrame(rows).join(
+    frame = pd.DataFrame(rows).join(
         pd.DataFrame(
             _columns("runs_to_reach", bootstrapped(needed, 0.5))
             | _columns("runs_to_reach_at_confidence", bootstrapped(needed, goal.confidence))
         )
     )
-    unmet = table["cheapest"].isna()
-    rank = table["runs"].where(~unmet, -table["chance"])
-    return table.iloc[np.lexsort((table["median_error"], -table["chance"], rank, unmet))]
+    unmet = frame["cheapest"].isna()
+    rank = frame["runs"].where(~unmet, -frame["chance"])
+    return frame.iloc[np.lexsort((frame["median_error"], -frame["chance"], rank, unmet))]
 
 
 def _by_seed(case: Case, setting: str, quantity: str) -> Array:
-    """A solver that draws nothing gives its one result on every seed."""
-    values: Array = case.grid(quantity)[case.place[setting]]
+    """A setting's values on each seed. A deterministic solver's one value is repeated for all."""
+    values: Array = case.grid(quantity)[case.grid_row[setting]]
     return values if case.settings[setting].solver.seeded else np.full_like(values, quantile(values, 0.5))
 
 
 def compare(case: Case, first: str, second: str, quantity: str | None = None) -> dict[str, object]:
-    """Two settings seed by seed, by default on the case's criterion. Less is better."""
+    """Compare two settings seed by seed. Less is better.
+
+    Args:
+        case: The problem and output.
+        first: One setting's title.
+        second: The other's.
+        quantity: A numeric column of the results. The default is the error that the tolerance applies to.
+
+    Returns:
+        The first's `win_rate` and the median `ratio` of first to second, each with `_low` and `_high`;
+        the `p_value` of Wilcoxon's signed-rank test; and the runs of each.
+    """
     quantity, costs = quantity or case.criterion or "runs", case.grid("runs")
     first, second = case.known_setting(first), case.known_setting(second)
     found = paired(_by_seed(case, first, quantity), _by_seed(case, second, quantity))
@@ -135,18 +139,18 @@ def compare(case: Case, first: str, second: str, quantity: str | None = None) ->
         "second": second,
         "quantity": quantity,
         "seeds": found.seeds,
-        "first_runs": float(quantile(costs[case.place[first]], 0.5)),
-        "second_runs": float(quantile(costs[case.place[second]], 0.5)),
+        "first_runs": float(quantile(costs[case.grid_row[first]], 0.5)),
+        "second_runs": float(quantile(costs[case.grid_row[second]], 0.5)),
         **_columns("win_rate", found.win_rate),
         **_columns("ratio", found.ratio),
         "p_value": found.p_value,
     }
 
 
-def _rivals(case: Case) -> list[tuple[str, str]]:
-    """The featured settings of each two series, then some that are each other's nearest in cost.
+def _pairs_to_compare(case: Case) -> list[tuple[str, str]]:
+    """For each two series, their featured settings, and then some settings that are nearest in cost.
 
-    Among many series, the pairs with the most accurate one come first.
+    Among many series, the pairs with the most accurate setting come first.
     """
     runs, featured, matched = case.medians("runs"), [], []
     for one, other in combinations(case.leading_series(MOST_SERIES), 2):
@@ -166,9 +170,9 @@ def _rivals(case: Case) -> list[tuple[str, str]]:
 
 def comparisons(case: Case, quantities: tuple[str, ...] | None = None) -> pd.DataFrame:
     """Paired comparisons between series. `p_adjusted` allows for their number (Benjamini-Hochberg)."""
-    parts, rivals = [], _rivals(case)
+    parts, pairs = [], _pairs_to_compare(case)
     for quantity in quantities or filter(None, (case.criterion, "runs", "terms")):
-        rows = [row for pair in rivals if (row := compare(case, *pair, quantity))["seeds"]]
+        rows = [row for pair in pairs if (row := compare(case, *pair, quantity))["seeds"]]
         if rows:
             part = pd.DataFrame(rows)
             parts.append(part.assign(p_adjusted=stats.false_discovery_control(part["p_value"])))

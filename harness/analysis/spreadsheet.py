@@ -1,4 +1,4 @@
-"""Tables as CSV in which a user's text stays text, and as aligned text for the terminal."""
+"""Data frames as CSV files, and as aligned text for the terminal."""
 
 import re
 from pathlib import Path
@@ -15,21 +15,23 @@ from harness.storage.out_folder import writing_in
 _OUR_HEADER = re.compile(rb"problem,(output|input),|cell,problem,|problem_*,.*,stream_*,index_*,seconds")
 
 
-def write_csv(table: pd.DataFrame, file: TextIO) -> None:
-    safe = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = table[name].map(defused, na_action="ignore")
+def write_csv(frame: pd.DataFrame, file: TextIO) -> None:
+    """Write a frame, escaping text that a spreadsheet would take for a formula."""
+    safe = frame.copy()
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = frame[name].map(defused, na_action="ignore")
     # With this line end, a text that holds either character is quoted.
     safe.rename(columns=defused).to_csv(file, index=False, lineterminator="\r\n")
 
 
-def as_text(table: pd.DataFrame, width: int) -> str:
-    """Without empty columns. Columns that do not fit go on below, beside the same row numbers."""
-    shown = table.dropna(axis="columns", how="all")
+def as_text(frame: pd.DataFrame, width: int) -> str:
+    """A frame as aligned text, without its empty columns. Columns past `width` continue below."""
+    shown = frame.dropna(axis="columns", how="all")
     return shown.to_string(line_width=width, na_rep="", float_format="{:.6g}".format)
 
 
 def _is_exported(path: Path) -> bool:
+    """Whether a file is empty, or has the header of one that `export` writes."""
     with path.open("rb") as file:
         header = file.readline(10**8)
     return not header or bool(_OUR_HEADER.match(header))
@@ -41,7 +43,7 @@ def export(analysis: Analysis, folder: Path) -> dict[Path, int]:
     An earlier export is replaced as a whole, but no other file: the user's own table may be a runs.csv.
     """
     tables = {folder / f"{name}.csv": build(analysis) for name, build in TABLES.items()}
-    written = {path: len(table) for path, table in tables.items() if len(table)}
+    written = {path: len(frame) for path, frame in tables.items() if len(frame)}
     with writing_in(folder):
         earlier = [path for path in tables if path.is_file() and _is_exported(path)]
         for path in (path for path in written if path.exists() and path not in earlier):

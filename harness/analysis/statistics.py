@@ -11,45 +11,48 @@ from scipy import stats
 from solvers.arrays import Array, Integers
 
 LEVEL = 0.95
-"""Of every interval."""
+"""The confidence level of every interval."""
 _TAIL = (1 - LEVEL) / 2
 NEGLIGIBLE = 1e-12
 """Relative errors under this are rounding, and count as equal."""
 
 
 class Estimate(NamedTuple):
+    """A value with the ends of its interval. Each is a number, or they are arrays of one shape."""
+
     value: Any
     low: Any
     high: Any
 
 
 def count(values: Array) -> Integers:
+    """The number of seeds that have a value."""
     counts: Integers = (~np.isnan(values)).sum(axis=-1)
     return counts
 
 
-def _at(ordered: Array, places: Any) -> Array:
-    return np.take_along_axis(ordered, np.asarray(places)[..., None], axis=-1)[..., 0]
+def _at(ordered: Array, ranks: Any) -> Array:
+    return np.take_along_axis(ordered, np.asarray(ranks)[..., None], axis=-1)[..., 0]
 
 
 def quantile(values: Array, probability: float) -> Array:
-    """As `numpy.nanquantile`, which is slow for many rows and makes NaN of infinite values."""
-    ordered, place = np.sort(values), probability * np.maximum(count(values) - 1, 0)
-    below, above = _at(ordered, np.floor(place).astype(int)), _at(ordered, np.ceil(place).astype(int))
+    """A quantile across seeds. `numpy.nanquantile` is slow for many rows, and turns inf into NaN."""
+    ordered, rank = np.sort(values), probability * np.maximum(count(values) - 1, 0)
+    below, above = _at(ordered, np.floor(rank).astype(int)), _at(ordered, np.ceil(rank).astype(int))
     with np.errstate(invalid="ignore"):
-        return np.where(np.isinf(above), above, below + (place % 1) * (above - below))
+        return np.where(np.isinf(above), above, below + (rank % 1) * (above - below))
 
 
 @lru_cache(maxsize=4096)
-def _bootstrap_places(size: int, probability: float) -> tuple[int, int]:
-    """The places in a sorted sample of the ends of a quantile's percentile bootstrap interval.
+def _bootstrap_ranks(size: int, probability: float) -> tuple[int, int]:
+    """The ranks in a sorted sample of the ends of a quantile's percentile bootstrap interval.
 
-    The k-th smallest of a resample is at most the sample's j-th smallest if k or more of its draws are,
-    which is binomial. So this is what infinitely many resamples would give, with no random numbers.
+    The k-th smallest of a resample is at most the sample's j-th smallest if k or more of its draws are, and
+    that count is binomial. So this is the limit of infinitely many resamples, with no random numbers.
     """
-    place, shares = probability * (size - 1), np.arange(1, size + 1) / size
-    low = np.argmax(stats.binom.sf(math.floor(place), size, shares) >= _TAIL)
-    high = np.argmax(stats.binom.sf(math.ceil(place), size, shares) >= 1 - _TAIL)
+    rank, shares = probability * (size - 1), np.arange(1, size + 1) / size
+    low = np.argmax(stats.binom.sf(math.floor(rank), size, shares) >= _TAIL)
+    high = np.argmax(stats.binom.sf(math.ceil(rank), size, shares) >= 1 - _TAIL)
     return int(low), int(high)
 
 
@@ -57,13 +60,13 @@ def bootstrapped(values: Array, probability: float) -> Estimate:
     """A quantile and its bootstrap interval. One seed gives no interval."""
     sizes, ordered = count(values), np.sort(values)
     distinct, which = np.unique(sizes, return_inverse=True)
-    places = np.array([_bootstrap_places(max(int(size), 1), probability) for size in distinct], int)
-    ends = (_at(ordered, end[which].reshape(np.shape(sizes))) for end in places.reshape(-1, 2).T)
+    ranks = np.array([_bootstrap_ranks(max(int(size), 1), probability) for size in distinct], int)
+    ends = (_at(ordered, end[which].reshape(np.shape(sizes))) for end in ranks.reshape(-1, 2).T)
     return Estimate(quantile(values, probability), *(np.where(sizes > 1, end, np.nan) for end in ends))
 
 
 def proportion(hits: Any, tries: Any) -> Estimate:
-    """With the Clopper-Pearson interval, which unlike the bootstrap's does not shrink to a point at 100%."""
+    """A share with its Clopper-Pearson interval, which unlike the bootstrap's has a width at 100%."""
     with np.errstate(invalid="ignore", divide="ignore"):
         share = np.divide(hits, tries)
     low = np.where(hits == 0, share, stats.beta.ppf(_TAIL, hits, tries - hits + 1))
@@ -71,6 +74,7 @@ def proportion(hits: Any, tries: Any) -> Estimate:
 
 
 def chance_within(errors: Array, tolerance: float) -> Estimate:
+    """The share of seeds whose error is within the tolerance."""
     return proportion((errors <= tolerance).sum(axis=-1), count(errors))
 
 
@@ -91,13 +95,15 @@ def runs_to_reach(runs: Array, errors: Array, tolerance: float) -> Array:
 
 @dataclass(frozen=True)
 class Paired:
+    """A comparison of two settings on the seeds that both have."""
+
     seeds: int
     win_rate: Estimate
     """The share of seeds on which the first is smaller. A tie is half a win."""
     ratio: Estimate
     """The median of first over second."""
     p_value: float
-    """Of Wilcoxon's signed-rank test on the logarithms of the ratios, two-sided."""
+    """The two-sided p-value of Wilcoxon's signed-rank test on the logarithms of the ratios."""
 
 
 def paired(first: Array, second: Array) -> Paired:

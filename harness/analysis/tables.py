@@ -1,4 +1,4 @@
-"""Every table of an analysis, by name."""
+"""The data frames of an analysis, by the names that `pce export` gives its files."""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -14,38 +14,38 @@ from harness.storage.runs import output_names
 from harness.study.settings import choose
 from solvers.arrays import Array
 
-Builder = Callable[[Analysis], pd.DataFrame]
+type Builder = Callable[[Analysis], pd.DataFrame]
 
 
-def _stacked(parts: Iterable[tuple[dict[str, str], pd.DataFrame]]) -> pd.DataFrame:
-    """Each part under the names that say whose it is."""
-    frames = [
-        part.assign(**names)[list(dict.fromkeys([*names, *part.columns]))]
-        for names, part in parts
-        if len(part)
-    ]
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+def _stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    filled = [frame for frame in frames if len(frame)]
+    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
 
 
-def _labelled(case: Case, table: pd.DataFrame) -> pd.DataFrame:
-    """The indices of dependent inputs go under their own name."""
+def _led_by(frame: pd.DataFrame, **labels: str) -> pd.DataFrame:
+    """The frame with constant columns at its left, which say whose rows these are."""
+    return frame.assign(**labels)[list(dict.fromkeys([*labels, *frame.columns]))]
+
+
+def _with_index_names(case: Case, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with Kucherenko in place of Sobol in its names, if the inputs are correlated."""
     if not case.dependent:
-        return table
-    names = {name: name.replace("sobol_", "kucherenko_") for name in ["sobol_error", *table.columns]}
-    return table.rename(columns=names).replace(dict.fromkeys(("quantity", "error"), names))
+        return frame
+    names = {name: name.replace("sobol_", "kucherenko_") for name in ["sobol_error", *frame.columns]}
+    return frame.rename(columns=names).replace(dict.fromkeys(("quantity", "error"), names))
 
 
 def _each_case(build: Callable[[Case], pd.DataFrame], dependent: bool | None = None) -> Builder:
-    """With `dependent`, only the cases whose inputs are, or are not."""
+    """A builder that stacks the cases' frames. `dependent` keeps only correlated or independent inputs."""
     return lambda analysis: _stacked(
-        ({"problem": case.problem.title, "output": case.output}, _labelled(case, build(case)))
+        _led_by(_with_index_names(case, build(case)), problem=case.problem.title, output=case.output)
         for case in analysis.cases
         if dependent in (None, case.dependent)
     )
 
 
 def _each_problem(build: Callable[[StoredProblem], pd.DataFrame]) -> Builder:
-    return lambda analysis: _stacked(({"problem": one.title}, build(one)) for one in analysis.problems)
+    return lambda analysis: _stacked(_led_by(build(one), problem=one.title) for one in analysis.problems)
 
 
 def _cells(case: Case) -> pd.DataFrame:
@@ -53,7 +53,7 @@ def _cells(case: Case) -> pd.DataFrame:
 
 
 def _results(analysis: Analysis) -> pd.DataFrame:
-    """A problem whose every cell failed has no case, and its rows still belong here."""
+    """A row for each cell, also for a problem that has no case because all its cells failed."""
     answered = {case.problem for case in analysis.cases}
     parts = [_each_case(_cells)(analysis)]
     for problem in (one for one in analysis.problems if one not in answered):
@@ -62,22 +62,22 @@ def _results(analysis: Analysis) -> pd.DataFrame:
         ]
         if rows := result_rows(problem.records, cells, by_input=False):
             parts.append(data_frame(rows).assign(problem=problem.title))
-    return _stacked(({}, part) for part in parts)
+    return _stacked(parts)
 
 
 def _reference(case: Case) -> pd.DataFrame:
-    if not (known := case.reference):
+    if not (reference := case.reference):
         return pd.DataFrame()
-    values = {name: getattr(known, name) for name in ("mean", "mean_se", "std", "std_se", "source")}
-    return pd.DataFrame([values | {"mean_error_unit": "std" if known.mean_is_zero else "mean"}])
+    values = {name: getattr(reference, name) for name in ("mean", "mean_se", "std", "std_se", "source")}
+    return pd.DataFrame([values | {"mean_error_unit": "std" if reference.mean_is_zero else "mean"}])
 
 
 def _sobol(case: Case) -> pd.DataFrame:
-    return _stacked(({}, expansions.sobol_indices(case, title)) for title in case.fit_errors)
+    return _stacked(expansions.sobol_indices(case, title) for title in case.fit_errors)
 
 
 def _pointwise(case: Case) -> pd.DataFrame:
-    return _stacked(({}, pointwise.statistics(case, title)) for title in pointwise.shown_settings(case))
+    return _stacked(pointwise.statistics(case, title) for title in pointwise.shown_settings(case))
 
 
 def _output_columns(name: str, values: Array) -> Iterable[tuple[str, Array]]:
@@ -85,6 +85,7 @@ def _output_columns(name: str, values: Array) -> Iterable[tuple[str, Array]]:
 
 
 def _runs(problem: StoredProblem, left_out: Collection[str | None]) -> pd.DataFrame:
+    """A row for each of a problem's runs, without the outputs in `left_out`."""
     streams = dict(sorted(stored_runs(problem).items()))
     if not streams:
         return pd.DataFrame()
@@ -103,24 +104,24 @@ def _runs(problem: StoredProblem, left_out: Collection[str | None]) -> pd.DataFr
         ("seconds", np.concatenate([runs.seconds for runs in parts])),
         ("failure", [runs.failures.get(index) for runs in parts for index in runs.index.tolist()]),
     ]
-    table: dict[str, object] = {}
+    frame: dict[str, object] = {}
     for name, column in columns:
         # The user's names come first, and so keep their spelling.
-        while name in table:
+        while name in frame:
             name += "_"
-        table[name] = column
-    return pd.DataFrame(table)
+        frame[name] = column
+    return pd.DataFrame(frame)
 
 
 def _all_runs(analysis: Analysis) -> pd.DataFrame:
-    """Without the abscissae, which are the same in every row."""
+    """The runs of all problems, without the abscissae, which are the same in every row."""
     parts, heading = {}, "problem"
     for problem in analysis.problems:
         abscissae = {case.axis.output for case in analysis.cases if case.axis and case.problem is problem}
         parts[problem.title] = _runs(problem, abscissae)
     while any(heading in part for part in parts.values()):
         heading += "_"
-    return _stacked(({heading: title}, part) for title, part in parts.items())
+    return _stacked(_led_by(part, **{heading: title}) for title, part in parts.items())
 
 
 TABLES: dict[str, Builder] = {
@@ -135,7 +136,7 @@ TABLES: dict[str, Builder] = {
     "sobol": _each_case(_sobol, dependent=False),
     "kucherenko": _each_case(_sobol, dependent=True),
     "coefficients": _each_case(expansions.coefficients),
-    "distribution": _each_case(lambda case: expansions.distribution(case.passing_copy())),
+    "distribution": _each_case(lambda case: expansions.distribution(case.with_own_cache())),
     "pointwise": _each_case(_pointwise),
     "pointwise_sobol": _each_case(pointwise.indices, dependent=False),
     "pointwise_kucherenko": _each_case(pointwise.indices, dependent=True),
@@ -144,5 +145,5 @@ TABLES: dict[str, Builder] = {
 
 
 def table(analysis: Analysis, name: str) -> pd.DataFrame:
-    """Empty where the study does not support it."""
+    """The data frame with this name in `TABLES`. It is empty if the study has nothing to put in it."""
     return TABLES[choose(name, TABLES, "table", "table")](analysis)

@@ -1,4 +1,4 @@
-"""The results as a person reads them in the terminal."""
+"""The summary of a study's results in the terminal."""
 
 import math
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from harness.wording import counted
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
 from solvers.result import FAIR_ERROR, verdict
 
-Fits = list[tuple[CellResult, OutputResult]]
-"""One solver setting on one output, over the seeds."""
+type Fits = list[tuple[CellResult, OutputResult]]
+"""The results of one solver setting for one output, with an entry for each seed."""
 
 _COLOURS = {"good": "green", "fair": "yellow", "poor": "bold red"}
 _MOST_INPUTS = 10
@@ -35,7 +35,7 @@ def _number(value: float, digits: int) -> str:
 
 
 def _moment(fits: Fits, name: str) -> str:
-    """With the scatter of several seeds, or over the interval of one."""
+    """The mean or the std as text: with the scatter across seeds, or above one seed's interval."""
     value = _number(_median(fits, name), 6)
     if len(fits) > 1:
         return f"{value} ± {np.std(_values(fits, name), ddof=1):.2g}"
@@ -51,30 +51,28 @@ def _verdict(fits: Fits) -> Text:
     if word is None:
         return Text("constant" if _median(fits, "std") == 0 else "")
     poor = sum(error >= FAIR_ERROR for error in _values(fits, "cv_error"))
-    return Text(word + f" ({poor} poor)" * (word != "poor" and poor > 0), _COLOURS[word])
+    return Text(f"{word} ({poor} poor)" if word != "poor" and poor else word, _COLOURS[word])
+
+
+def _row(title: str, fits: Fits) -> dict[str, str | Text]:
+    terms = [len(output.expansion.basis) for _, output in fits if output.expansion]
+    return {
+        "solver": title,
+        "mean": _moment(fits, "mean"),
+        "std": _moment(fits, "std"),
+        "runs": f"{np.median([cell.runs for cell, _ in fits]):,.0f}",
+        "stopped by": " or ".join(sorted({output.stopped_by for _, output in fits})),
+        "terms": f"{np.median(terms):.0f}" if terms else "",
+        "cv_error": _number(_median(fits, "cv_error"), 2),
+        "true_error": _number(_median(fits, "true_error"), 2),
+        "fit": _verdict(fits),
+    }
 
 
 def _print_statistics(console: Console, settings: dict[str, Fits]) -> None:
-    columns: dict[str, list[str | Text]] = {
-        "solver": list(settings),
-        "mean": [_moment(fits, "mean") for fits in settings.values()],
-        "std": [_moment(fits, "std") for fits in settings.values()],
-        "runs": [f"{np.median([cell.runs for cell, _ in fits]):,.0f}" for fits in settings.values()],
-        "stopped by": [
-            " or ".join(sorted({output.stopped_by for _, output in fits})) for fits in settings.values()
-        ],
-        "terms": [
-            f"{np.median([len(o.expansion.basis) for _, o in fits if o.expansion]):.0f}"
-            if fits[0][1].expansion
-            else ""
-            for fits in settings.values()
-        ],
-        "cv_error": [_number(_median(fits, "cv_error"), 2) for fits in settings.values()],
-        "true_error": [_number(_median(fits, "true_error"), 2) for fits in settings.values()],
-        "fit": [_verdict(fits) for fits in settings.values()],
-    }
-    shown = {heading: column for heading, column in columns.items() if any(column)}
-    console.print(table(list(shown), zip(*shown.values(), strict=True)))
+    rows = [_row(title, fits) for title, fits in settings.items()]
+    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    console.print(table(headings, [[row[heading] for heading in headings] for row in rows]))
 
 
 def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict[str, Fits]) -> None:
@@ -93,7 +91,7 @@ def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict
     single = len(usable[best]) == 1 and not np.isnan(low).any()
 
     def index(value: float, kind: int, d: int) -> str:
-        return f"{value:.3f}" + f" ({low[kind, d]:.3f} to {high[kind, d]:.3f})" * single
+        return f"{value:.3f} ({low[kind, d]:.3f} to {high[kind, d]:.3f})" if single else f"{value:.3f}"
 
     rows = [[names[d], index(first[d], 0, d), index(total[d], 1, d)] for d in order[:_MOST_INPUTS]]
     if len(rest := order[_MOST_INPUTS:]):
@@ -106,29 +104,26 @@ def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict
 
 
 def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> None:
+    """Print each output's statistics and sensitivities for these cells, then notes and warnings."""
     designs = {cell.group.design for cell in cells}
     problems = {cell.problem.title: cell.problem for cell in cells}
     found: dict[tuple[str, str], dict[str, Fits]] = {}
     for cell in cells:
-        setting = cell.solver.title + f", {cell.group.design}" * (len(designs) > 1)
+        setting = cell.solver.title + (f", {cell.group.design}" if len(designs) > 1 else "")
         for output in records.results[cell.key].outputs if records.is_done(cell.key) else ():
             fits = found.setdefault((cell.problem.title, output.name), {}).setdefault(setting, [])
             fits.append((records.results[cell.key], output))
 
     for (title, name), settings in found.items():
         seeds = max(map(len, settings.values()))
-        over = (
-            f" (medians of {seeds} seeds, ± their standard deviation)"
-            if seeds > 1
-            else " (with 95% intervals)"
-        )
+        over = f"medians of {seeds} seeds, ± their standard deviation" if seeds > 1 else "with 95% intervals"
         heading, field = (f"{title}: {name}", "bold"), next(iter(settings.values()))[0][1].field
         if field and not (field.modes.any() or field.unexplained_std.any()):
             console.print(
                 Text.assemble(heading, f" has the same {len(field.centre):,} values in every run\n")
             )
             continue
-        console.print(Text.assemble(heading, over), soft_wrap=True)
+        console.print(Text.assemble(heading, f" ({over})"), soft_wrap=True)
         if field:
             console.print(
                 f"A field of {len(field.centre):,} components: its average mean, its root mean square std, "

@@ -2,7 +2,8 @@
 
 `convergence` draws quantities against cost and against a setting, `sensitivity` the Sobol indices and the
 terms, `output` one fit's density and predictions and the failed runs, `fields` all that runs along a field,
-and `across_problems` several problems at once. `style` holds the solvers' colours and what all axes share.
+and `across_problems` several problems at once. `calibration` draws a posterior. `style` holds the solvers'
+colours and what all axes share.
 """
 
 from harness.figures.across_problems import plot_cost_by_dimension, plot_errors_by_problem

@@ -8,7 +8,7 @@ from harness.analysis.case import Case, StoredProblem
 from harness.analysis.expansions import expansions
 from harness.analysis.failure_clusters import drawn_points, failure_clusters
 from harness.errors import BadInput
-from harness.figures.style import INK, PALE, band, colour_of, finish, plain
+from harness.figures.style import INK, PALE, band, colour_of, label_axes, plain
 from harness.storage.records import VALIDATION, StreamId
 from solvers.arrays import Array
 from solvers.statistics.output_distribution import OutputDistribution, sample
@@ -23,7 +23,7 @@ def _thinned(rows: Array) -> Array:
 
 
 def _observed(case: Case, setting: str) -> tuple[Array, str]:
-    """The validation runs, or else the fit's own."""
+    """Values of the model for a histogram, and their label: the validation runs, or else the fit's own."""
     own = case.fits[setting][case.typical_seed(setting)].held_out[0]
     runs = case.problem.records.runs_of(StreamId(case.problem.entry.key, VALIDATION))
     if runs and case.output in runs.values and len(values := runs.successes().values[case.output]) > len(own):
@@ -52,12 +52,11 @@ def plot_density(ax: Axes, case: Case, setting: str | None = None) -> None:
         ax.fill_between(x, seeds.low, seeds.high, color=colour, alpha=0.25, linewidth=0)
     ax.plot(x, result.density(x), color=colour, linewidth=1.6, label=plain(setting))
     for number, value in enumerate(result.quantile([0.05, 0.95])):
-        ax.axvline(
-            value, color=INK, linestyle=":", linewidth=1, label=None if number else "5% and 95% quantiles"
-        )
+        label = None if number else "5% and 95% quantiles"
+        ax.axvline(value, color=INK, linestyle=":", linewidth=1, label=label)
     ax.set(xlim=(x[0], x[-1]), ylim=(0, None))
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    finish(ax, plain(case.output, 36), "probability density")
+    label_axes(ax, plain(case.output, 36), "probability density")
 
 
 def plot_held_out(ax: Axes, case: Case, setting: str | None = None) -> None:
@@ -70,10 +69,10 @@ def plot_held_out(ax: Axes, case: Case, setting: str | None = None) -> None:
     ax.plot(ends, ends, color=INK, linestyle="--", linewidth=1, label="perfect prediction")
     size = 4.5 if len(actual) < 200 else 3
     ax.plot(actual, predicted, "o", color=colour_of(case, setting), markersize=size, alpha=0.65, mew=0)
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    name = plain(case.output, 24) + " minus its mean," * bool(case.axis)
-    finish(ax, f"{name} from the model", f"{name} predicted")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    name = plain(case.output, 24) + (" minus its mean," if case.axis else "")
+    label_axes(ax, f"{name} from the model", f"{name} predicted")
 
 
 def plot_failures(ax: Axes, problem: StoredProblem) -> None:
@@ -85,4 +84,4 @@ def plot_failures(ax: Axes, problem: StoredProblem) -> None:
     points = np.c_[x[:, clusters.index[:2]], np.arange(len(x))][:, :2].astype(float)
     ax.plot(*_thinned(points[~failed]).T, "o", color=PALE, markersize=3.5, mew=0, label="succeeded")
     ax.plot(*_thinned(points[failed]).T, "x", color="black", markersize=5, label="failed")
-    finish(ax, *[*names, "run"][:2])
+    label_axes(ax, *[*names, "run"][:2])

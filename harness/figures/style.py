@@ -48,10 +48,12 @@ LABELS = {
 
 
 class Look(NamedTuple):
+    """The colour, marker and line style of a series."""
+
     colour: str
     marker: str
     variant: int = 0
-    """Counts the series of one solver, which share its colour."""
+    """Its number among the series of one solver, which share a colour."""
 
     @property
     def line(self) -> dict[str, Any]:
@@ -70,6 +72,7 @@ class Look(NamedTuple):
 
 
 def looks(settings: Iterable[Setting]) -> list[Look]:
+    """A look for each setting. Those of one solver differ in marker and line style."""
     seen: Counter[str] = Counter()
     found = []
     for method in (setting.solver.method for setting in settings):
@@ -81,12 +84,13 @@ def looks(settings: Iterable[Setting]) -> list[Look]:
 
 
 def series_looks(case: Case) -> dict[str, Look]:
-    """For the series that figures show."""
+    """The looks of the series that figures show, by name."""
     shown = case.leading_series(MOST_SERIES)
     return dict(zip(shown, looks(case.settings[case.featured[name]] for name in shown), strict=True))
 
 
 def is_held_to_tolerance(case: Case, quantity: str) -> bool:
+    """Whether the tolerance applies to this quantity, so that its plot should show it."""
     parts = ("mean_error", "std_error") if case.criterion == "moment_error" else ()
     return quantity in (case.criterion, *parts)
 
@@ -96,14 +100,15 @@ def colour_of(case: Case, setting: str) -> str:
 
 
 def shortened(text: str, width: int) -> str:
-    """In the middle, since names that begin alike often differ at the end."""
+    """The text cut in the middle, since names that begin alike often differ at the end."""
     return f"{text[: width // 2]}…{text[1 - width // 2 :]}" if len(text) > width else text
 
 
 def plain(text: str, width: int = 48) -> str:
-    """A user's text, shortened, and such that matplotlib neither reads it as mathematics nor hides it."""
+    """A user's text as a label: shortened, and escaped so that matplotlib shows it as it is."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return " " * text.startswith("_") + shortened(text, width).replace("$", r"\$")
+    text = shortened(text, width).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
 
 
 def band(values: Array) -> Estimate:
@@ -111,8 +116,8 @@ def band(values: Array) -> Estimate:
     return Estimate(*(quantile(values, probability) for probability in (0.5, 0.1, 0.9)))
 
 
-def drawable(errors: Estimate) -> Estimate:
-    """For a logarithmic axis: no zero, and the infinite error of a failed cell as a gap or a tall band."""
+def for_log_axis(errors: Estimate) -> Estimate:
+    """Errors made fit for a logarithmic axis: no zero, and infinity as a gap or a tall band."""
     value, low, high = (np.maximum(part, NEGLIGIBLE) for part in errors)
     top = 10 * np.max(high, where=np.isfinite(high), initial=0.1)
     missing = ~np.isfinite(value)
@@ -120,7 +125,7 @@ def drawable(errors: Estimate) -> Estimate:
 
 
 def log_scale(ax: Axes, which: Literal["x", "y"], percent: bool = False) -> None:
-    """After the data are drawn, since their range decides the ticks. Numbers are written out in full."""
+    """Make an axis logarithmic, with numbers written in full. Call it after the data are drawn."""
     ax.set(**{f"{which}scale": "log"})
     axis = ax.xaxis if which == "x" else ax.yaxis
     low, high = ax.get_xlim() if which == "x" else ax.get_ylim()
@@ -135,7 +140,7 @@ def log_scale(ax: Axes, which: Literal["x", "y"], percent: bool = False) -> None
 
 
 def name_rows(ax: Axes, names: Sequence[str], width: int = 30) -> None:
-    """For a figure with one row per name, the first at the top."""
+    """Label the y axis with a row for each name, the first at the top."""
     ax.set_yticks(range(len(names)), [plain(name, width) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
@@ -144,12 +149,19 @@ def name_rows(ax: Axes, names: Sequence[str], width: int = 30) -> None:
         ax.axhspan(row - 0.5, row + 0.5, color="#F3F4F6", linewidth=0, zorder=0)
 
 
-def side_by_side(count: int) -> Array:
-    """Offsets within a row, or around a tick."""
+def offsets(count: int) -> Array:
+    """The offsets that set `count` marks side by side within a row."""
     return (np.arange(count) - (count - 1) / 2) * min(0.8 / max(count, 1), 0.25)
 
 
-def finish(ax: Axes, x: str, y: str) -> None:
+def draw_dots(ax: Axes, x: Estimate, y: Array, look: Look, label: str) -> None:
+    """A dot at each value, on a horizontal bar that spans its interval."""
+    ax.hlines(y, x.low, x.high, color=look.colour, linewidth=1.2)
+    ax.plot(x.value, y, label=plain(label), **look.point)
+
+
+def label_axes(ax: Axes, x: str, y: str) -> None:
+    """Label both axes, and add a legend if anything drawn has a label."""
     ax.set(xlabel=x, ylabel=y)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False, fontsize="small")

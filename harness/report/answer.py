@@ -12,9 +12,9 @@ from harness.analysis.reading import Analysis
 from harness.analysis.references import NEGLIGIBLE_FAILURES, standard_errors
 from harness.analysis.robustness import cheapest
 from harness.figures.style import band
-from harness.report import fields
+from harness.report import fields, words
 from harness.report.blocks import MOST_CASES, Block, Card, Paragraph, Table, detailed
-from harness.report.words import chance, listed, missed_share, number, percent, resolved, whole, whole_percent
+from harness.report.words import column, listed, number, only_if, percent, whole, whole_percent
 from harness.storage.records import FAILED
 from harness.study.plan import TABLE
 from harness.wording import counted
@@ -36,7 +36,7 @@ def _verdict(case: Case) -> str | None:
 
 
 def _moment(case: Case, name: str) -> tuple[str, str]:
-    """The median across seeds, and how much it is in doubt."""
+    """The median of the mean or the std across seeds, and a remark on its uncertainty."""
     rows, std = case.rows_of(case.best_moments), case.medians("std")[case.best_moments]
     values = rows[name].to_numpy()
     # The error of one seed sets the digits, since a few seeds may agree by luck.
@@ -44,17 +44,17 @@ def _moment(case: Case, name: str) -> tuple[str, str]:
     if len(values) == 1:
         ends = rows[[f"{name}_low", f"{name}_high"]].to_numpy()[0]
         error = (ends[1] - ends[0]) / 4 if ends[0] < ends[1] else error
-        value, *texts = (resolved(one, error, std) for one in (values[0], *np.nan_to_num(ends)))
-        return value, f"95% interval {texts[0]} to {texts[1]}" * (texts[0] != texts[1])
+        value, *texts = (words.rounded_to(one, error, std) for one in (values[0], *np.nan_to_num(ends)))
+        return value, f"95% interval {texts[0]} to {texts[1]}" if texts[0] != texts[1] else ""
     middle, low, high = map(float, band(values))
     seeds = "on 80% of seeds"
     if len(values) < 10:
         low, high, seeds = values.min(), values.max(), f"over {len(values)} seeds"
-    texts = [resolved(value, max(error, (high - low) / 2), std) for value in (middle, low, high)]
-    return texts[0], f"{texts[1]} to {texts[2]} {seeds}" * (texts[1] != texts[2])
+    texts = [words.rounded_to(value, max(error, (high - low) / 2), std) for value in (middle, low, high)]
+    return texts[0], f"{texts[1]} to {texts[2]} {seeds}" if texts[1] != texts[2] else ""
 
 
-def _fit(case: Case) -> Iterator[Paragraph]:
+def _fit_quality(case: Case) -> Iterator[Paragraph]:
     if case.is_constant:
         yield Paragraph(
             "The output did not vary from run to run, so it has no distribution and no sensitivities."
@@ -69,17 +69,18 @@ def _fit(case: Case) -> Iterator[Paragraph]:
     missed = [
         f"{text} {where}"
         for name, where in tests.items()
-        if (text := missed_share(case.medians(name)[setting]))
+        if (text := words.missed_share(case.medians(name)[setting]))
     ]
     if case.fit_errors[setting] >= 1:
         missed[-1] += ", so it predicts no better than the mean"
     subject = "The fit" if setting == case.best_moments else f"The best expansion, {setting},"
-    share = missed[0].replace("% ", "% of the " + "whole field's " * bool(case.axis) + "variance ", 1)
+    variance = "whole field's variance" if case.axis else "variance"
+    share = missed[0].replace("% ", f"% of the {variance} ", 1)
+    meaning = case.with_index_name(_MEANINGS[word])
     yield Paragraph(
-        f"{subject} is {word}: it misses {listed([share, *missed[1:]])}. {case.worded(_MEANINGS[word])}",
-        word == "poor",
+        f"{subject} is {word}: it misses {listed([share, *missed[1:]])}. {meaning}", word == "poor"
     )
-    errors = np.fmax(*(case.grid(name)[case.place[setting]] for name in tests))
+    errors = np.fmax(*(case.grid(name)[case.grid_row[setting]] for name in tests))
     if word != "poor" and (poor := int((errors >= FAIR_ERROR).sum())):
         yield Paragraph(
             f"On {poor} of {np.count_nonzero(~np.isnan(errors))} seeds the fit is poor or failed.", True
@@ -87,22 +88,22 @@ def _fit(case: Case) -> Iterator[Paragraph]:
 
 
 def _against_reference(case: Case) -> Iterator[Paragraph]:
-    known = case.reference
-    if known and known.setting != case.best_moments:
+    reference = case.reference
+    if reference and reference.setting != case.best_moments:
         mean, std = (percent(case.medians(name)[case.best_moments]) for name in ("mean_error", "std_error"))
-        seed = " on the median seed" * (len(case.fits[case.best_moments]) > 1)
-        unit = " of the std" * known.mean_is_zero
-        norm = ", as root mean squares along the field" * bool(case.axis)
+        seed = " on the median seed" if len(case.fits[case.best_moments]) > 1 else ""
+        unit = " of the std" if reference.mean_is_zero else ""
+        norm = ", as root mean squares along the field" if case.axis else ""
         yield Paragraph(
             f"Against the reference, the mean is off by {mean}{unit} and the std by {std}{seed}{norm}."
         )
 
 
-def _drivers(case: Case) -> Iterator[Paragraph]:
-    if varies(case) and len(case.inputs) > 1 and not case.fit_errors[case.known_setting(None)] >= FAIR_ERROR:
+def _leading_inputs(case: Case) -> Iterator[Paragraph]:
+    if varies(case) and len(case.inputs) > 1 and not case.fit_is_poor:
         top = sobol_indices(case).head(3)[["input", "sobol_first", "sobol_total"]]
         names = [
-            f"{name} ({f'{whole_percent(first)} and ' * case.dependent}{whole_percent(total)})"
+            f"{name} ({listed(column([first, total] if case.dependent else [total], whole_percent))})"
             for name, first, total in top.itertuples(index=False)
             if max(first, total) >= 0.01
         ]
@@ -112,7 +113,7 @@ def _drivers(case: Case) -> Iterator[Paragraph]:
             else "total Sobol index"
         )
         if names:
-            subject = "The variance" + ", summed over the field," * bool(case.axis)
+            subject = "The variance, summed over the field," if case.axis else "The variance"
             yield Paragraph(f"{subject} depends most on {listed(names)}, by {measure}.")
 
 
@@ -122,7 +123,7 @@ def _notes(case: Case) -> list[str]:
 
 
 def _shared_notes(analysis: Analysis) -> list[str]:
-    """Those of every output, such as what is amiss in a table, are given once."""
+    """The notes that every output has, such as those on a table of runs, so that they are given once."""
     each = list(map(_notes, analysis.cases))
     return [note for note in each[0] if all(note in notes for notes in each)] if each[1:] else []
 
@@ -134,7 +135,7 @@ def _advice(case: Case) -> Iterator[Paragraph]:
         yield Paragraph(f"The surrogate predicts 95% of new runs to within {number(half, 2)}.")
     if case.thresholds and varies(case) and not case.axis:
         for at in case.thresholds:
-            above = chance(float(case.result().exceedance(at)))
+            above = words.chance(float(case.result().exceedance(at)))
             yield Paragraph(f"By the surrogate, the chance of a value above {number(at, 12)} is {above}.")
     if case.seeds == 1:
         setting = case.settings[case.best_moments]
@@ -142,9 +143,9 @@ def _advice(case: Case) -> Iterator[Paragraph]:
             yield Paragraph(
                 "This is one seed, so it does not show how much the answer depends on the points drawn."
             )
-    elif len(case.settings) > 1 and case.criterion and len(table := cheapest(case)):
-        best, goal = table.iloc[0], case.goal
-        aim = case.worded(goal.in_words(case.criterion))
+    elif len(case.settings) > 1 and case.criterion and len(frame := cheapest(case)):
+        best, goal = frame.iloc[0], case.goal
+        aim = case.with_index_name(goal.in_words(case.criterion))
         if isinstance(best["cheapest"], str):
             doubt = (
                 "" if best["confirmed"] == best["cheapest"] else " More seeds are needed to be sure of that."
@@ -154,9 +155,9 @@ def _advice(case: Case) -> Iterator[Paragraph]:
                 f"The cheapest setting that keeps {aim} is {best['cheapest']}, at {cost} runs.{doubt}"
             )
         else:
-            other = " besides the reference" * bool(case.reference and case.reference.setting)
-            closest = f"{best['closest']} comes closest, with {whole_percent(best['chance'])}"
-            yield Paragraph(f"No setting{other} keeps {aim}" + f"; {closest}" * bool(best["chance"]) + ".")
+            other = " besides the reference" if case.reference and case.reference.setting else ""
+            closest = f"; {best['closest']} comes closest, with {whole_percent(best['chance'])}"
+            yield Paragraph(f"No setting{other} keeps {aim}{only_if(best['chance'], closest)}.")
 
 
 def _failures(case: Case) -> Iterator[Paragraph]:
@@ -169,20 +170,17 @@ def _failures(case: Case) -> Iterator[Paragraph]:
         yield Paragraph(f"Of the runs behind this answer, {percent(share)} failed.{bias}", bool(bias))
 
 
-def _card(case: Case, said: list[str]) -> Card:
+def _card(case: Case, shared_notes: list[str]) -> Card:
     setting, seeds = case.best_moments, len(case.fits[case.best_moments])
     runs = whole(case.medians("runs")[setting])
-    numbers = [
-        *(
-            fields.numbers(case, case.axis)
-            if case.axis
-            else [("Mean", *_moment(case, "mean")), ("Standard deviation", *_moment(case, "std"))]
-        ),
-        ("Model runs" + f", each of {seeds:,} seeds" * (seeds > 1), runs, setting),
-    ]
-    finders = _fit, _against_reference, _failures, _drivers, fields.findings
+    if case.axis:
+        numbers = fields.numbers(case, case.axis)
+    else:
+        numbers = [("Mean", *_moment(case, "mean")), ("Standard deviation", *_moment(case, "std"))]
+    numbers.append((f"Model runs, each of {seeds:,} seeds" if seeds > 1 else "Model runs", runs, setting))
+    finders = _fit_quality, _against_reference, _failures, _leading_inputs, fields.findings
     findings = [
-        *(Paragraph(note, True) for note in _notes(case) if note not in said),
+        *(Paragraph(note, True) for note in _notes(case) if note not in shared_notes),
         *(part for find in finders for part in find(case)),
         *_advice(case),
     ]
@@ -201,20 +199,22 @@ def _overview(analysis: Analysis) -> Table:
             for name in ("mean", "std")
         },
         "Runs": [whole(case.medians("runs")[case.best_moments]) for case in cases],
-        "Variance missed": [missed_share(case.fit_errors.get(case.best_moments, math.nan)) for case in cases],
+        "Variance missed": [
+            words.missed_share(case.fit_errors.get(case.best_moments, math.nan)) for case in cases
+        ],
         "Fit": [_verdict(case) or "" for case in cases],
     }
     note = (
         f"The rest of this page details {len(detailed(analysis))} of these {len(analysis.cases):,}. "
         "Choose others with --problem and --output; pce export has them all."
     )
-    spans = "A field has the least and the largest value of its components. " * any(
-        case.axis for case in cases
-    )
-    return Table("All outputs", columns, spans + note * (len(analysis.cases) > MOST_CASES), words=2)
+    has_field = any(case.axis for case in cases)
+    spans = "A field has the least and the largest value of its components. " if has_field else ""
+    return Table("All outputs", columns, spans + only_if(len(analysis.cases) > MOST_CASES, note), words=2)
 
 
-def _state(analysis: Analysis) -> Iterator[Paragraph]:
+def _study_warnings(analysis: Analysis) -> Iterator[Paragraph]:
+    """Warnings about cells that have not ended or have failed."""
     cells = counted(sum(len(source.cells) for source in analysis.sources), "cell")
     if waiting := sum(source.waiting for source in analysis.sources):
         text = f"The study is not finished: there is no result yet for {waiting:,} of its {cells}."
@@ -228,10 +228,10 @@ def _state(analysis: Analysis) -> Iterator[Paragraph]:
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
-    yield from _state(analysis)
-    said = _shared_notes(analysis)
-    yield from (Paragraph(note, True) for note in said)
+    yield from _study_warnings(analysis)
+    shared_notes = _shared_notes(analysis)
+    yield from (Paragraph(note, True) for note in shared_notes)
     if len(analysis.cases) > 2:
         yield _overview(analysis)
     for case in detailed(analysis):
-        yield _card(case, said)
+        yield _card(case, shared_notes)

@@ -1,6 +1,6 @@
 """The parts that a report's sections are made of. All their text is plain, and escaped on the way out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from matplotlib.axes import Axes
@@ -9,10 +9,10 @@ from harness.analysis.case import Case
 from harness.analysis.reading import Analysis
 
 MOST_CASES = 8
-"""So many get figures and tables of their own, which bounds the page's size and the time to make it."""
+"""The most cases that get figures and tables of their own, which bounds the page's size and cost."""
 MOST_ROWS = 40
 
-Panel = Callable[[Axes], None]
+type Panel = Callable[[Axes], None]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Listing:
+    """Preformatted text under a title."""
+
     title: str
     text: str
     folded: bool = True
@@ -35,10 +37,12 @@ class Listing:
 
 @dataclass(frozen=True)
 class Card:
+    """The answer for one case."""
+
     title: str
     verdict: str | None
     numbers: list[tuple[str, str, str]]
-    """Each a name, a value and a remark."""
+    """The headline numbers, each as a name, a value and a remark."""
     findings: list[Paragraph]
 
 
@@ -46,10 +50,10 @@ class Card:
 class Table:
     title: str
     columns: dict[str, list[str]]
-    """By heading. Those that are empty throughout are not shown."""
+    """The text of each column, by heading. Empty columns are not shown."""
     note: str = ""
     words: int = 1
-    """So many columns at the left hold words, and the rest numbers."""
+    """The number of columns at the left that hold words. The rest hold numbers."""
     folded: bool = False
 
     @property
@@ -63,27 +67,31 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
+    """A figure, as rows of functions that each draw on one axes."""
+
     name: str
-    """Becomes the name of its files."""
+    """The basis of its files' names."""
     caption: str
     rows: Sequence[Sequence[Panel]]
     heights: Sequence[float] = field(default_factory=list)
-    """Of the rows, in inches."""
+    """The rows' heights in inches."""
     share_y: bool = False
 
 
-Block = Heading | Paragraph | Listing | Card | Table | Chart
+type Block = Heading | Paragraph | Listing | Card | Table | Chart
 
 
 def detailed(analysis: Analysis) -> list[Case]:
-    """Where there are too many, the last problem of a sweep stands for the others, which resemble it."""
+    """The cases to show in detail. If there are too many, a sweep's last problem stands for the rest."""
     if len(analysis.cases) <= MOST_CASES:
         return analysis.cases
-    return list({(case.problem.entry.label, case.output): case for case in analysis.cases}.values())[
-        :MOST_CASES
-    ]
+    last_of_each = {(case.problem.entry.label, case.output): case for case in analysis.cases}
+    return list(last_of_each.values())[:MOST_CASES]
 
 
-def headed(analysis: Analysis, case: Case, blocks: list[Block]) -> list[Block]:
-    """A case's blocks, under its title if there are other cases."""
-    return [Heading(case.title), *blocks] if blocks and len(analysis.cases) > 1 else blocks
+def case_by_case(analysis: Analysis, blocks_of: Callable[[Case], list[Block]]) -> Iterator[Block]:
+    """The blocks of each detailed case, under its title if there are other cases."""
+    for case in detailed(analysis):
+        if (blocks := blocks_of(case)) and len(analysis.cases) > 1:
+            yield Heading(case.title)
+        yield from blocks

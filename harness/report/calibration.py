@@ -16,7 +16,7 @@ from harness.errors import BadInput
 from harness.figures import calibration as figures
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table
 from harness.report.page import earlier_text, write_page
-from harness.report.words import column, number, resolved, whole
+from harness.report.words import column, number, rounded_to, whole
 from harness.storage.out_folder import check_writable, writing_in
 from harness.wording import counted
 
@@ -27,7 +27,7 @@ _MOST_ROWS, _MOST_PANELS, _MOST_PAIRED, _MOST_TRACES, _MOST_FIELDS = 60, 16, 5, 
 def _rounded(table: pd.DataFrame, name: str, width: str = "std") -> list[str]:
     """A column as text, with the digits that the standard deviations in the column `width` support."""
     return [
-        "" if np.isnan(value) else resolved(value, std / 3)
+        "" if np.isnan(value) else rounded_to(value, std / 3)
         for value, std in zip(table[name], table[width], strict=True)
     ]
 

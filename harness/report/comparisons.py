@@ -1,4 +1,4 @@
-"""The section that sets solvers and their settings against each other."""
+"""The section that compares solvers and their settings."""
 
 import math
 from collections.abc import Iterator
@@ -10,46 +10,48 @@ from harness.analysis.reading import Analysis
 from harness.analysis.robustness import MOST_SERIES
 from harness.analysis.statistics import NEGLIGIBLE
 from harness.figures.convergence import swept_settings
-from harness.report.blocks import Block, Chart, Heading, Panel, Paragraph, detailed, headed
+from harness.report.blocks import Block, Chart, Heading, Panel, Paragraph, case_by_case
 from harness.report.comparison_tables import cheapest_table, paired_table, robustness_table, settings_table
-from harness.report.words import BAND, number, percent, resolved
+from harness.report.words import BAND, number, only_if, percent, rounded_to
 from harness.study.plan import TABLE
 
 TITLE = "Comparisons"
 _MOST_SWEEPS, _MOST_PROBLEMS = 3, 16
 
 
-def _known(value: float, error: float, std: float) -> str:
+def _with_standard_error(value: float, error: float, std: float) -> str:
     if error > NEGLIGIBLE * std:
-        return f"{resolved(value, error)} ± {number(error, 2)}"
+        return f"{rounded_to(value, error)} ± {number(error, 2)}"
     return number(value, 6) if abs(value) > NEGLIGIBLE * std else "0"
 
 
 def _reference(case: Case) -> Iterator[Paragraph]:
-    if not (known := case.reference):
+    if not (reference := case.reference):
         in_a_file = not case.axis and case.settings[case.best_moments].design != TABLE
+        or_else = ", or give reference values in the study file" if in_a_file else ""
         yield Paragraph(
             "There is no reference, so the errors of the mean and std are unknown. Name a solver with "
-            f"--reference{', or give reference values in the study file' * in_a_file}."
+            f"--reference{or_else}."
         )
         return
-    mean, std = _known(known.mean, known.mean_se, known.std), _known(known.std, known.std_se, known.std)
-    yield Paragraph(
-        (
-            "Errors are root mean squares along the field, relative to that of the reference"
-            if case.axis
-            else f"The reference is mean {mean} and std {std}"
-            + " (± one standard error)" * ("±" in mean + std)
-        )
-        + ", of unknown uncertainty" * math.isnan(known.std_se)
-        + f". Source: {known.source}."
-        + " The mean is near zero, so its error is given as a share of the std." * known.mean_is_zero
+    mean, std = (
+        _with_standard_error(reference.mean, reference.mean_se, reference.std),
+        _with_standard_error(reference.std, reference.std_se, reference.std),
     )
-    if (noise := known.noise(case.criterion or "")) > case.goal.tolerance / 2:
+    if case.axis:
+        text = "Errors are root mean squares along the field, relative to that of the reference"
+    else:
+        text = f"The reference is mean {mean} and std {std}"
+        text += only_if("±" in mean + std, " (± one standard error)")
+    text += (
+        only_if(math.isnan(reference.std_se), ", of unknown uncertainty") + f". Source: {reference.source}."
+    )
+    if reference.mean_is_zero:
+        text += " The mean is near zero, so its error is given as a share of the std."
+    yield Paragraph(text)
+    if (noise := reference.noise(case.criterion or "")) > case.goal.tolerance / 2:
         text = f"Errors under {percent(noise)} are within the reference's own noise"
-        yield Paragraph(
-            f"{text}, so it can hardly decide a tolerance of {100 * case.goal.tolerance:g}%.", True
-        )
+        yield Paragraph(f"{text}, so it can hardly decide a tolerance of {case.goal.tolerance_text}.", True)
     if case.reference_mixes_regions:
         yield Paragraph(
             "Runs fail, so an expansion and Monte Carlo describe different regions, and the one is no fair "
@@ -77,9 +79,9 @@ def _charts(case: Case) -> Iterator[Chart]:
             partial(figures.plot_convergence, case=case, quantity=one) for one in quantities if case.has(one)
         ]
 
-    bands = f" Lines are medians, and bands and bars span {BAND}." * (case.seeds > 1)
+    bands = f" Lines are medians, and bands and bars span {BAND}." if case.seeds > 1 else ""
     hidden = len(case.series) - MOST_SERIES
-    shown = f" The {hidden:,} less accurate series are left out." * (hidden > 0)
+    shown = f" The {hidden:,} less accurate series are left out." if hidden > 0 else ""
     caption, panels = f"The mean and the std against cost.{bands}{shown}", against_cost("mean", "std")
     if case.axis:
         caption = f"The mean and the std from each solver, on a typical seed.{shown}"
@@ -125,7 +127,7 @@ def _blocks(case: Case) -> list[Block]:
 
 
 def _across_problems(cases: list[Case]) -> Iterator[Chart]:
-    bars = f" Points are medians, and bars span {BAND}." * any(case.seeds > 1 for case in cases)
+    bars = f" Points are medians, and bars span {BAND}." if any(case.seeds > 1 for case in cases) else ""
     judged = [case for case in cases if case.has("std_error") and not _is_exact(case)][:_MOST_PROBLEMS]
     if len(judged) > 1:
         panels = [
@@ -150,5 +152,4 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     if charts := list(_across_problems(analysis.cases)):
         yield Heading("Across problems")
         yield from charts
-    for case in detailed(analysis):
-        yield from headed(analysis, case, _blocks(case))
+    yield from case_by_case(analysis, _blocks)

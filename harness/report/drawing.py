@@ -44,7 +44,7 @@ _STYLE: dict[str, Any] = {
 
 
 def _one_legend(figure: Figure) -> None:
-    """Below all the panels, where it can cover no data."""
+    """Replace the panels' legends by one below them all, where it can cover no data."""
     entries: dict[str, Any] = {}
     for ax in figure.axes:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
@@ -60,7 +60,7 @@ def _one_legend(figure: Figure) -> None:
 
 
 def _share_y(axes: list[Axes]) -> None:
-    """Rows of names are printed once; numeric axes take the widest range among them."""
+    """Give a row of panels one y axis: names are printed once, and numbers take the widest range."""
     if axes[0].yaxis_inverted():
         for ax in axes[1:]:
             ax.set(yticklabels=[], ylabel="")
@@ -99,7 +99,7 @@ def composed(chart: Chart) -> Iterator[Figure]:
         # The page leaves letters to the browser's fonts, and the files show a box for a missing one.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = _figure(chart)
-        # The layout is the dearest step, so it is done once for all formats.
+        # The layout is the slowest step, so it is done once for all formats.
         ConstrainedLayoutEngine().execute(figure)
         figure.set_layout_engine(None)
         yield figure

@@ -10,7 +10,7 @@ from harness.analysis.reading import Analysis
 from harness.analysis.references import NEGLIGIBLE_FAILURES
 from harness.figures import plot_failures
 from harness.report.blocks import MOST_CASES, Block, Chart, Heading, Listing, Paragraph, Table
-from harness.report.words import listed, number, percent
+from harness.report.words import cut_short, listed, number, percent
 from harness.storage.records import FAILED
 from harness.storage.unfinished import unfinished_report
 from harness.wording import counted
@@ -21,9 +21,9 @@ _FEW = 10
 
 
 def _clusters(problem: StoredProblem, count: RunCount) -> Iterator[Block]:
-    if (table := failure_clusters(problem)).empty:
+    if (frame := failure_clusters(problem)).empty:
         return
-    clustered, failures = table[table["clustered"]].head(4), int(table["failed_runs"].iloc[0])
+    clustered, failures = frame[frame["clustered"]].head(4), int(frame["failed_runs"].iloc[0])
     if clustered.empty:
         doubt = ", though so few could hide a cluster" if failures < _FEW else ""
         yield Paragraph(f"The failures do not cluster in any one input{doubt}.")
@@ -52,15 +52,12 @@ def _problem(analysis: Analysis, problem: StoredProblem, count: RunCount) -> Ite
     yield Paragraph(f"{share} failed ({percent(count.failed / count.runs)}). {failure_caveat(kinds)}")
     reasons = count.reasons.most_common(_MOST_REASONS)
     columns = {
-        "Reason": [reason[:_LONGEST_REASON] + "…" * (len(reason) > _LONGEST_REASON) for reason, _ in reasons],
+        "Reason": [cut_short(reason, _LONGEST_REASON) for reason, _ in reasons],
         "Runs": [f"{runs:,}" for _, runs in reasons],
     }
     rest = len(count.reasons) - len(reasons)
-    yield Table(
-        "Why they failed",
-        columns,
-        f"runs.csv from pce export has {counted(rest, 'other reason')}." * bool(rest),
-    )
+    note = f"runs.csv from pce export has {counted(rest, 'other reason')}." if rest else ""
+    yield Table("Why they failed", columns, note)
     yield from _clusters(problem, count)
 
 
@@ -72,7 +69,8 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         if (count := counts[id(problem.records)].get(problem.entry.key)) and count.failed
     }
     for problem, count in list(failing.items())[:MOST_CASES]:
-        yield from [Heading(problem.title)] * (len(analysis.problems) > 1)
+        if len(analysis.problems) > 1:
+            yield Heading(problem.title)
         yield from _problem(analysis, problem, count)
     if len(failing) > MOST_CASES:
         yield Paragraph(
@@ -80,6 +78,5 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         )
     for source in analysis.sources:
         if source.count(FAILED):
-            yield Listing(
-                "Cells without a result", unfinished_report(source.records, source.cells) or "", False
-            )
+            reasons = unfinished_report(source.records, source.cells) or ""
+            yield Listing("Cells without a result", reasons, folded=False)

@@ -1,4 +1,4 @@
-"""What the report says and shows of a field in place of one number's statistics."""
+"""The parts of the report for an output that is a field."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,46 +8,46 @@ import numpy as np
 from harness import figures
 from harness.analysis import pointwise
 from harness.analysis.case import Axis, Case
-from harness.figures.fields import STRETCHES
+from harness.figures.fields import SEGMENTS
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table
-from harness.report.words import chance, number, objective, percent, resolved, whole_percent
+from harness.report.words import chance, evenly_picked, number, objective, percent, rounded_to, whole_percent
 from harness.wording import counted
-from solvers.arrays import Array
 from solvers.fields.result import QUANTILE_POINTS
 from solvers.result import FAIR_ERROR
 
 _LISTED = 11
 
 
-def _place(axis: Axis, component: int) -> str:
+def _position(axis: Axis, component: int) -> str:
     return f"{axis.label} = {number(axis.positions[component])}" if axis.output else f"component {component}"
 
 
 def span(case: Case, name: str) -> str:
     """The least and the largest of the components' means or stds."""
-    result = case.along(case.best_moments)
+    result = case.field_result(case.best_moments)
     values = getattr(result, name)
-    doubt = max(np.ptp(values), result.std.max()) / 100
-    return " to ".join(dict.fromkeys(resolved(end, doubt) for end in (values.min(), values.max())))
+    uncertainty = max(np.ptp(values), result.std.max()) / 100
+    return " to ".join(dict.fromkeys(rounded_to(end, uncertainty) for end in (values.min(), values.max())))
 
 
 def numbers(case: Case, axis: Axis) -> list[tuple[str, str, str]]:
-    """For the card."""
-    result = case.along(case.best_moments)
+    """The headline numbers of a field's card."""
+    result = case.field_result(case.best_moments)
     found = [("Mean, along the field", span(case, "mean"), counted(result.components, "component"))]
     if not result.std.any():
         return [*found, ("Standard deviation", "0", "")]
     peak = int(result.std.argmax())
     std, (low, high) = result.std[peak], (end[peak] for end in result.interval("std"))
     value, *ends = (
-        resolved(one, np.nan_to_num((high - low) / 4, nan=std / 100), std)
+        rounded_to(one, np.nan_to_num((high - low) / 4, nan=std / 100), std)
         for one in (std, *np.nan_to_num([low, high]))
     )
-    interval = f"; 95% interval {ends[0]} to {ends[1]}" * (ends[0] != ends[1])
-    return [*found, ("Largest standard deviation", value, f"at {_place(axis, peak)}{interval}")]
+    interval = f"; 95% interval {ends[0]} to {ends[1]}" if ends[0] != ends[1] else ""
+    return [*found, ("Largest standard deviation", value, f"at {_position(axis, peak)}{interval}")]
 
 
 def findings(case: Case) -> Iterator[Paragraph]:
+    """The remarks on a field's card: constant components, and where the fit is weakest."""
     if not (axis := case.axis) or case.is_constant:
         return
     if len(case.fits[case.best_moments]) > 1:
@@ -55,7 +55,7 @@ def findings(case: Case) -> Iterator[Paragraph]:
         yield Paragraph(f"The mean and the std are those of seed {seed}, a typical one.")
     if not case.best_fit:
         return
-    result, size = case.along(), len(axis.positions)
+    result, size = case.field_result(), len(axis.positions)
     error, std = result.errors.error_std, result.std
     if constant := int(((std == 0) & ~(error > 0)).sum()):
         yield Paragraph(f"{constant:,} of the {size:,} components did not vary from run to run.")
@@ -69,57 +69,53 @@ def findings(case: Case) -> Iterator[Paragraph]:
         )
     if (widths := result.errors.half_widths(0.95)[2]).max() > 0:
         yield Paragraph(
-            f"The surrogate is least sure at {_place(axis, int(widths.argmax()))}, where it predicts 95% of "
-            f"new runs to within {number(widths.max(), 2)}."
+            f"The surrogate is least sure at {_position(axis, int(widths.argmax()))}, where it predicts "
+            f"95% of new runs to within {number(widths.max(), 2)}."
         )
 
 
 def _table(case: Case, axis: Axis, setting: str) -> Table:
     every = pointwise.statistics(case, setting)
-    places = np.unique(np.linspace(0, len(every) - 1, _LISTED).round().astype(int))
-    table = every.iloc[places]
+    shown = evenly_picked(len(every), _LISTED)
+    frame = every.iloc[shown]
 
-    def texts(name: str, doubts: Array) -> list[str]:
-        return [resolved(value, doubt) for value, doubt in zip(table[name], doubts, strict=True)]
-
-    doubts = table["std"].to_numpy() / 10
-    columns = {f"At {axis.label}": [number(place, 6) for place in axis.positions[places]]}
+    columns = {f"At {axis.label}": [number(place, 6) for place in axis.positions[shown]]}
     headings = {"mean": "Mean", "std": "Std", "q05": "5% quantile", "q50": "Median", "q95": "95% quantile"}
     for name, heading in (headings | {"robust_objective": objective(case.goal.weight)}).items():
-        columns |= {heading: texts(name, doubts)} if name in table else {}
-    if "cv_error" in table:
+        if name in frame:
+            columns[heading] = list(map(rounded_to, frame[name], frame["std"] / 10, strict=True))
+    if "cv_error" in frame:
         for at in case.thresholds:
-            shares = table[f"exceedance_{at:.12g}"]
+            shares = frame[f"exceedance_{at:.12g}"]
             columns[f"Chance above {number(at, 12)}"] = [chance(one, 20 / QUANTILE_POINTS) for one in shares]
-        columns["Variance missed"] = list(map(percent, table["cv_error"]))
-    note = f"Shown are {len(table)} of {len(every):,} components; pointwise.csv from pce export has them all."
-    return Table(f"Along the field, from {setting}", columns, note * (len(table) < len(every)), words=0)
+        columns["Variance missed"] = list(map(percent, frame["cv_error"]))
+    note = f"Shown are {len(frame)} of {len(every):,} components; pointwise.csv from pce export has them all."
+    return Table(
+        f"Along the field, from {setting}", columns, note if len(frame) < len(every) else "", words=0
+    )
 
 
-def source(case: Case, setting: str) -> str:
-    return setting + f" on seed {case.typical_seed(setting)}" * (len(case.fits[setting]) > 1)
+def fit_title(case: Case, setting: str) -> str:
+    """The setting's title, with its typical seed if it has several."""
+    return f"{setting} on seed {case.typical_seed(setting)}" if len(case.fits[setting]) > 1 else setting
 
 
 def blocks(case: Case, axis: Axis, setting: str) -> Iterator[Block]:
     def panel(plot: Callable[..., None], **options: bool) -> Panel:
         return partial(plot, case=case, setting=setting, **options)
 
-    name = f"{case.title} field" + " sampled" * (not case.has_expansion(setting))
-    long = f" Each of {STRETCHES} stretches is drawn by its least and largest value." * (
-        len(axis.positions) > 2 * STRETCHES
-    )
-    if not case.along(setting).std.any():
-        yield Chart(
-            name,
-            f"The mean from {source(case, setting)}, whose std is 0.{long}",
-            [[panel(figures.plot_field)]],
-        )
+    name = f"{case.title} field" if case.has_expansion(setting) else f"{case.title} field sampled"
+    is_long = len(axis.positions) > 2 * SEGMENTS
+    long = f" Each of {SEGMENTS} stretches is drawn by its least and largest value." if is_long else ""
+    if not case.field_result(setting).std.any():
+        caption = f"The mean from {fit_title(case, setting)}, whose std is 0.{long}"
+        yield Chart(name, caption, [[panel(figures.plot_field)]])
         return
     yield Chart(
         name,
-        f"From {source(case, setting)}. Above: the mean, and how runs spread around it. Below: the same with "
-        "the mean taken out, and the std. The intervals say how well the mean and the std are known. Each "
-        f"band holds for one component at a time, not for a whole curve.{long}",
+        f"From {fit_title(case, setting)}. Above: the mean, and how runs spread around it. Below: the same "
+        "with the mean taken out, and the std. The intervals say how well the mean and the std are known. "
+        f"Each band holds for one component at a time, not for a whole curve.{long}",
         [
             [panel(figures.plot_field)],
             [panel(figures.plot_field, centred=True), panel(figures.plot_field_std)],

@@ -26,9 +26,11 @@ _OUR_TITLE = ": uncertainty report</title>"
 
 @dataclass(frozen=True)
 class Report:
+    """A written report: its page, its figure files, and the blocks of each section."""
+
     page: Path
     figures: list[Path]
-    """Without their suffixes."""
+    """The figures' paths, without suffixes."""
     sections: dict[str, list[Block]]
 
 
@@ -54,7 +56,11 @@ class _Images:
 
 
 def earlier_text(page: Path) -> str:
-    """Of the page that is about to be replaced, which must be one of ours."""
+    """The text of a page that is about to be replaced, or "" if there is none.
+
+    Raises:
+        BadInput: The file was not written by pce.
+    """
     text = page.read_text("utf-8", "replace") if page.is_file() else ""
     if text and _OUR_TITLE not in text:
         raise BadInput(f"{page} exists, and was not written by pce. Name another folder with --out")
@@ -62,7 +68,7 @@ def earlier_text(page: Path) -> str:
 
 
 def _remove_figures_of(page: Path, folder: Path) -> None:
-    """Those of an earlier report would pass for current ones. Any other file there is the user's."""
+    """Delete an earlier report's figures, which would pass for current ones, and no other file."""
     for name in re.findall(r'<figure id="figure-([a-z0-9-]+)"', earlier_text(page)):
         for kind in FORMATS:
             (folder / f"{name}.{kind}").unlink(missing_ok=True)
@@ -72,7 +78,7 @@ def _summary(analysis: Analysis) -> str:
     plans = [source.study.plan for source in analysis.sources]
     settings = {(entry.label, entry.key) for plan in plans for entry in plan.solvers}
     seeds = sorted({len(plan.seeds) for plan in plans})
-    fewest = f"{seeds[0]:,} to " * (len(seeds) > 1)
+    fewest = f"{seeds[0]:,} to " if len(seeds) > 1 else ""
     counts = counted(len(analysis.problems), "problem"), counted(len(settings), "solver setting")
     parts = [*counts, fewest + counted(seeds[-1], "seed")]
     if all(source.is_table for source in analysis.sources):
@@ -83,7 +89,7 @@ def _summary(analysis: Analysis) -> str:
 def write_page(
     page: Path, title: str, summary: str, sections: dict[str, list[Block]], figure_files: bool = True
 ) -> Report:
-    """The files of the figures go in a folder `figures` beside the page."""
+    """Write sections as an HTML page, and with `figure_files` their charts in `figures` beside it."""
     figures = page.parent / "figures"
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
@@ -112,7 +118,14 @@ def write_page(
 def write_report(
     analysis: Analysis, folder: str | PathLike[str], title: str | None = None, figure_files: bool = True
 ) -> Report:
-    """Write FOLDER/report.html, and each figure as PNG and PDF in FOLDER/figures."""
+    """Write an analysis as report.html in a folder, replacing an earlier report there.
+
+    Args:
+        analysis: The result of `harness.analysis.analyse`.
+        folder: Where to write.
+        title: The page's title. The default is the names of the study files.
+        figure_files: Whether to save each figure as PNG and PDF too, in the subfolder `figures`.
+    """
     sections = {section.TITLE: found for section in SECTIONS if (found := list(section.blocks(analysis)))}
     title = title or ", ".join(Path(source.study.path).stem for source in analysis.sources)
     return write_page(Path(folder) / "report.html", title, _summary(analysis), sections, figure_files)

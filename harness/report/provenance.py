@@ -7,7 +7,7 @@ from harness.analysis.case import StoredProblem
 from harness.analysis.failures import run_counts
 from harness.analysis.reading import Analysis, Source
 from harness.report.blocks import MOST_CASES, Block, Heading, Listing, Table
-from harness.report.words import number
+from harness.report.words import cut_short, number
 from harness.storage.records import DONE
 from solvers.inputs.declared_correlation import pairs
 
@@ -49,7 +49,7 @@ def _correlations(problem: StoredProblem) -> Table:
         "Kind": [pair.kind.capitalize() for pair in shown],
         "Correlation": [number(pair.value, 6) for pair in shown],
     }
-    note = f"These are the strongest of {len(every):,}. " * (len(every) > len(shown))
+    note = f"These are the strongest of {len(every):,}. " if len(every) > len(shown) else ""
     note += "A Gaussian copula joins the inputs. Pairs that were not declared are uncorrelated."
     return Table(f"Correlations of {problem.title}", columns, note, words=3, folded=len(shown) > _MOST_VALUES)
 
@@ -59,24 +59,25 @@ def _inputs(problem: StoredProblem) -> Table:
     shown = inputs[:_MOST_INPUTS]
     columns = {
         "Input": [name for name, _ in shown],
-        "Distribution": [str(table["distribution"]) for _, table in shown],
+        "Distribution": [str(section["distribution"]) for _, section in shown],
         "Parameters": [
-            ", ".join(_parameter(key, value) for key, value in table.items() if key != "distribution")
-            for _, table in shown
+            ", ".join(_parameter(key, value) for key, value in section.items() if key != "distribution")
+            for _, section in shown
         ],
     }
-    note = f"These are the first of {len(inputs):,} inputs. " * (len(inputs) > len(shown))
+    note = f"These are the first of {len(inputs):,} inputs. " if len(inputs) > len(shown) else ""
     note += f"The key of the runs is {problem.entry.key}."
     return Table(f"Inputs of {problem.title}", columns, note, words=3, folded=True)
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
     for source in analysis.sources:
-        yield from [Heading(source.study.path)] * (len(analysis.sources) > 1)
+        if len(analysis.sources) > 1:
+            yield Heading(source.study.path)
         yield _study(source)
         for problem in [one for one in analysis.problems if one.records is source.records][:MOST_CASES]:
             yield _inputs(problem)
             if problem.entry.correlation:
                 yield _correlations(problem)
         text, title = source.study.text, "The inputs file" if source.is_table else "The study file"
-        yield Listing(title, text[:_LONGEST_STUDY] + "\n…" * (len(text) > _LONGEST_STUDY))
+        yield Listing(title, cut_short(text, _LONGEST_STUDY, "\n…"))

@@ -10,10 +10,10 @@ from harness.analysis.case import Case
 from harness.analysis.expansions import MOST_SEEDS, sobol_indices, varies
 from harness.analysis.reading import Analysis
 from harness.figures.sensitivity import MOST_INPUTS, MOST_TERMS, featured_fits, input_rows, leading_terms
-from harness.report.blocks import Block, Chart, Panel, Paragraph, Table, detailed, headed
+from harness.report.blocks import Block, Chart, Panel, Paragraph, Table, case_by_case
 from harness.report.distribution import poor_fit_warning
-from harness.report.fields import source
-from harness.report.words import BAND, column
+from harness.report.fields import fit_title
+from harness.report.words import BAND, column, only_if
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
 
 TITLE = "Sensitivities"
@@ -30,28 +30,28 @@ def _index(value: float) -> str:
 
 
 def _table(case: Case) -> Table:
-    table = sobol_indices(case).head(_MOST_LISTED)
-    columns = {"Input": table["input"].tolist()}
+    frame = sobol_indices(case).head(_MOST_LISTED)
+    columns = {"Input": frame["input"].tolist()}
     fit, *other_seeds = case.fits[case.known_setting(None)].values()
     places = [case.inputs.index(name) for name in columns["Input"]]
     for row, (kind, name) in enumerate((("sobol_first", "First-order"), ("sobol_total", "Total"))):
-        ranges = zip(column(table[f"{kind}_q10"], _index), column(table[f"{kind}_q90"], _index), strict=True)
-        columns[name] = column(table[kind], _index)
+        ranges = zip(column(frame[f"{kind}_q10"], _index), column(frame[f"{kind}_q90"], _index), strict=True)
+        columns[name] = column(frame[kind], _index)
         columns[f"{name}, 95% interval"] = [
-            f"{_index(low)} to {_index(high)}" * bool(low < high and not other_seeds)
+            f"{_index(low)} to {_index(high)}" if low < high and not other_seeds else ""
             for low, high in np.array(fit.sobol_intervals())[:, row, places].T
         ]
-        columns[f"{name}, 80% of seeds"] = [f"{low} to {high}" * (low != high) for low, high in ranges]
-        columns[f"{name}, reference"] = column(table[f"{kind}_reference"], _index)
-    note = f"These are the leading {_MOST_LISTED} inputs." * (len(case.inputs) > _MOST_LISTED)
+        columns[f"{name}, 80% of seeds"] = [f"{low} to {high}" if low != high else "" for low, high in ranges]
+        columns[f"{name}, reference"] = column(frame[f"{kind}_reference"], _index)
+    note = f"These are the leading {_MOST_LISTED} inputs." if len(case.inputs) > _MOST_LISTED else ""
     return Table(f"{case.index_name} indices as numbers", columns, note, folded=True)
 
 
 def _along_the_field(case: Case, setting: str) -> Chart:
     return Chart(
         f"{case.title} pointwise {case.index_name}",
-        f"Each input's share of the variance at each component, from {source(case, setting)}. There is none "
-        "where a component is constant.",
+        f"Each input's share of the variance at each component, from {fit_title(case, setting)}. "
+        "There is none where a component is constant.",
         [[partial(figures.plot_field_sobol, case=case, kind=kind) for kind in ("first", "total")]],
     )
 
@@ -60,14 +60,13 @@ def _blocks(case: Case) -> list[Block]:
     if not case.best_fit or not varies(case):
         return []
     solvers, seeds = len(featured_fits(case)), len(case.fits[case.best_fit])
-    lines = f" Lines span {BAND}." * (seeds > 1)
-    limit = f" Terms are counted on the first {MOST_SEEDS} seeds." * (case.seeds > MOST_SEEDS)
+    lines = f" Lines span {BAND}." if seeds > 1 else ""
+    limit = f" Terms are counted on the first {MOST_SEEDS} seeds." if case.seeds > MOST_SEEDS else ""
     joined = "the largest" if case.dependent else "a sum"
-    rest = f" The last row is {joined} at the left, and a mean at the right." * (
-        len(case.inputs) > MOST_INPUTS + 1
-    )
-    variance = "the variance" + " summed over the field" * bool(case.axis)
-    kinds = ", alone (first-order) and with its interactions (total)" * (not case.dependent)
+    has_rest = len(case.inputs) > MOST_INPUTS + 1
+    rest = f" The last row is {joined} at the left, and a mean at the right." if has_rest else ""
+    variance = "the variance summed over the field" if case.axis else "the variance"
+    kinds = ", alone (first-order) and with its interactions (total)" if not case.dependent else ""
     sobol = Chart(
         f"{case.title} {case.index_name.lower()}",
         f"Left: each input's share of {variance}, from {case.best_fit}{kinds}. "
@@ -78,20 +77,24 @@ def _blocks(case: Case) -> list[Block]:
     )
     sorted_terms: list[Panel] = [partial(figures.plot_spectrum, case=case)]
     picks = solvers > 1 or seeds > 1
-    sorted_terms += [partial(figures.plot_picks, case=case)] * picks
+    if picks:
+        sorted_terms.append(partial(figures.plot_picks, case=case))
     rows, heights = [sorted_terms], [_height(len(leading_terms(case)[0]), solvers)]
     caption = f"The largest coefficients of {case.best_fit}"
     if case.medians("terms")[case.best_fit] > MOST_TERMS:
         rows, heights = [[partial(figures.plot_coefficients, case=case)], *rows], [1.7, *heights]
         caption = f"Above: all the coefficients of {case.best_fit}. Below: the largest of them"
-    caption += ", and how often each solver picks those terms" * picks + f".{lines}"
-    caption += " The terms are correlated, so their sizes are no shares of the variance." * case.dependent
+    caption += only_if(picks, ", and how often each solver picks those terms") + f".{lines}"
+    if case.dependent:
+        caption += " The terms are correlated, so their sizes are no shares of the variance."
     spectrum = Chart(f"{case.title} spectrum", caption, rows, heights, share_y=True)
-    by_input: list[Block] = [*[_UNDER_DEPENDENCE] * case.dependent, sobol, _table(case)]
-    by_input += [_along_the_field(case, case.best_fit)] if case.axis else []
-    return [*poor_fit_warning(case), *by_input * (len(case.inputs) > 1), spectrum]
+    parts = poor_fit_warning(case)
+    if len(case.inputs) > 1:
+        parts += [_UNDER_DEPENDENCE] if case.dependent else []
+        parts += [sobol, _table(case)]
+        parts += [_along_the_field(case, case.best_fit)] if case.axis else []
+    return [*parts, spectrum]
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
-    for case in detailed(analysis):
-        yield from headed(analysis, case, _blocks(case))
+    return case_by_case(analysis, _blocks)

@@ -9,7 +9,7 @@ from scipy import stats
 import harness
 from harness import figures
 from harness.analysis import TABLES, Goal, analyse, table
-from harness.figures.fields import STRETCHES, outline
+from harness.figures.fields import SEGMENTS, outline
 from harness.report import write_report
 from harness.report.blocks import Chart
 from support import pce
@@ -95,7 +95,7 @@ def test_an_outline_is_short_and_keeps_every_extreme(size, seed, direction):
     rng = np.random.default_rng(seed)
     x, y = direction * np.cumsum(rng.lognormal(0, 2, size)), rng.standard_cauchy(size)
     few_x, few_y = outline(x, y)
-    assert len(few_x) == len(few_y) <= 2 * STRETCHES and (direction * np.diff(few_x) >= 0).all()
+    assert len(few_x) == len(few_y) <= 2 * SEGMENTS and (direction * np.diff(few_x) >= 0).all()
     assert (few_x[0], few_x[-1], few_y.min(), few_y.max()) == (x[0], x[-1], y.min(), y.max())
 
 

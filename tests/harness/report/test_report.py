@@ -22,7 +22,7 @@ from harness.figures.style import SOLVER_LOOKS, plain
 from harness.report import write_report
 from harness.report.blocks import Chart
 from harness.report.page import SECTIONS
-from harness.report.words import resolved
+from harness.report.words import rounded_to
 from solvers.catalog import SOLVERS
 from support import pce
 
@@ -240,4 +240,4 @@ def test_an_export_does_not_load_matplotlib():
     ],
 )
 def test_a_number_has_the_digits_that_its_uncertainty_allows(arguments, text):
-    assert resolved(*arguments) == text
+    assert rounded_to(*arguments) == text
