@@ -1,8 +1,14 @@
-"""What is studied: input distributions, models, and the built-in problems.
+"""What is studied: uncertain inputs, models, and the built-in problems.
 
-`problem` joins inputs to a model. `inputs` and `truncation` describe distributions, and `random_field`,
-`karhunen_loeve` and `field_inputs` make a field one input. `model` is the interface of every kind of model:
-`python_model` loads a user's function through `local_modules`, `external` runs any program, and `openfoam`
-a case, whose mesh `morphing` deforms. `launcher` names the variables of mpirun that a model must not inherit.
-`benchmarks` and `flows` hold the built-in problems, and `catalog` names them and the kinds of model.
+The contract is `model` (what the harness runs), `problem` (a model with its inputs), `catalog` (the names
+that a study file may use) and `errors`. `random_field` and `field_inputs` turn a random field into scalar
+inputs.
+
+    inputs/       distributions, and Karhunen-Loève modes
+    tables/       reading files of rows
+    python/       a Python function as a model
+    external/     any program as a model
+    openfoam/     an OpenFOAM case as a model
+    benchmarks/   the built-in analytic problems
+    flows/        the built-in OpenFOAM problems
 """

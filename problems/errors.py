@@ -2,4 +2,4 @@
 
 
 class BadInput(ValueError):
-    """A mistake in a study file, a table or an option. Exit status 2."""
+    """A mistake in a study file, a table or an option. `pce` prints the message and exits with status 2."""

@@ -10,7 +10,7 @@ from problems.random_field import FieldExpansion, RandomField
 
 
 def scalar_inputs(declared: Mapping[str, Any], fields: Fields) -> dict[str, Any]:
-    """The inputs with each field k replaced by its coefficients k_1, k_2, …"""
+    """The declared inputs, with each random field k replaced by its coefficients k_1, k_2, …"""
     inputs, expansions = {}, fields.expansions()
     for name, one in declared.items():
         if name not in expansions:
@@ -24,7 +24,13 @@ def scalar_inputs(declared: Mapping[str, Any], fields: Fields) -> dict[str, Any]
 
 
 class FieldFunction:
-    """A function of one array of scalar inputs, which calls the user's with each field as one argument."""
+    """The user's function as a function of the scalar inputs, of shape D or N × D.
+
+    It expands the coefficients of each random field, and passes the values as one argument.
+
+    Args:
+        arguments: For each argument in order, its Karhunen-Loève expansion, or None if it is a scalar.
+    """
 
     def __init__(
         self, function: Callable[..., object], arguments: Mapping[str, FieldExpansion | None]
@@ -39,17 +45,27 @@ class FieldFunction:
         self.function, self.arguments = function, arguments
 
     def __call__(self, _scalars: Array) -> object:
-        values, start = {}, 0
+        values: dict[str, Array | float] = {}
+        start = 0
         for name, field in self.arguments.items():
             stop = start + (len(field.modes.shares) if field else 1)
             part = _scalars[..., start:stop]
-            values[name] = field(part) if field else part[:, 0] if part.ndim == 2 else part.item()
+            if field:
+                values[name] = field(part)
+            else:
+                values[name] = part[:, 0] if part.ndim == 2 else part.item()
             start = stop
         return self.function(**values)
 
 
 class Fields:
-    """The fields among a model's inputs. It is pickled with every task, so its modes stay behind."""
+    """The random fields among a model's inputs.
+
+    This is pickled with every task, so the modes are left out and each worker computes them again.
+
+    Args:
+        declared: All inputs by name, of which any may be a `RandomField`.
+    """
 
     def __init__(self, declared: Mapping[str, Any]) -> None:
         self.names = tuple(declared)
@@ -66,6 +82,7 @@ class Fields:
         return vars(self) | {"_expansions": {}}
 
     def expansions(self) -> dict[str, FieldExpansion]:
+        """The Karhunen-Loève expansion of each random field, by name."""
         for name in self.settings.keys() - self._expansions.keys():
             if self.settings[name].fingerprint() != self.fingerprint[f"field {name}"]:
                 raise ModelError(
@@ -75,13 +92,24 @@ class Fields:
         return self._expansions
 
     def wrap(self, function: Callable[..., object]) -> FieldFunction:
+        """Turn a function of the declared inputs into one of the scalar inputs."""
         return FieldFunction(function, {name: self.expansions().get(name) for name in self.names})
 
 
 def with_fields(
     model: Callable[..., object], inputs: Mapping[str, Any]
 ) -> tuple[FieldFunction, dict[str, Any]]:
-    """The model and inputs for `harness.propagate`, from inputs of which some are `RandomField`s."""
+    """Prepare a model that takes random fields for `harness.propagate`.
+
+    Args:
+        model: A function with one argument for each input, under the input's name. A random field
+            arrives as an array of its values.
+        inputs: Distributions and `RandomField`s, by name.
+
+    Returns:
+        The model as a function of scalar inputs, and those inputs. A random field k becomes its
+        Karhunen-Loève coefficients k_1, k_2, …
+    """
     fields = Fields(inputs)
     scalars = scalar_inputs(inputs, fields)
     return fields.wrap(model), {

@@ -1,4 +1,4 @@
-"""The interface between the harness and anything that turns input values into outputs."""
+"""The interface of a model: anything that turns a point into outputs."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ type Array = NDArray[np.float64]
 
 
 class Settings(BaseModel):
-    """A table of a study file."""
+    """A validated, immutable section of a study file. Unknown keys and non-finite numbers are refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
@@ -35,7 +35,11 @@ class HasMedian(Protocol):
 
 
 class Model(ABC):
-    """Instances travel to the workers by pickle with every task, so they hold paths and not data."""
+    """A simulation or function whose outputs are studied.
+
+    It is pickled and sent to a worker with every task, so it should hold paths and not data. The harness
+    calls `prepare` before the first run, `load` in each worker, and then `run`.
+    """
 
     vectorised: bool = False
     """Whether `run` takes many points at once."""
@@ -44,10 +48,10 @@ class Model(ABC):
     """Whether a run can crash or hang the process that calls it."""
 
     in_rank: bool = False
-    """Whether that code must run in an MPI rank itself, and not in a child of it."""
+    """Whether the user's code must run in an MPI rank's own process, and not in a child process."""
 
     timeout: float | None = None
-    """Seconds allowed per run. The harness enforces it where `runs_user_code`; other models do so."""
+    """Seconds allowed per run. The harness enforces it if `runs_user_code`; otherwise the model must."""
 
     cores_per_run: int = 1
 
@@ -55,17 +59,22 @@ class Model(ABC):
     """Whether runs start from the nominal solution, which makes the nominal run unlike the others."""
 
     def set_inputs(self, inputs: Mapping[str, HasMedian]) -> None:  # noqa: B027
-        """Learn the distributions of the inputs. `Problem` calls this."""
+        """Receive the inputs' distributions from `Problem`, for a model that needs the nominal point."""
 
     @abstractmethod
     def fingerprint(self) -> dict[str, str]:
-        """Everything that can change an output, by the name under which a change is reported."""
+        """Everything that can change an output. Stored runs are reused only while it stays the same.
+
+        Returns:
+            A digest or a text for each part of the model, under the name by which a change is reported.
+        """
 
     def prepare(self, folder: Path) -> None:  # noqa: B027
-        """Do the work that all runs share, before the first of them and before the model is pickled.
+        """Do the work that all runs share, such as meshing, before the model is sent to the workers.
 
-        `folder` belongs to this model and these inputs, and may not exist yet. It outlives the command,
-        and several shards may be preparing it at once.
+        Args:
+            folder: A folder for this model and these inputs, which may not exist yet. It is kept after the
+                command ends, and several shards may be preparing it at once.
         """
 
     def load(self) -> None:  # noqa: B027
@@ -73,32 +82,42 @@ class Model(ABC):
 
     @abstractmethod
     def run(self, x: Array, label: str) -> object:
-        """Return a number, or a dict of named numbers, for the D physical values in `x`.
+        """Evaluate the model.
 
-        A vectorised model gets N × D values and returns N numbers per output. `label` identifies the
-        run within the problem, and is fit for a file name.
+        Args:
+            x: The point, as D physical values. A vectorised model gets N × D values.
+            label: Identifies the run within the problem, and is safe to use as a file name.
+
+        Returns:
+            One output, or a dict of outputs by name. Each is a number, or an array for a field. Those of a
+            vectorised model have a first axis of length N.
+
+        Raises:
+            RunFailed: If this point gave no result.
+            ModelError: If no point could.
         """
 
 
 def nominal_point(inputs: Mapping[str, HasMedian]) -> Array:
-    """The medians, which every distribution has."""
+    """The D medians of the inputs. Unlike a mean, a median exists for every distribution."""
     return np.array([one.median() for one in inputs.values()])
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to end an error message with, or nothing."""
+    """A sentence that suggests the known word nearest to `word`, after a space. Empty if none is near."""
     by_lower_case = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.5)
     return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's contents, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def listed_files(patterns: Iterable[str], folder: Path) -> dict[str, str]:
-    """Digest the files, folders and glob patterns that a study lists under `model.files`."""
+    """The fingerprint entries of the files, folders and glob patterns under `model.files`."""
     digests = {}
     for pattern in patterns:
         exact = folder / pattern

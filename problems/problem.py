@@ -1,4 +1,4 @@
-"""A problem: uncertain inputs, a model, and what is known of the answer."""
+"""A problem (uncertain inputs, a model and any known statistics), and the sections that describe one."""
 
 import json
 from abc import abstractmethod
@@ -13,7 +13,13 @@ from problems.model import Array, Model, Settings
 
 @dataclass(frozen=True)
 class Reference:
-    """Known statistics of one output. The standard errors are 0 for a closed form."""
+    """Known statistics of one output, against which a solver's error is measured.
+
+    Attributes:
+        source: How the values were obtained.
+        mean_se, std_se: Their standard errors, which are 0 unless they come from sampling.
+        sobol_first, sobol_total: The D Sobol indices in the order of the inputs, if they are known.
+    """
 
     mean: float
     std: float
@@ -26,10 +32,17 @@ class Reference:
 
 @dataclass(frozen=True)
 class Problem:
+    """A model with the distributions of its inputs.
+
+    Attributes:
+        inputs: The distributions by name, in the order of a point's values.
+        references: Known statistics, by the name of the output.
+        correlation: The correlations that the study file declares. Empty for independent inputs.
+    """
+
     inputs: Mapping[str, Input]
     model: Model
     references: Mapping[str, Reference] = field(default_factory=dict)
-    """By output name."""
     correlation: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -57,21 +70,32 @@ class ModelSettings(Settings):
 
 
 class BuiltIn(Settings):
-    """A built-in problem. Its fields are its parameters, and its docstring's first line is its summary."""
+    """A built-in problem.
+
+    A subclass declares its parameters as pydantic fields. `pce list` shows the first line of its docstring.
+    Its class name is part of the key of its stored runs.
+    """
 
     version: ClassVar[int] = 1
-    """Raise it when the outputs change, so that stored runs are not reused."""
+    """Increase it when the outputs change, so that stored runs are not reused."""
 
     @abstractmethod
-    def build(self) -> Problem: ...
+    def build(self) -> Problem:
+        """The problem with these parameters."""
 
     def formula(self, function: Callable[[Array], object]) -> Model:
-        """Wrap a picklable function of N × D values as this problem's model."""
+        """Make this problem's model from a function.
+
+        Args:
+            function: Maps N × D points to N values, or to a dict of such outputs. It must be picklable.
+        """
         parameters = json.dumps(self.model_dump(mode="json"), sort_keys=True)
         return Formula(function, f"{type(self).__name__} {self.version} {parameters}")
 
 
 class Formula(Model):
+    """The model of an analytic problem: a vectorised function, with a text as its fingerprint."""
+
     vectorised = True
 
     def __init__(self, function: Callable[[Array], object], identity: str) -> None:

@@ -20,11 +20,12 @@ MAX_POINTS = 200_000
 MAX_MODES = 200
 DEFAULT_SHARE = 0.95
 
-_DATA = ("points", "weights", "mean", "std")
+_FILE_KEYS = ("points", "weights", "mean", "std")
 """The keys that may name a file."""
 
 
-def _table(path: Path) -> Array:
+def _read_table(path: Path) -> Array:
+    """The numbers of a text file, separated by commas or spaces, under an optional header."""
     lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
     header = lines.pop(0) if lines and lines[0].lstrip('", ')[:1].isalpha() else None
     if not lines:
@@ -41,12 +42,12 @@ def _table(path: Path) -> Array:
 
 
 def _numbers(key: str, value: object) -> Array:
-    """A setting's values, which a .npy file or a table of text may hold."""
+    """The value of a key as an array. A string is the path of a .npy file or of a table."""
     try:
         if isinstance(value, str) and value.endswith(".npy"):
             value = np.load(value)
         elif isinstance(value, str):
-            value = _table(Path(value))
+            value = _read_table(Path(value))
         numbers = np.array(value, dtype=float)
     except (OSError, ValueError, EOFError) as error:
         raise ValueError(f"{key} cannot be read as a table of numbers: {error}") from None
@@ -61,14 +62,14 @@ def _check_count(points: int) -> None:
 
 
 class Grid(Settings):
-    """Evenly spaced points, both ends included. A list has a value for each axis."""
+    """Evenly spaced points, both ends included. Each key is one number, or a list with one for each axis."""
 
     low: float | list[float] = 0.0
     high: float | list[float] = 1.0
     count: int | list[int]
 
     def points_and_weights(self) -> tuple[Array, Array]:
-        """The points as rows, and the trapezoidal weights in the shape of the grid."""
+        """The points (points × axes), and their trapezoidal weights in the shape of the grid."""
         given = self.low, self.high, self.count
         lengths = {len(values) for values in given if isinstance(values, list)}
         if len(lengths) > 1 or 0 in lengths:
@@ -84,7 +85,14 @@ class Grid(Settings):
 
 @dataclass(frozen=True, eq=False)
 class FieldExpansion:
-    """Call it with coefficients along the last axis, for the field's values."""
+    """The truncated Karhunen-Loève expansion of a random field.
+
+    Call it with coefficients of shape (…, modes) to get the values, of shape (…, *shape).
+
+    Attributes:
+        mean, std: Those of the random field, at each point.
+        shape: That of the grid, or (points,).
+    """
 
     modes: Modes
     mean: Array
@@ -95,7 +103,7 @@ class FieldExpansion:
     def __call__(self, coefficients: Array) -> Array:
         standard = self.modes.combine(np.asarray(coefficients))
         if self.lognormal:
-            # Taking off half the variance that the modes keep holds the mean, whatever the truncation.
+            # Subtracting half of the retained variance keeps the mean exact at any truncation.
             variance = np.log1p((self.std / self.mean) ** 2)
             values = self.mean * np.exp(np.sqrt(variance) * standard - variance * self.modes.kept / 2)
         else:
@@ -105,7 +113,20 @@ class FieldExpansion:
 
 
 class RandomField(Settings):
-    """`mean` and `std` are those of the field itself: one number, or one for each point."""
+    """An input that varies in space or time, with a stationary correlation.
+
+    Attributes:
+        points: Where the values are wanted: a list, a points × axes array, or the path of a file.
+        weights: The length, area or volume that each point stands for. By default they are equal, or
+            trapezoidal on a grid.
+        grid: Evenly spaced points, in place of `points`.
+        kernel: The correlation function.
+        correlation_length: One length, or one for each axis.
+        mean, std: Those of the values, even if they are lognormal: one number, or one for each point.
+        form: "normal", "lognormal", or "uniform" for uniform coefficients and so bounded values.
+        modes: The number of Karhunen-Loève modes to keep.
+        variance_share: In place of `modes`, the share of the variance to keep. By default 0.95.
+    """
 
     points: list[float] | list[list[float]] | str | None = None
     weights: list[float] | str | None = None
@@ -118,9 +139,9 @@ class RandomField(Settings):
     modes: int | None = Field(None, ge=1, le=MAX_MODES)
     variance_share: float | None = Field(None, gt=0, lt=1)
 
-    @field_validator(*_DATA, mode="before")
+    @field_validator(*_FILE_KEYS, mode="before")
     @classmethod
-    def _plain(cls, value: Any, info: Any) -> Any:
+    def _from_array_or_path(cls, value: Any, info: Any) -> Any:
         if isinstance(value, np.ndarray):
             return (value if info.field_name == "points" or not value.ndim else value.ravel()).tolist()
         return str(value) if isinstance(value, Path) else value
@@ -136,29 +157,30 @@ class RandomField(Settings):
         return self
 
     def _files(self) -> dict[str, str]:
-        return {key: value for key in _DATA if isinstance(value := getattr(self, key), str)}
+        return {key: value for key in _FILE_KEYS if isinstance(value := getattr(self, key), str)}
 
     def within(self, folder: Path) -> Self:
-        """The same field, with its files found from `folder`."""
+        """A copy whose file paths are taken relative to `folder`."""
         return self.model_copy(update={key: str(folder / file) for key, file in self._files().items()})
 
     def fingerprint(self) -> str:
+        """The settings as JSON, with a digest in place of each file's path."""
         digests = {key: file_digest(Path(file)) for key, file in self._files().items()}
         return json.dumps(self.model_dump(exclude_none=True) | digests, sort_keys=True)
 
     @property
     def coefficient(self) -> Input:
         """The distribution of each coefficient, whose variance is 1."""
-        return (
-            Uniform(low=-math.sqrt(3), high=math.sqrt(3)) if self.form == "uniform" else Normal(mean=0, std=1)
-        )
+        bound = math.sqrt(3)
+        return Uniform(low=-bound, high=bound) if self.form == "uniform" else Normal(mean=0, std=1)
 
     def _per_point(self, key: str, count: int, positive: bool) -> Array:
         values = _numbers(key, getattr(self, key)).ravel()
         if len(values) not in (1, count):
             raise ValueError(f"{key} has {len(values):,} values for {count:,} points")
         if positive and (values <= 0).any():
-            raise ValueError(f"{key} must be positive" + " for a lognormal field" * (key == "mean"))
+            reason = " for a lognormal field" if key == "mean" else ""
+            raise ValueError(f"{key} must be positive{reason}")
         return np.broadcast_to(values, count)
 
     def _truncated(self, modes: Modes) -> Modes:
@@ -174,6 +196,11 @@ class RandomField(Settings):
         )
 
     def expansion(self) -> FieldExpansion:
+        """Compute the truncated Karhunen-Loève expansion.
+
+        Raises:
+            ValueError: If a file cannot be read, sizes disagree, or there are too few modes.
+        """
         if self.grid:
             points, weights = self.grid.points_and_weights()
         else:

@@ -1,4 +1,4 @@
-"""Petrou (2025), Eq. 3.29 at mid-span, and Table 3.12."""
+"""The simply supported beam of Petrou (2025), Eq. 3.29 at mid-span, and Table 3.12."""
 
 from pydantic import Field
 

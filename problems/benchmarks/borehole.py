@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.benchmarks.references import by_quadrature, uniform_inputs
+from problems.benchmarks.references import uniform_problem
 from problems.model import Array
 from problems.problem import BuiltIn, Problem
 
@@ -29,6 +29,4 @@ class Borehole(BuiltIn):
     """Flow of water through a borehole between two aquifers, in m³ a year."""
 
     def build(self) -> Problem:
-        return Problem(
-            uniform_inputs(RANGES), self.formula(flow_rate), {"y": by_quadrature(flow_rate, RANGES)}
-        )
+        return uniform_problem(self, flow_rate, RANGES)

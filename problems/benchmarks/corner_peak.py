@@ -1,4 +1,4 @@
-"""Genz's corner peak, with the three decays of coefficients in the slides of Jakeman et al."""
+"""Genz's corner peak, with the three decays of coefficients in the slides of Jakeman, Eldred and Sargsyan."""
 
 from functools import partial
 from typing import Literal
@@ -21,20 +21,23 @@ def corner_peak(c: Array, x: Array) -> Array:
 
 
 def _reference(c: Array) -> Reference:
-    """(1 + c·x)^−n is the mean of exp(−t c·x) over t ~ gamma(n), and that is a product over the inputs."""
+    """Moments and Sobol indices from integrals in one and two variables.
+
+    (1 + c·x)^−n is the mean of exp(−t c·x) over t ~ gamma(n), and that exponential factorises by input.
+    """
     gamma = stats.gamma(len(c) + 1)
     t = np.geomspace(gamma.ppf(1e-18) / 2, gamma.isf(1e-18), 128)
     weights = gamma.pdf(t) * t
     weights /= weights.sum()
     means = special.exprel(-c[:, None] * t)
     mean = means.prod(axis=0) @ weights
-    # By input, the mean of a product of two such exponentials: at independent values, and at the same.
-    apart = means[:, :, None] * means[:, None, :]
+    # For each input, the mean of exp(−t c x) exp(−t′ c x′): with x′ independent of x, and with x′ = x.
+    independent = means[:, :, None] * means[:, None, :]
     shared = special.exprel(-c[:, None, None] * (t[:, None] + t))
-    all_apart, all_shared = apart.prod(axis=0), shared.prod(axis=0)
-    variance = weights @ (all_shared - all_apart) @ weights
-    first = (all_apart * (shared / apart - 1)) @ weights @ weights
-    total = (all_shared * (1 - apart / shared)) @ weights @ weights
+    all_independent, all_shared = independent.prod(axis=0), shared.prod(axis=0)
+    variance = weights @ (all_shared - all_independent) @ weights
+    first = (all_independent * (shared / independent - 1)) @ weights @ weights
+    total = (all_shared * (1 - independent / shared)) @ weights @ weights
     return from_variances(mean, variance, first.clip(0), total.clip(0), "integrals in one and two variables")
 
 
@@ -43,7 +46,7 @@ class CornerPeak(BuiltIn):
 
     dimension: int = Field(10, ge=1, le=100)
     decay: Literal["none", "quadratic", "exponential"] = "quadratic"
-    """The slides' c⁽¹⁾, c⁽²⁾ and c⁽³⁾."""
+    """How the coefficients fall: c⁽¹⁾, c⁽²⁾ or c⁽³⁾ of Jakeman et al."""
 
     def build(self) -> Problem:
         k = np.arange(1.0, self.dimension + 1)

@@ -19,7 +19,7 @@ COEFFICIENTS: dict[tuple[int, ...], int] = {
     **dict.fromkeys(combinations(range(5), 3), -10),
     (0, 1, 2, 3): 5,
 }
-"""By the inputs of each product, counted from 0."""
+"""The coefficient of each product of inputs, by their indices from 0."""
 
 
 def morris(x: Array) -> Array:
@@ -33,7 +33,10 @@ def morris(x: Array) -> Array:
 
 
 def _reference() -> Reference:
-    """The function is linear in each w, so centring them gives its decomposition of variance."""
+    """Moments and Sobol indices in closed form.
+
+    The function is linear in each w, so expanding it in the centred w gives its ANOVA decomposition.
+    """
     # With r = 0.1 / (x + 0.1), a curved w is 1.2 − 2.2 r.
     mean_r, mean_square_r = 0.1 * math.log(11), 1 / 11
     means, variances = np.zeros(DIMENSION), np.full(DIMENSION, 1 / 3)

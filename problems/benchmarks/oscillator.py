@@ -1,8 +1,8 @@
-"""The damped oscillator of the slides of Jakeman et al., with the ranges of Dakota's test driver."""
+"""The damped oscillator in the slides of Jakeman, Eldred and Sargsyan, on the ranges of Dakota's driver."""
 
 import numpy as np
 
-from problems.benchmarks.references import by_quadrature, uniform_inputs
+from problems.benchmarks.references import uniform_problem
 from problems.model import Array
 from problems.problem import BuiltIn, Problem
 
@@ -33,5 +33,4 @@ class Oscillator(BuiltIn):
     """Position of a forced, damped oscillator at t = 20: of high degree in one input."""
 
     def build(self) -> Problem:
-        reference = by_quadrature(final_position, RANGES)
-        return Problem(uniform_inputs(RANGES), self.formula(final_position), {"y": reference})
+        return uniform_problem(self, final_position, RANGES)

@@ -1,6 +1,6 @@
 """The output-transformerless push-pull circuit, as the UQTestFuns collection gives it."""
 
-from problems.benchmarks.references import by_quadrature, uniform_inputs
+from problems.benchmarks.references import uniform_problem
 from problems.model import Array
 from problems.problem import BuiltIn, Problem
 
@@ -25,5 +25,4 @@ class OtlCircuit(BuiltIn):
     """Midpoint voltage of a push-pull amplifier with no output transformer."""
 
     def build(self) -> Problem:
-        reference = by_quadrature(midpoint_voltage, RANGES)
-        return Problem(uniform_inputs(RANGES), self.formula(midpoint_voltage), {"y": reference})
+        return uniform_problem(self, midpoint_voltage, RANGES)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.benchmarks.references import by_quadrature, uniform_inputs
+from problems.benchmarks.references import uniform_problem
 from problems.model import Array
 from problems.problem import BuiltIn, Problem
 
@@ -30,5 +30,4 @@ class Piston(BuiltIn):
     """Time of one cycle of a piston in a cylinder, in seconds."""
 
     def build(self) -> Problem:
-        reference = by_quadrature(cycle_time, RANGES)
-        return Problem(uniform_inputs(RANGES), self.formula(cycle_time), {"y": reference})
+        return uniform_problem(self, cycle_time, RANGES)

@@ -1,4 +1,4 @@
-"""Reference statistics for models of uniform or other independent inputs."""
+"""What the analytic problems share: making their inputs, and computing their reference statistics."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -9,26 +9,31 @@ from scipy.stats import qmc
 
 from problems.inputs.distributions import Input, Uniform
 from problems.model import Array
-from problems.problem import Reference
+from problems.problem import BuiltIn, Problem, Reference
 
-Function = Callable[[Array], Array]
-Ranges = Mapping[str, tuple[float, float, int]]
-"""By input: its two ends, and the Gauss nodes that integrate the model along it."""
+type Function = Callable[[Array], Array]
+"""Maps N × D points to N values."""
+type Ranges = Mapping[str, tuple[float, float, int]]
+"""For each uniform input: its low and high ends, and the number of Gauss nodes to integrate over it."""
 
 _SCRAMBLES = 16
 
 
-def uniform_inputs(ranges: Ranges) -> dict[str, Input]:
-    return {name: Uniform(low=low, high=high) for name, (low, high, _) in ranges.items()}
+def uniform_problem(built_in: BuiltIn, function: Function, ranges: Ranges) -> Problem:
+    """The problem of a function of uniform inputs, with a reference by quadrature."""
+    inputs = {name: Uniform(low=low, high=high) for name, (low, high, _) in ranges.items()}
+    return Problem(inputs, built_in.formula(function), {"y": by_quadrature(function, ranges)})
 
 
 def numbered(prefix: str, count: int, distribution: Input) -> dict[str, Input]:
+    """Identically distributed inputs, with names such as x1, x2, …"""
     return {f"{prefix}{number}": distribution for number in range(1, count + 1)}
 
 
 def from_variances(
     mean: float, variance: float, first: Iterable[float], total: Iterable[float], source: str
 ) -> Reference:
+    """A reference from the variance, and the first-order and total partial variances of each input."""
     return Reference(
         float(mean),
         math.sqrt(variance),
@@ -61,7 +66,12 @@ def by_quadrature(function: Function, ranges: Ranges) -> Reference:
 
 
 def by_sampling(function: Function, dimension: int, each: Input, points: int = 2**12) -> Reference:
-    """Moments from independent scrambles of a Sobol sequence, whose scatter gives the standard errors."""
+    """Moments from independently scrambled Sobol sequences, whose scatter gives the standard errors.
+
+    Args:
+        each: The distribution of every input.
+        points: The length of each sequence.
+    """
     rng, quantile = np.random.default_rng(0), each.frozen().ppf
     cubes = (qmc.Sobol(dimension, bits=32, rng=rng).random(points) + 2.0**-33 for _ in range(_SCRAMBLES))
     y = np.array([function(quantile(cube)) for cube in cubes])

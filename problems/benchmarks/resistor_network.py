@@ -1,4 +1,4 @@
-"""The resistor network of the slides of Jakeman et al., which give no values: these are our own."""
+"""The resistor network in the slides of Jakeman, Eldred and Sargsyan, with parameter values of our own."""
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +10,7 @@ from problems.problem import BuiltIn, Problem
 
 
 def far_end_voltage(x: Array) -> Array:
-    """From the source on, each stage is a resistor in series and then one to ground."""
+    """The voltage at the end of a ladder, whose every stage is a resistor in series and one to ground."""
     # Work back from one volt at the far end to the source that it takes, then scale to a source of one.
     voltage, current = np.ones(len(x)), np.zeros(len(x))
     for series, to_ground in x.T.reshape(-1, 2, len(x))[::-1]:
@@ -24,11 +24,10 @@ class ResistorNetwork(BuiltIn):
 
     dimension: int = Field(40, ge=2, le=200, multiple_of=2)
     tolerance: float = Field(0.1, gt=0, lt=1)
-    """The slides' ε."""
+    """Each resistance is uniform within 1 ± tolerance. This is ε in Jakeman et al."""
 
     def build(self) -> Problem:
         resistance = Uniform(low=1 - self.tolerance, high=1 + self.tolerance)
         reference = by_sampling(far_end_voltage, self.dimension, resistance)
-        return Problem(
-            numbered("r", self.dimension, resistance), self.formula(far_end_voltage), {"y": reference}
-        )
+        inputs = numbered("r", self.dimension, resistance)
+        return Problem(inputs, self.formula(far_end_voltage), {"y": reference})

@@ -1,4 +1,4 @@
-"""Petrou (2025), Eq. 3.28 and Table 3.10."""
+"""The wing weight function, with the normal inputs of Petrou (2025), Eq. 3.28 and Table 3.10."""
 
 import numpy as np
 

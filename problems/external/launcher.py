@@ -1,4 +1,4 @@
-"""What `mpirun` and `srun` leave in the environment."""
+"""The environment variables that `mpirun` and `srun` set for their ranks."""
 
 import os
 
@@ -6,7 +6,7 @@ _PREFIXES = (
     "PMI_", "PMIX_", "OMPI_", "PRTE_", "ORTE_", "OPAL_", "HYDRA_", "HYDI_", "MPI_LOCAL", "MPIR_CVAR_CH3",
     "SLURM_STEP_ID",  # Open MPI 4 takes any process that has it for one of srun's ranks.
 )  # fmt: skip
-# The user's own word to Open MPI, which a child's mpirun needs as much as ours did.
+# Set by the user and not by the launcher, so a model's own mpirun needs it too.
 _KEPT = ("OMPI_ALLOW_RUN_AS_ROOT",)
 
 

@@ -13,13 +13,14 @@ _END_BYTES = 65_536
 
 
 def _unlocked_files(folder: Path) -> Iterator[Path]:
-    """All but folders. A program may have made those read-only, as `cp -r` of a read-only one does."""
+    """Everything but folders, recursively. Folders are made writable, in case a program locked them."""
     folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
     for path in list(folder.iterdir()):
         yield from _unlocked_files(path) if stat.S_ISDIR(path.lstat().st_mode) else [path]
 
 
 def remove(folder: Path) -> None:
+    """Delete a folder as far as possible, read-only subfolders included."""
     shutil.rmtree(folder, ignore_errors=True)
     with contextlib.suppress(OSError):
         for path in _unlocked_files(folder):
@@ -28,7 +29,7 @@ def remove(folder: Path) -> None:
 
 
 def shrink(folder: Path) -> bool:
-    """Cut the largest files to their ends until the folder is small, and tell whether any was cut."""
+    """Cut the largest files to their last bytes until the folder fits `KEPT_BYTES`. True if any was cut."""
     sizes = {path: path.lstat().st_size for path in _unlocked_files(folder)}
     excess, any_cut = sum(sizes.values()) - KEPT_BYTES, False
     for path in sorted(sizes, key=sizes.__getitem__, reverse=True):
@@ -45,7 +46,7 @@ def shrink(folder: Path) -> bool:
 
 
 def set_aside(folder: Path, wanted: Path) -> Path:
-    """Move the contents to `wanted`, or to a numbered name beside it if that is taken."""
+    """Move a folder's contents to `wanted`, or to a numbered name if that exists. Returns where they are."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
     target, numbers = wanted, count(2)
     while True:

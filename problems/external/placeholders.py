@@ -1,7 +1,7 @@
-"""`{{ name }}` and `{{ name:10.4f }}` in files and arguments.
+"""Placeholders, `{{ name }}` and `{{ name:10.4f }}`, in files and arguments.
 
-This is a pattern over bytes and not a template language, because input files are full of the marks that
-those reserve, come in any encoding, and must otherwise stay as they are.
+They are found by a regular expression over bytes. A template language would not do: input files are full
+of the characters that those reserve, come in any encoding, and must otherwise stay as they are.
 """
 
 import os
@@ -9,6 +9,9 @@ import re
 from collections.abc import Collection, Mapping
 
 from problems.model import ModelError, did_you_mean
+
+type Values = Mapping[str, float]
+"""A point, as the value of each input by name."""
 
 BRACES = re.compile(rb"\{\{([^{}\r\n]*)\}\}")
 
@@ -20,6 +23,7 @@ def _name_and_format(match: re.Match[bytes], names: Collection[str]) -> tuple[st
 
 
 def _fault(name: str, style: str, names: Collection[str]) -> str | None:
+    """What is wrong with a placeholder. None if it is valid, or is plainly not meant as one."""
     if name in names:
         try:
             format(1.0, style)
@@ -33,7 +37,11 @@ def _fault(name: str, style: str, names: Collection[str]) -> str | None:
 
 
 def used_inputs(text: bytes, names: Collection[str], place: str) -> set[str]:
-    """The inputs that `text` uses. Anything that looks like a mistaken placeholder is an error."""
+    """The names of the inputs that `text` has placeholders for.
+
+    Raises:
+        ModelError: For anything that looks like a mistaken placeholder. The message starts with `place`.
+    """
     used = set()
     for match in BRACES.finditer(text):
         name, style = _name_and_format(match, names)
@@ -46,8 +54,8 @@ def used_inputs(text: bytes, names: Collection[str], place: str) -> set[str]:
     return used
 
 
-def fill(text: bytes, values: Mapping[str, float]) -> bytes:
-    """Without a format, a value is written with the fewest digits that read back bit for bit."""
+def fill(text: bytes, values: Values) -> bytes:
+    """Replace the placeholders. With no format, a value gets the fewest digits that read back exactly."""
 
     def value(match: re.Match[bytes]) -> bytes:
         name, style = _name_and_format(match, values)
@@ -56,5 +64,6 @@ def fill(text: bytes, values: Mapping[str, float]) -> bytes:
     return BRACES.sub(value, text)
 
 
-def fill_text(text: str, values: Mapping[str, float]) -> str:
+def fill_text(text: str, values: Values) -> str:
+    """As `fill`, for an argument or an environment variable."""
     return os.fsdecode(fill(os.fsencode(text), values))

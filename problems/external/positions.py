@@ -1,4 +1,4 @@
-"""Fixed positions, onto which curves of any length are interpolated."""
+"""Interpolating a curve onto fixed positions, so that a field has the same components in every run."""
 
 from itertools import pairwise
 from typing import Self
@@ -11,11 +11,11 @@ from problems.tables.numbers import Unreadable
 
 EVEN_EXAMPLE = "at = { low = 0, high = 1, points = 101 }"
 _ROUNDING = 1e-6
-"""A curve may end short of a position by this share of its length, as a sum of time steps does."""
+"""A curve may end short of a position by this share of its length, since summed time steps are rounded."""
 
 
 class Positions(Settings):
-    """Evenly spaced, with both ends."""
+    """Evenly spaced positions, both ends included."""
 
     low: float
     high: float
@@ -29,6 +29,7 @@ class Positions(Settings):
 
 
 def spelt_out(at: Positions | list[float]) -> Array:
+    """The positions that the key `at` gives, as an increasing array."""
     if isinstance(at, Positions):
         return np.linspace(at.low, at.high, at.points)
     if len(at) < 2 or any(one >= following for one, following in pairwise(at)):
@@ -37,7 +38,11 @@ def spelt_out(at: Positions | list[float]) -> Array:
 
 
 def interpolated(positions: Array, values: Array, at: Array) -> Array:
-    """Along straight lines between the rows, which may run either way."""
+    """Interpolate a curve linearly at the positions `at`. Its own positions may ascend or descend.
+
+    Raises:
+        Unreadable: If the curve's positions are not monotone, or do not span `at`.
+    """
     if len(positions) != len(values):
         raise Unreadable(f"there are {len(values):,} values, but {len(positions):,} positions")
     if positions[0] > positions[-1]:

@@ -18,19 +18,19 @@ from typing import Any
 from problems.model import ModelError, RunFailed
 
 TAIL_LINES = 20
-_JOB_ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL)
-_JOB_ENDING_SECONDS = 2.0
+_TERMINATION_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL)
+_TERMINATION_WAIT_SECONDS = 2.0
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 _LOG_SHARE = 0.01
-"""Of the disk limit, for standard output and for standard error."""
+"""The share of the disk limit that standard output may take, and likewise standard error."""
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-class Drained(RunFailed):
-    """The program died of the signal that warns a job of its time limit, so the point is not to blame."""
+class KilledByDrainSignal(RunFailed):
+    """The program died of SIGUSR1, which warns a SLURM job of its time limit. The point is not at fault."""
 
 
-class Flooded(RunFailed):
+class DiskLimitExceeded(RunFailed):
     """The program was ended for writing too much."""
 
 
@@ -38,7 +38,9 @@ class ProgramFailed(RunFailed):
     """The program ended by itself, and not with status 0."""
 
 
-class _Supervisor:
+class _Reaper:
+    """A running `reaper.py`, which runs one program at a time."""
+
     def __init__(self) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-I", "-S", str(Path(__file__).with_name("reaper.py"))],
@@ -55,7 +57,7 @@ class _Supervisor:
         return answer
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        """The outcome, which is empty if the supervisor itself was killed."""
+        """Run a program and return its outcome, which is empty if the reaper itself was killed."""
         assert self.process.stdin
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.write(json.dumps(request).encode() + b"\n")
@@ -71,7 +73,7 @@ class _Supervisor:
         self.process.communicate()
 
 
-_idle: list[_Supervisor] = []
+_idle: list[_Reaper] = []
 os.register_at_fork(after_in_child=_idle.clear)
 
 
@@ -81,36 +83,37 @@ def _close_idle() -> None:
         _idle.pop().close()
 
 
-def start_supervisor() -> None:
-    """Ahead of the first run, whose time should not include it."""
+def start_reaper() -> None:
+    """Start a reaper in advance, so that the time of the first run does not include that."""
     if not _idle:
-        _idle.append(_Supervisor())
+        _idle.append(_Reaper())
 
 
-def _supervised(request: dict[str, Any]) -> dict[str, Any]:
+def _run_under_reaper(**request: object) -> dict[str, Any]:
     try:
-        supervisor = _idle.pop()
+        reaper = _idle.pop()
     except IndexError:
-        supervisor = _Supervisor()
+        reaper = _Reaper()
     outcome = {}
     try:
-        outcome = supervisor.ask(request)
+        outcome = reaper.ask(request)
     finally:
         if outcome:
-            _idle.append(supervisor)
+            _idle.append(reaper)
         else:
-            supervisor.close()
+            reaper.close()
     return outcome
 
 
 def last_text(path: Path, size: int = 8192) -> str:
+    """The last `size` bytes of a file, as text."""
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - size, 0))
         return file.read().decode(errors="replace")
 
 
 def log_tails(*logs: Path) -> str:
-    """Lines to follow the summary of a failure."""
+    """The last lines of each log, to append to the message of a failure."""
     parts = []
     for log in dict.fromkeys(logs):
         lines = [line for line in last_text(log).splitlines() if line.strip()] if log.is_file() else []
@@ -120,14 +123,14 @@ def log_tails(*logs: Path) -> str:
 
 
 def _signal_behind(status: int) -> signal.Signals | None:
-    """A shell reports the signal that killed its child as 128 more than its number."""
+    """The signal that an exit status stands for: −n from a process, or 128 + n through a shell."""
     number = -status if status < 0 else status - 128
     return signal.Signals(number) if number in set(signal.Signals) else None
 
 
 @dataclass(frozen=True)
-class Job:
-    """The programs of one run, which share a disposable folder and limits on time and disk."""
+class Workspace:
+    """The scratch folder of one run, with the environment and the limits that its programs share."""
 
     folder: Path
     environment: Mapping[str, str]
@@ -137,27 +140,36 @@ class Job:
     started: float = field(default_factory=time.monotonic)
 
     def run(self, arguments: Sequence[str], title: str, stdout: Path, stderr: Path, stdin: str = "") -> None:
-        outcome = _supervised(
-            {
-                "arguments": arguments,
-                "folder": str(self.folder),
-                "environment": {**self.environment, "PWD": str(self.folder)},
-                "stdin": str(self.folder / stdin) if stdin else os.devnull,
-                "stdout": str(stdout),
-                "stderr": str(stderr),
-                "seconds": self.started + (self.timeout or math.inf) - time.monotonic(),
-                "cores": self.cores,
-                "folder_bytes": 1e9 * self.gigabytes,
-                "log_bytes": 1e9 * self.gigabytes * _LOG_SHARE,
-            }
+        """Run a program in the folder, and wait for it and its descendants to end.
+
+        Args:
+            title: What messages call the program.
+            stdout, stderr: The files to append its output to.
+            stdin: The file that it reads, relative to the folder. By default none.
+
+        Raises:
+            RunFailed: If it exits with an error, is killed, or exceeds the time or disk limit.
+            ModelError: If it cannot start, or the disk is full.
+        """
+        outcome = _run_under_reaper(
+            arguments=arguments,
+            folder=str(self.folder),
+            environment={**self.environment, "PWD": str(self.folder)},
+            stdin=str(self.folder / stdin) if stdin else os.devnull,
+            stdout=str(stdout),
+            stderr=str(stderr),
+            seconds=self.started + (self.timeout or math.inf) - time.monotonic(),
+            cores=self.cores,
+            folder_bytes=1e9 * self.gigabytes,
+            log_bytes=1e9 * self.gigabytes * _LOG_SHARE,
         )
         if "error" in outcome:
             raise ModelError(f"cannot start {title} in {self.folder}: {outcome['error']}")
         status = outcome.get("status", -signal.SIGKILL)
         cause = None if status is None else _signal_behind(status)
-        if cause in _JOB_ENDING or outcome["signalled"]:
-            # If the whole job is being ended, our own signal arrives meanwhile, and nothing is recorded.
-            time.sleep(_JOB_ENDING_SECONDS)
+        if cause in _TERMINATION_SIGNALS or outcome["signalled"]:
+            # The whole SLURM job may be ending. Wait for our own signal, so that no failure is recorded.
+            time.sleep(_TERMINATION_WAIT_SECONDS)
         if status == 0:
             return
         tails = log_tails(stdout, stderr)
@@ -167,8 +179,10 @@ class Job:
         if excess:
             did, share = ("printed", _LOG_SHARE) if excess == "log" else ("filled its folder with", 1)
             limit = f"{share * self.gigabytes:g} GB"
-            raise Flooded(f"{title} {did} over {limit}. If it should, raise model.disk_limit{tails}")
+            raise DiskLimitExceeded(
+                f"{title} {did} over {limit}. If it should, raise model.disk_limit{tails}"
+            )
         if status is None:
             raise RunFailed(f"timed out after {self.timeout:g} s{tails}")
         how = f"was killed by {cause.name}" if cause and status < 0 else f"exited with status {status}"
-        raise (Drained if cause == signal.SIGUSR1 else ProgramFailed)(f"{title} {how}{tails}")
+        raise (KilledByDrainSignal if cause == signal.SIGUSR1 else ProgramFailed)(f"{title} {how}{tails}")

@@ -1,10 +1,9 @@
-"""From a command as a study file gives it to arguments that run in any run's folder."""
+"""Turning a study file's command into arguments that work in any run's folder."""
 
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,12 +11,13 @@ from problems.external.placeholders import BRACES
 from problems.external.template import Template
 from problems.model import ModelError, file_digest
 
-Command = list[str | int | float] | str
+type Command = list[str | int | float] | str
 
 _OPERATOR = re.compile(r"\d?[|&;<>]+\d?")
 
 
 def _words(command: str, place: str, punctuation: bool = False) -> list[str]:
+    """Split a command as a shell would. With `punctuation`, operators such as | are words of their own."""
     # The spaces inside a placeholder must not split it.
     joined = BRACES.sub(lambda match: b"{{%s}}" % match[1].strip(), os.fsencode(command))
     lexer = shlex.shlex(os.fsdecode(joined), posix=True, punctuation_chars=punctuation)
@@ -39,21 +39,22 @@ def _check_runnable(path: Path, place: str) -> None:
         raise ModelError(f"{place}: {path} must start with a line such as #!/bin/sh")
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _size_and_time(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
 
 
 @dataclass
 class Programs:
-    """Finds what a model's commands name, and keeps track of the files outside the template."""
+    """Finds the programs and files that a model's commands name, and tracks those outside the template."""
 
     study_folder: Path
     template: Template
     search_path: str
     outside: dict[Path, tuple[str, tuple[int, int] | None]] = field(default_factory=dict)
-    """Each file's digest, and its size and time."""
+    """The digest of each file outside the template, and its size and modification time."""
 
     def arguments(self, command: Command, place: str, shell: bool = False) -> list[str]:
+        """The arguments to run, with their placeholders. `place` is the key that error messages name."""
         if shell:
             return self._through_shell(command, place)
         words = _words(command, place) if isinstance(command, str) else list(map(str, command))
@@ -96,7 +97,10 @@ class Programs:
         return self._track(path)
 
     def file_argument(self, word: str) -> str:
-        """A file beside the study file joins the template. One elsewhere is used where it is."""
+        """The argument to pass for `word`, which may name a file.
+
+        A file beside the study file is added to the template. One elsewhere is passed by its absolute path.
+        """
         name, path = os.path.normpath(word), self.study_folder / word
         if name in self.template.sources or not os.path.isfile(path):  # noqa: PTH113
             return word
@@ -106,20 +110,21 @@ class Programs:
         return word
 
     def _track(self, path: Path) -> str:
-        self.outside[path] = file_digest(path), _stamp(path)
+        self.outside[path] = file_digest(path), _size_and_time(path)
         return str(path)
 
     def portable(self, arguments: list[str]) -> str:
-        """A command without the places of its files, which differ once a study is moved."""
+        """The command without the folders of outside files, so that moving a study keeps its fingerprint."""
         return shlex.join(Path(word).name if Path(word) in self.outside else word for word in arguments)
 
-    def fingerprint(self) -> Iterator[tuple[str, str]]:
+    def fingerprint(self) -> dict[str, str]:
         by_name: dict[str, list[str]] = {}
         for path, (digest, _) in self.outside.items():
             by_name.setdefault(path.name, []).append(digest)
-        return ((f"program {name}", " ".join(digests)) for name, digests in by_name.items())
+        return {f"program {name}": " ".join(digests) for name, digests in by_name.items()}
 
     def check_unchanged(self) -> None:
+        """Raise `ModelError` if a file outside the template has changed since it was fingerprinted."""
         for path, (digest, stamp) in self.outside.items():
-            if _stamp(path) != stamp and not (path.is_file() and file_digest(path) == digest):
+            if _size_and_time(path) != stamp and not (path.is_file() and file_digest(path) == digest):
                 raise ModelError(f"{path} changed or went missing while the study was running")

@@ -1,8 +1,8 @@
-"""A small process that starts a worker's programs, and outlives the worker to end them.
+"""A helper process that starts a worker's programs, and ends them even if the worker is killed.
 
-It reads one JSON request a line, and answers with the program's process id and then its outcome. The end
-of its input means that the worker is gone, even by SIGKILL. It also ends a program that passes its
-limit of time or disk. It runs as a script, on the standard library.
+It reads one JSON request per line, and answers with the program's process id and then its outcome. The end
+of its input means that the worker is gone. It also ends a program that exceeds its limit of time or disk.
+It runs as a script, and may import only the standard library.
 """
 
 import contextlib
@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 GRACE_SECONDS = 1.0
-"""Between SIGTERM and SIGKILL, for a solver to give back its licence."""
+"""The wait between SIGTERM and SIGKILL, in which a program can release its licence."""
 _RESERVE_BYTES = 250_000_000
-"""Left free on the disk, which the results may share."""
+"""The space to leave free on the scratch disk, which may hold the results too."""
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 _LIBC = ctypes.CDLL(None)
 
@@ -50,7 +50,7 @@ def _any_child_lives() -> bool:
 
 
 def _end_all(group: int, grace: float) -> None:
-    """Descendants that left the process group become our children as their parents die."""
+    """End every descendant. Those that left the process group become our children as their parents die."""
     deadline = time.monotonic() + grace
     asked: set[int] = set()
     while _any_child_lives() and time.monotonic() < deadline + 30:
@@ -75,7 +75,7 @@ def _bytes_in(folder: str) -> int:
 
 
 class _DiskWatch:
-    """Looks ever less often, to spare a shared file system."""
+    """Checks a run's use of the disk, at growing intervals to spare a shared file system."""
 
     def __init__(self, request: dict[str, Any]) -> None:
         self.request, self.began = request, time.monotonic()
@@ -83,7 +83,7 @@ class _DiskWatch:
         self.reserve = min(shutil.disk_usage(request["folder"]).free // 2, _RESERVE_BYTES)
 
     def excess(self) -> str | None:
-        """What has passed its limit, if anything has and it is time to look."""
+        """Which limit is exceeded: "log", "folder" or "disk". None if none is, or if no check is due."""
         if (now := time.monotonic()) < self.due:
             return None
         request = self.request
@@ -125,6 +125,7 @@ def _start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
 
 
 def _serve(request: dict[str, Any], wakeups: int) -> None:
+    """Run one program to its end, and report. `wakeups` is the pipe to which signals are written."""
     try:
         watch, child = _DiskWatch(request), _start(request)
     except (OSError, ValueError) as error:
@@ -140,7 +141,7 @@ def _serve(request: dict[str, Any], wakeups: int) -> None:
         abandoned = 0 in ready
         signals += os.read(wakeups, 512) if wakeups in ready else b""
     status = child.poll()
-    # A flood must not go on through the time of grace.
+    # A program that is filling the disk gets no grace period.
     _end_all(child.pid, 0 if excess else GRACE_SECONDS)
     if abandoned:
         shutil.rmtree(request["folder"], ignore_errors=True)
@@ -149,7 +150,7 @@ def _serve(request: dict[str, Any], wakeups: int) -> None:
 
 def main() -> None:
     _prctl(_SET_CHILD_SUBREAPER, 1)
-    # SLURM sends the drain signal to every process of a job. Programs inherit that it is ignored.
+    # SLURM sends its time-limit warning to every process of a job. Programs inherit this handling.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     # A program that reads the terminal then gets an error, and is not stopped for ever.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)

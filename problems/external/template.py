@@ -5,19 +5,19 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
-from problems.external.placeholders import fill, used_inputs
+from problems.external.placeholders import Values, fill, used_inputs
 from problems.model import ModelError, file_digest
 
-_CLUTTER = (
+_IGNORED = (
     ".git", ".venv", "__pycache__", ".DS_Store", "Thumbs.db", "*~", ".*.sw?", "*.results", "slurm-*.out",
 )  # fmt: skip
-_RESULTS_MARKS = (f"work/{'[0-9a-f]' * 16}", f"journal/{'[0-9a-f]' * 32}.h5")
-_STUDY_TABLE = re.compile(rb"^\s*\[\[?\s*problem\s*\]", re.MULTILINE | re.IGNORECASE)
+_RESULTS_FOLDER_PATTERNS = (f"work/{'[0-9a-f]' * 16}", f"journal/{'[0-9a-f]' * 32}.h5")
+_PROBLEM_SECTION = re.compile(rb"^\s*\[\[?\s*problem\s*\]", re.MULTILINE | re.IGNORECASE)
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -28,23 +28,24 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 
 
 def _belongs_to_the_study(path: Path) -> bool:
-    """Study files and results may lie in the template, and must not count as changes to the model."""
+    """Whether this is a study file or a results folder, whose changes are no changes to the model."""
     if path.is_dir():
-        return any(any(path.glob(pattern)) for pattern in _RESULTS_MARKS)
-    return path.suffix == ".toml" and bool(_STUDY_TABLE.search(path.read_bytes()))
+        return any(any(path.glob(pattern)) for pattern in _RESULTS_FOLDER_PATTERNS)
+    return path.suffix == ".toml" and bool(_PROBLEM_SECTION.search(path.read_bytes()))
 
 
 def _text_of(path: Path) -> bytes:
-    """The file's bytes, or none for a binary file."""
+    """The file's bytes. Empty for a binary file."""
     with path.open("rb") as file:
         return b"" if b"\0" in file.read(8192) else path.read_bytes()
 
 
 @dataclass
 class Template:
-    """Every name is a path within the folder."""
+    """The files that are copied into each run's folder. A name is a path relative to that folder."""
 
     sources: dict[str, Path] = field(default_factory=dict)
+    """The user's file for each name."""
     folders: list[str] = field(default_factory=list)
     edited: dict[str, bytes] = field(default_factory=dict)
     """Contents that replace those of the source."""
@@ -53,10 +54,13 @@ class Template:
     digests: dict[str, str] = field(default_factory=dict)
 
     def add_folder(self, root: Path, left_out: Callable[[str], bool], prefix: str = "") -> None:
-        """Links are followed, so that no run can write through one to a file that all runs share."""
+        """Add the contents of `root`, except the names for which `left_out` is true.
+
+        Links are followed, so that no run can write through one to a file that all runs share.
+        """
         for path in sorted((root / prefix).iterdir()):
             name = prefix + path.name
-            if matches(path.name, _CLUTTER) or left_out(name) or _belongs_to_the_study(path):
+            if matches(path.name, _IGNORED) or left_out(name) or _belongs_to_the_study(path):
                 continue
             if path.is_file():
                 self.sources[name] = path
@@ -69,9 +73,11 @@ class Template:
                 self.add_folder(root, left_out, f"{name}/")
 
     def text(self, name: str) -> bytes:
+        """A file's contents, with any edits. Empty for a binary file."""
         return self.edited[name] if name in self.edited else _text_of(self.sources[name])
 
     def scan(self, names: Collection[str], verbatim: Iterable[str]) -> None:
+        """Digest every file, and find the inputs that it uses unless it matches a pattern of `verbatim`."""
         for name, source in self.sources.items():
             edited = self.edited.get(name)
             self.digests[name] = file_digest(source) if edited is None else hashlib.sha256(edited).hexdigest()
@@ -79,9 +85,8 @@ class Template:
                 try:
                     used = used_inputs(self.text(name), names, str(source))
                 except ModelError as error:
-                    raise ModelError(
-                        f"{error}. If the braces are the file's own, use model.verbatim"
-                    ) from None
+                    hint = "If the braces are the file's own, use model.verbatim"
+                    raise ModelError(f"{error}. {hint}") from None
                 if used:
                     self.uses[name] = used
 
@@ -92,7 +97,7 @@ class Template:
         }
 
     def copy_to(self, target: Path) -> None:
-        """Runs start from this copy, so that an edit during a study cannot mix two models."""
+        """Write a snapshot for runs to start from, so that an edit during a study cannot mix two models."""
         for name in self.folders:
             (target / name).mkdir(parents=True, exist_ok=True)
         for name, source in self.sources.items():
@@ -104,7 +109,8 @@ class Template:
                 raise ModelError(f"{source} changed while the study was starting. Run the study again")
             copy.chmod(source.stat().st_mode | stat.S_IWUSR)
 
-    def fill_in(self, folder: Path, values: Mapping[str, float]) -> None:
+    def fill_in(self, folder: Path, values: Values) -> None:
+        """Replace the placeholders in a copy of the template."""
         for name in self.uses:
             (folder / name).write_bytes(fill((folder / name).read_bytes(), values))
 

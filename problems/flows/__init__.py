@@ -1,7 +1,7 @@
 """The three laminar flows of Petrou (2025), chapter 4, on OpenFOAM.
 
-Each has a module with the `model` table that a user would write, and a folder with its case. `flow_case`
-holds what they share.
+Each has a module with the `model` section that a user would write, and a case in cases/. `flow_case` holds
+what they share.
 """
 
 FLOWS = {

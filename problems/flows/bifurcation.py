@@ -1,4 +1,4 @@
-"""Petrou (2025), section 4.2 and Table 4.3."""
+"""The bifurcating duct of Petrou (2025), section 4.2 and Table 4.3."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ class Bifurcation(FlowCase):
     def flow_inputs(self) -> dict[str, Input]:
         return {"inlet_velocity": Normal(mean=1, std=0.2)}
 
-    def model_table(self) -> dict[str, Any]:
+    def model_section(self) -> dict[str, Any]:
         box = {
             "low": [0.14, 0.04],
             "high": [0.24, 0.12],

@@ -14,34 +14,37 @@ REFERENCES = Path(__file__).with_name("references.json")
 """Written by experiments/flows/store_references.py."""
 
 COARSE_DUCT_SOLUTION = {"solvers.p.solver": "PCG", "relaxationFactors.equations.U": 0.8}
-"""Multigrid does not pay on a thousand cells."""
+"""The fvSolution entries of the coarse ducts. On a thousand cells, PCG is faster than multigrid."""
 
 
 class FlowCase(BuiltIn):
+    """A built-in OpenFOAM problem, on a full or a coarse mesh."""
+
     resolution: Literal["full", "coarse"] = "coarse"
-    """The thesis' number of cells, or about a sixteenth of it."""
+    """The number of cells in Petrou (2025), or about a sixteenth of it."""
 
     @abstractmethod
-    def model_table(self) -> dict[str, Any]:
-        """At full resolution, as a study file would give it."""
+    def model_section(self) -> dict[str, Any]:
+        """The `model` section at full resolution, as a study file would give it."""
 
     @abstractmethod
-    def coarse_entries(self) -> dict[str, dict[str, Any]]: ...
+    def coarse_entries(self) -> dict[str, dict[str, Any]]:
+        """The `model.entries` that make the case coarse."""
 
     def _references(self, case: str) -> dict[str, Reference]:
-        """They hold for the coarse mesh, with every other parameter at its default."""
+        """The stored references, if the mesh is coarse and every other parameter has its default."""
         stored = json.loads(REFERENCES.read_text()).get(case, {})
         applies = self.model_dump() == type(self)(resolution="coarse").model_dump()
         return {output: Reference(**values) for output, values in stored.items() if applies}
 
     def flow_inputs(self) -> dict[str, Input]:
-        """Besides those of the morphing box."""
+        """The inputs besides those of the morphing box."""
         return {}
 
     def build(self) -> Problem:
-        table = self.model_table()
+        section = self.model_section()
         if self.resolution == "coarse":
-            table["entries"] = table.get("entries", {}) | self.coarse_entries()
-        settings = OpenFoamSettings.model_validate(table)
+            section["entries"] = section.get("entries", {}) | self.coarse_entries()
+        settings = OpenFoamSettings.model_validate(section)
         inputs = self.flow_inputs() | settings.own_inputs()
         return Problem(inputs, settings.build(list(inputs), CASES), self._references(settings.openfoam))

@@ -1,4 +1,4 @@
-"""Petrou (2025), section 4.3, Eq. 4.1 and Table 4.5."""
+"""The S-shaped duct of Petrou (2025), section 4.3, Eq. 4.1 and Table 4.5."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from pydantic import PositiveFloat
 from problems.flows.flow_case import COARSE_DUCT_SOLUTION, FlowCase
 
 INFERRED_SIGMA = 0.038
-"""A tenth of the duct's height. The thesis prints 0.1 m, at which many draws invert cells."""
+"""A tenth of the duct's height. Petrou (2025) prints 0.1 m, at which many draws invert cells."""
 
 
 class SBend(FlowCase):
@@ -15,7 +15,7 @@ class SBend(FlowCase):
 
     sigma: PositiveFloat = INFERRED_SIGMA
 
-    def model_table(self) -> dict[str, Any]:
+    def model_section(self) -> dict[str, Any]:
         box = {"low": [-1.1, -0.21], "high": [1.1, 0.39], "control_points": [9, 5], "fixed": [2, 0]}
         fluxes = [
             {"function": name, "column": "weightedSum(pTotal)"} for name in ("inletPower", "outletPower")

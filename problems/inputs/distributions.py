@@ -14,11 +14,14 @@ from problems.model import Settings
 
 
 class Input(Settings):
-    """One uncertain input. `low` and `high` truncate a distribution that they do not define."""
+    """The distribution of one uncertain input.
+
+    `low` and `high` truncate it, unless they are its own parameters, as for `Uniform`.
+    """
 
     distribution: ClassVar[str]
     forms: ClassVar[tuple[tuple[str, ...], ...]] = ()
-    """Alternative sets of keys, of which exactly one must be given."""
+    """The alternative parametrisations, each a set of keys. Exactly one must be given."""
 
     low: float | None = None
     high: float | None = None
@@ -38,14 +41,14 @@ class Input(Settings):
         return self
 
     def frozen(self) -> Any:
-        """The distribution, with the methods of a frozen `scipy.stats` one."""
+        """The distribution as a frozen `scipy.stats` one, or as a `Truncated` with the same methods."""
         return _freeze(self)
 
     def median(self) -> float:
         return float(self.frozen().ppf(0.5))
 
     def describe(self) -> dict[str, Any]:
-        """The study file's table, from which `input_from` makes this input again."""
+        """The input's section of a study file, from which `input_from` rebuilds it. Part of storage keys."""
         return {"distribution": self.distribution, **self.model_dump(exclude_none=True)}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -69,6 +72,8 @@ def _freeze(spec: Input) -> Any:
 
 
 class Bounded(Input):
+    """A distribution whose support is given by `low` and `high`."""
+
     low: float
     high: float
 
@@ -77,6 +82,8 @@ class Bounded(Input):
 
 
 class Normal(Input):
+    """The normal distribution."""
+
     distribution = "normal"
     mean: float
     std: PositiveFloat
@@ -86,6 +93,8 @@ class Normal(Input):
 
 
 class Uniform(Bounded):
+    """The uniform distribution between `low` and `high`."""
+
     distribution = "uniform"
 
     def _untruncated(self) -> Any:
@@ -93,6 +102,8 @@ class Uniform(Bounded):
 
 
 class LogUniform(Bounded):
+    """The distribution between `low` and `high` whose logarithm is uniform."""
+
     distribution = "loguniform"
     low: PositiveFloat
 
@@ -101,6 +112,8 @@ class LogUniform(Bounded):
 
 
 class Beta(Bounded):
+    """The beta distribution, stretched to lie between `low` and `high`."""
+
     distribution = "beta"
     alpha: PositiveFloat
     beta: PositiveFloat
@@ -112,6 +125,8 @@ class Beta(Bounded):
 
 
 class Triangular(Bounded):
+    """The triangular distribution between `low` and `high`, with its peak at `mode`."""
+
     distribution = "triangular"
     mode: float
 
@@ -122,6 +137,8 @@ class Triangular(Bounded):
 
 
 class Gamma(Input):
+    """The gamma distribution."""
+
     distribution = "gamma"
     forms = (("shape", "scale"), ("mean", "std"))
     shape: PositiveFloat | None = None
@@ -136,6 +153,8 @@ class Gamma(Input):
 
 
 class Exponential(Input):
+    """The exponential distribution. `mean` and `scale` are both 1 / `rate`."""
+
     distribution = "exponential"
     forms = (("rate",), ("mean",), ("scale",))
     rate: PositiveFloat | None = None
@@ -147,7 +166,7 @@ class Exponential(Input):
 
 
 class LogNormal(Input):
-    """`mean` and `std` are those of the input itself; `mu` and `sigma` are those of its logarithm."""
+    """The lognormal distribution. `mean` and `std` describe the input, `mu` and `sigma` its logarithm."""
 
     distribution = "lognormal"
     forms = (("mean", "std"), ("mu", "sigma"))
@@ -166,6 +185,8 @@ class LogNormal(Input):
 
 
 class Weibull(Input):
+    """The two-parameter Weibull distribution."""
+
     distribution = "weibull"
     shape: PositiveFloat
     scale: PositiveFloat
@@ -175,7 +196,7 @@ class Weibull(Input):
 
 
 class Gumbel(Input):
-    """The distribution of maxima."""
+    """The Gumbel distribution of maxima."""
 
     distribution = "gumbel"
     forms = (("loc", "scale"), ("mean", "std"))
@@ -192,7 +213,7 @@ class Gumbel(Input):
 
 
 class Samples(Input):
-    """Measured values. A study file may give `file` and `column` for them."""
+    """An input known by measured values. A study file may read them from a `file` and `column`."""
 
     distribution = "samples"
     values: tuple[float, ...]
@@ -201,7 +222,7 @@ class Samples(Input):
         return np.array(self.values)
 
     def frozen(self) -> Any:
-        """The values, which stand for a distribution in `InputSpace`."""
+        """The values as an array, which `InputSpace` accepts in place of a distribution."""
         if self.low is not None or self.high is not None:
             raise ValueError("samples take no low or high: the input stays within their range")
         return self._untruncated()
@@ -243,12 +264,14 @@ NAMED: dict[str, type[Input]] = {
 
 @cache
 def distribution_names() -> tuple[str, ...]:
+    """All that `distribution` may be in a study file: our own names, then scipy's."""
     scipy_names = [name for name, value in vars(stats).items() if isinstance(value, stats.rv_continuous)]
     return tuple(dict.fromkeys([*NAMED, *scipy_names]))
 
 
 @cache
 def input_type(distribution: str) -> type[Input]:
+    """The class of a distribution, by name. For one of scipy's it is made from the shape parameters."""
     if distribution in NAMED:
         return NAMED[distribution]
     shapes = (getattr(stats, distribution).shapes or "").replace(",", " ").split()
@@ -259,5 +282,6 @@ def input_type(distribution: str) -> type[Input]:
 
 
 def input_from(description: dict[str, Any]) -> Input:
+    """The input that `Input.describe` described."""
     parameters = dict(description)
     return input_type(parameters.pop("distribution"))(**parameters)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from problems.model import Array
 
-Kernel = Literal["gaussian", "exponential", "matern32", "matern52"]
+type Kernel = Literal["gaussian", "exponential", "matern32", "matern52"]
 
 KERNELS: dict[Kernel, Callable[[Array], Array]] = {
     "gaussian": lambda r: np.exp(-(r**2)),
@@ -19,20 +19,24 @@ KERNELS: dict[Kernel, Callable[[Array], Array]] = {
     "matern32": lambda r: (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r),
     "matern52": lambda r: (1 + 5**0.5 * r + 5 / 3 * r**2) * np.exp(-(5**0.5) * r),
 }
-"""Correlation by distance in correlation lengths. The Gaussian is that of the slides, with no factor ½."""
+"""The correlation at a distance r, in correlation lengths. The Gaussian has no factor ½ in its exponent."""
 
 MAX_EXACT_POINTS = 2000
-# A mode with a smaller share than this of the first is rounding, and differs between machines.
-_RESOLVED = 1e-11
-_EQUAL = 1e-7
+"""With more points, the modes are approximated from a random subset of this size."""
+_NOISE_FLOOR = 1e-11
+"""Eigenvalues below this share of the largest are rounding error, and differ between machines."""
+_TIE_TOLERANCE = 1e-7
+"""Eigenvalues within this relative distance count as equal."""
 
 
 @dataclass(frozen=True, eq=False)
 class Modes:
+    """The eigenvalues λ and eigenfunctions φ of a correlation kernel. A slice gives the leading ones."""
+
     shares: Array
-    """The eigenvalues, falling, as shares of the variance of the whole field."""
+    """The eigenvalues in descending order, as shares of the total variance."""
     shapes: Array
-    """Modes × points, each of weighted mean square 1."""
+    """The eigenfunctions, modes × points. Each has a weighted mean square of 1."""
 
     def __getitem__(self, first: slice) -> Modes:
         return Modes(self.shares[first], self.shapes[first].copy())
@@ -43,18 +47,19 @@ class Modes:
         return np.asarray(self.shares @ self.shapes**2)
 
     def combine(self, coefficients: Array) -> Array:
-        """Σ √λ φ ξ, for coefficients along the last axis."""
+        """Σ √λ φ ξ: the values (…, points) for the coefficients ξ (…, modes)."""
         return np.asarray((coefficients * np.sqrt(self.shares)) @ self.shapes)
 
 
 def _eigenpairs(matrix: Array) -> tuple[Array, Array]:
+    """The eigenvalues above the noise floor in descending order, and their vectors as columns."""
     values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
-    resolved = values > _RESOLVED * values[-1]
+    resolved = values > _NOISE_FLOOR * values[-1]
     return values[resolved][::-1], vectors[:, resolved][:, ::-1]
 
 
 def _from_landmarks(kernel: Kernel, points: Array, roots: Array, rank: int) -> tuple[Array, Array]:
-    """The eigenpairs of the part of the field that its values at a sample of the points determine."""
+    """The eigenpairs of a low-rank Nyström approximation, built on a random subset of the points."""
     landmarks = points[np.random.default_rng(0).permutation(len(points))[:MAX_EXACT_POINTS]]
     values, vectors = _eigenpairs(KERNELS[kernel](cdist(landmarks, landmarks)))
     whitening = (vectors / np.sqrt(values))[:, :rank]
@@ -66,8 +71,8 @@ def _from_landmarks(kernel: Kernel, points: Array, roots: Array, rank: int) -> t
 
 
 def _oriented(values: Array, vectors: Array, count: int) -> Array:
-    """Fix each sign, and the rotation among modes of equal variance, so that all machines agree."""
-    edges = np.flatnonzero(values[1:] < (1 - _EQUAL) * values[:-1]) + 1
+    """The first `count` vectors, with signs and rotations among ties fixed so that all machines agree."""
+    edges = np.flatnonzero(values[1:] < (1 - _TIE_TOLERANCE) * values[:-1]) + 1
     oriented = []
     for equal in np.split(np.arange(len(values)), edges):
         if equal[0] < count:
@@ -78,7 +83,13 @@ def _oriented(values: Array, vectors: Array, count: int) -> Array:
 
 
 def leading_modes(kernel: Kernel, points: Array, weights: Array, count: int) -> Modes:
-    """At most `count` modes, by Nyström's method. `points` has a row each, in correlation lengths."""
+    """The leading Karhunen-Loève modes of a kernel, by Nyström's method.
+
+    Args:
+        points: Points × axes, in units of the correlation length.
+        weights: The positive quadrature weight of each point, on any scale.
+        count: The number of modes wanted. Fewer are returned if the rest are rounding error.
+    """
     roots = np.sqrt(weights / weights.sum())
     if len(points) <= MAX_EXACT_POINTS:
         values, vectors = _eigenpairs(KERNELS[kernel](cdist(points, points)) * np.outer(roots, roots))

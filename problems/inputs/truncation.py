@@ -7,10 +7,14 @@ from numpy.typing import ArrayLike
 
 
 class Truncated:
-    """The part of the frozen `scipy.stats` interface that bases and designs use.
+    """A frozen `scipy.stats` distribution, conditioned on lying between `low` and `high`.
 
-    `scipy.stats.truncate` takes only the newer kind of distribution, whose converted classes cannot be
-    pickled for the workers.
+    It has only the methods that bases and designs use. `scipy.stats.truncate` is no substitute: it takes
+    only scipy's newer kind of distribution, whose converted classes cannot be pickled for the workers.
+
+    Attributes:
+        parent: The distribution before truncation.
+        mass: The parent's probability of the interval.
     """
 
     def __init__(self, parent: Any, low: float, high: float) -> None:
@@ -20,7 +24,7 @@ class Truncated:
         self.mass = float(self._between(self.low, self.high)) if self.low < self.high else 0.0
 
     def _between(self, low: ArrayLike, high: ArrayLike) -> Any:
-        # Each tail is measured from its own end, where no digits cancel.
+        # The survival function avoids cancellation in the upper tail.
         below = self.parent.cdf(low)
         return np.where(
             below < 0.5, self.parent.cdf(high) - below, self.parent.sf(low) - self.parent.sf(high)

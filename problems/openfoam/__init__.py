@@ -1,8 +1,10 @@
-"""OpenFOAM cases as models.
+"""An OpenFOAM case as a model.
 
-`settings` is the study file's table, `procedure` fills in its defaults, and `model` runs it through
-`steps`. `installation` finds OpenFOAM, `case` reads the user's folder and `entries` edits its dictionaries.
-`mesh` reads a mesh and finds inverted cells, `morphed_mesh` deforms it, and `warm_start` carries the nominal
-solution over. `logs` judges a solve, and `function_objects` reads its outputs, whose rows `sampled_rows`
-orders. Only `foam_files` imports foamlib, and only to read a mesh or a solution.
+- The model: `settings` has the study file's keys, `procedure` fills in their defaults, and `model` runs the
+  `steps` in the `installation`, from a `warm_start` where it can.
+- The case: `case` reads the user's folder, and `entries` edits its dictionaries.
+- The mesh: `mesh` reads and checks it, `morphing` defines deformations, and `morphed_mesh` applies them.
+- The results: `logs` checks convergence, `function_objects` reads outputs, and `sampled_rows` orders fields.
+
+Only `foam_files` imports foamlib, and only to read a mesh or a solution.
 """

@@ -1,4 +1,4 @@
-"""What a user's case folder holds."""
+"""Reading a user's case folder."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from problems.external.template import Template, matches
 from problems.model import ModelError
 
 MESH = "constant/polyMesh"
-_LEFTOVERS = (
+_SOLVE_OUTPUTS = (
     "log",
     "log.*",
     "*.log",
@@ -24,11 +24,12 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 def time_of(name: str) -> float | None:
+    """The time that a folder's name stands for, or None if it is not a number."""
     return float(name) if re.fullmatch(r"-?\d+(\.\d*)?(e[-+]?\d+)?", name) else None
 
 
 def time_folders(folder: Path) -> list[Path]:
-    """From the earliest to the latest."""
+    """The time folders within a folder, from the earliest to the latest."""
     found = [path for path in folder.glob("*") if time_of(path.name) is not None and path.is_dir()]
     return sorted(found, key=lambda path: float(path.name))
 
@@ -38,13 +39,20 @@ def _without_comments(text: bytes) -> str:
 
 
 def _word_after(keyword: str, text: str) -> str | None:
-    """Patterns and not a parser, since no parser but OpenFOAM's own reads every valid dictionary."""
+    """The value of the last one-word entry with this keyword.
+
+    It is found by a pattern, since no parser but OpenFOAM's own reads every valid dictionary.
+    """
     found = re.findall(rf"(?<![\w$]){keyword}\s+([^\s;]+)\s*;", text)
     return found[-1] if found else None
 
 
 class Case:
-    """Adds a case to a template, without what earlier solves left in it."""
+    """A user's case. Creating it adds its files to `template`, without the output of earlier solves.
+
+    Attributes:
+        start: The name of the time folder with the initial fields. 0.orig stands in for a missing 0.
+    """
 
     def __init__(self, root: Path, template: Template, exclude: Iterable[str]) -> None:
         if not (control := root / "system/controlDict").is_file():
@@ -55,15 +63,12 @@ class Case:
         from_original = "0" not in times and (root / "0.orig").is_dir()
         times = ["0", *times] if from_original else times
         wanted = time_of(_word_after("startTime", settings) or "")
-        named = [
-            name
-            for name in times
-            if float(name) == wanted and _word_after("startFrom", settings) == "startTime"
-        ]
+        from_start_time = _word_after("startFrom", settings) == "startTime"
+        named = [name for name in times if from_start_time and float(name) == wanted]
         self.start = next(iter(named or times), "0")
 
         def left_out(name: str) -> bool:
-            leftover = name != self.start if time_of(name) is not None else matches(name, _LEFTOVERS)
+            leftover = name != self.start if time_of(name) is not None else matches(name, _SOLVE_OUTPUTS)
             return ("/" not in name and leftover) or matches(name, exclude)
 
         template.add_folder(root, left_out)
@@ -71,13 +76,15 @@ class Case:
             template.sources[name.replace("0.orig/", "0/", 1)] = template.sources.pop(name)
 
     def name_in_runs(self, name: str) -> str:
+        """A file's name in a run's folder, where 0.orig may have become 0."""
         return name if name in self.template.sources else name.replace("0.orig/", "0/", 1)
 
     def text(self, name: str) -> str:
+        """A file's text without comments. Empty if the case has no such file."""
         return _without_comments(self.template.text(name)) if name in self.template.sources else ""
 
     def settings_text(self) -> str:
-        """All of system/ and the scripts beside it, where included files may have put anything."""
+        """The text of system/ and of the top-level files. An #include may put a setting in any of them."""
         return "\n".join(
             self.text(name) for name in self.template.sources if name.startswith("system/") or "/" not in name
         )
@@ -97,17 +104,10 @@ class Case:
 
     def mesh_sources(self) -> list[str]:
         """The files that a mesher reads, with those that they include."""
-        found = [
-            name
-            for name in self.template.sources
-            if matches(name, _MESH_SOURCES) and "dynamicMesh" not in name
-        ]
+        names = self.template.sources
+        found = [name for name in names if matches(name, _MESH_SOURCES) and "dynamicMesh" not in name]
         for name in found:
             for included in re.findall(r'#s?include\w*\s+"([^"]+)"', self.text(name)):
                 file_name = PurePosixPath(included).name
-                found += [
-                    other
-                    for other in self.template.sources
-                    if Path(other).name == file_name and other not in found
-                ]
+                found += [other for other in names if Path(other).name == file_name and other not in found]
         return found

@@ -12,7 +12,8 @@ from problems.external.placeholders import BRACES, used_inputs
 from problems.external.template import Template
 from problems.model import ModelError, did_you_mean
 
-Scope = dict[str, "Scope | slice"]
+type Scope = dict[str, Scope | slice]
+"""A dictionary's entries by keyword: a sub-dictionary, or where the value lies in the file."""
 
 _COMPONENTS = {b"scalar": 1, b"vector": 3, b"symmTensor": 6, b"tensor": 9}
 _TOKEN = re.compile(
@@ -28,6 +29,7 @@ _BARE_VALUE = re.compile(rb"[-+.\d(]|\{\{")
 
 
 def _tokens(text: bytes) -> Iterator[re.Match[bytes]]:
+    """The tokens of a dictionary file, skipping comments and binary data."""
     binary, position = re.search(rb"\bformat\s+binary\s*;", text[:4096]), 0
     while token := _TOKEN.search(text, position):
         position = token.end()
@@ -68,7 +70,7 @@ def _end_of_value(first: re.Match[bytes], tokens: Iterator[re.Match[bytes]]) -> 
 
 
 def _find(scope: Scope | slice, keys: tuple[str, ...], place: str) -> slice:
-    """An entry that is not there is taken for a misspelt one, which OpenFOAM would ignore."""
+    """Where the value at a path of keys lies. A missing entry is an error: OpenFOAM would ignore a typo."""
     if not keys:
         if isinstance(scope, dict):
             raise ModelError(f"{place}: that is a dictionary. Name one of its entries: {', '.join(scope)}")
@@ -86,22 +88,27 @@ def _find(scope: Scope | slice, keys: tuple[str, ...], place: str) -> slice:
 
 
 def _as_text(value: object) -> str:
+    """A TOML value in OpenFOAM's syntax."""
     if isinstance(value, list):
         return f"({' '.join(map(_as_text, value))})"
     return str(value).lower() if isinstance(value, bool) else str(value).strip().removesuffix(";")
 
 
-def _leaves(table: Mapping[str, Any], *parents: str) -> Iterator[tuple[tuple[str, ...], bytes]]:
-    for key, value in table.items():
+def _leaves(section: Mapping[str, Any], *parents: str) -> Iterator[tuple[tuple[str, ...], bytes]]:
+    """Each value of a nested section as text, with its path of keys."""
+    for key, value in section.items():
         if isinstance(value, Mapping):
             yield from _leaves(value, *parents, key)
         else:
             yield (*parents, key), _as_text(value).encode()
 
 
-def with_entries(text: bytes, table: Mapping[str, Any], inputs: Collection[str], place: str) -> bytes:
-    """Values change where they stand, so that the macros which refer to them follow."""
-    for keys, value in _leaves(table):
+def with_entries(text: bytes, section: Mapping[str, Any], inputs: Collection[str], place: str) -> bytes:
+    """A dictionary file with the values of `section` set in place, so that macros which use them follow.
+
+    A bare number or vector keeps the `uniform` or the dimensions of the value that it replaces.
+    """
+    for keys, value in _leaves(section):
         where = ".".join([place, *keys])
         used_inputs(value, inputs, where)
         extent = _find(_scope(text, _tokens(text)), keys, where)
@@ -110,10 +117,11 @@ def with_entries(text: bytes, table: Mapping[str, Any], inputs: Collection[str],
     return text
 
 
-def set_entries(template: Template, name: str, table: Mapping[str, Any], inputs: Collection[str]) -> None:
+def set_entries(template: Template, name: str, section: Mapping[str, Any], inputs: Collection[str]) -> None:
+    """Apply the section `model.entries."NAME"` to the template's file of that name."""
     if name not in template.sources:
         raise ModelError(
             f"model.entries: the case has no file {name!r}.{did_you_mean(name, template.sources)}"
         )
     text = template.sources[name].read_bytes()
-    template.edited[name] = with_entries(text, table, inputs, f'model.entries."{name}"')
+    template.edited[name] = with_entries(text, section, inputs, f'model.entries."{name}"')

@@ -10,13 +10,14 @@ from problems.model import ModelError
 
 
 def require_foamlib() -> None:
+    """Raise `ModelError` unless foamlib is installed."""
     if not find_spec("foamlib"):
         raise ModelError("OpenFOAM models need foamlib. Install it with: pip install foamlib")
 
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[Any]:
-    """The file, or its compressed form, as a mapping. Data without a keyword is under None."""
+    """Open a file, or its .gz form, as a mapping. Data without a keyword is under the key None."""
     from foamlib import FoamFile, FoamFileDecodeError
 
     try:
@@ -27,6 +28,7 @@ def opened(path: Path) -> Iterator[Any]:
 
 
 def header(kind: str, name: str, data_format: str) -> bytes:
+    """The FoamFile dictionary that starts a file of the class `kind`."""
     entries = (
         f'version 2.0; format {data_format}; arch "LSB;label=32;scalar=64"; class {kind}; object {name};'
     )

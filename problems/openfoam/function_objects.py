@@ -22,12 +22,15 @@ _ASK_FOR_POSITIONS = f"Give the positions to keep, as in {EVEN_EXAMPLE}"
 
 
 class Curve(NamedTuple):
+    """The values of a field, with their positions and the column that those came from."""
+
     values: Array
     positions: Array
-    """Empty if the values lie along no one coordinate."""
+    """Empty if the values do not lie along a single coordinate."""
     along: int | str | None = None
 
     def named(self, name: str) -> Outputs:
+        """The field as an output, and its positions as a second one."""
         positions = {positions_name(name, self.along): self.positions} if len(self.positions) else {}
         return {name: self.values, **positions}
 
@@ -37,7 +40,7 @@ def _numbers(text: str, column: int | str) -> Array:
 
 
 class FunctionOutput(Reading):
-    """A column of a function object, or a sum of several, each with its own `scale`."""
+    """An output: a column that a function object writes, or a sum of several, each with its own `scale`."""
 
     function: str | None = None
     column: PositiveInt | str | None = None
@@ -61,13 +64,20 @@ class FunctionOutput(Reading):
         return self.sum[0].is_field if self.sum else super().is_field
 
     def functions(self) -> Iterator[str]:
+        """The names of the function objects that this output reads."""
         for term in self.sum or []:
             yield from term.functions()
         if self.function:
             yield self.function
 
     def read(self, case: Path, last_iteration: float | None) -> float:
-        """With `last_iteration`, a table that ends earlier is refused: it holds an unconverged value."""
+        """Read the output as one number.
+
+        Args:
+            case: The solved case.
+            last_iteration: That of a steady solve, or None. A table that ends earlier is refused, since it
+                holds an unconverged value.
+        """
         if self.sum:
             return self.scale * math.fsum(term.read(case, last_iteration) for term in self.sum)
         path, text, cells = self._column(case)
@@ -83,7 +93,12 @@ class FunctionOutput(Reading):
             )
 
     def curve(self, case: Path, last_iteration: float | None, mesh_varies: bool) -> Curve:
-        """A field, each of whose components means the same in every run."""
+        """Read the output as a field, whose components must mean the same in every run.
+
+        Args:
+            case, last_iteration: As for `read`.
+            mesh_varies: Whether runs differ in their mesh. A sampled line then needs fixed positions.
+        """
         if self.sum:
             first, *others = (term.curve(case, last_iteration, mesh_varies) for term in self.sum)
             if any(
@@ -116,14 +131,15 @@ class FunctionOutput(Reading):
     def _on_surface(self, case: Path, text: str, values: Array, at_points: bool) -> Curve:
         from problems.openfoam.sampled_rows import in_curve_order, in_mesh_order
 
-        places = np.column_stack([_numbers(text, axis) for axis in (1, 2, 3)])
+        coordinates = np.column_stack([_numbers(text, axis) for axis in (1, 2, 3)])
         if self.at is None:
-            return Curve(values[in_mesh_order(places, case / MESH, at_points)], np.empty(0))
+            return Curve(values[in_mesh_order(coordinates, case / MESH, at_points)], np.empty(0))
         positions = _numbers(text, self.along or 1)
-        order = in_curve_order(places, positions)
+        order = in_curve_order(coordinates, positions)
         return self._interpolated(positions[order], values[order], "x")
 
     def _files(self, case: Path) -> list[Path]:
+        """The newest version of each file in the function object's last time folder."""
         root = case / "postProcessing"
         if not (times := time_folders(root / str(self.function))):
             known = [path.name for path in root.glob("*")]
@@ -142,6 +158,7 @@ class FunctionOutput(Reading):
         return chosen
 
     def _column(self, case: Path) -> tuple[Path, str, list[str]]:
+        """The path and text of the one file that has the column, and the column's entries."""
         found, missing = [], []
         for path in self._files(case):
             text = read_text(path)

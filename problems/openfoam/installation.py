@@ -16,39 +16,42 @@ HOW_TO_GET_IT = (
     "Install it with `micromamba create -p ~/openfoam -c conda-forge openfoam` or `apt install openfoam`, or "
     f"load your site's module. If it is not on PATH, set {VARIABLE} or model.installation to its folder"
 )
-_LANDMARK = "blockMesh"
+_MARKER_PROGRAM = "blockMesh"
+"""Every OpenFOAM has it, so finding it finds an installation."""
 _USUAL_PLACES = ("usr/lib/openfoam/openfoam*", "opt/openfoam*", "opt/OpenFOAM*")
 
 
 @dataclass(frozen=True)
 class Installation:
+    """An OpenFOAM installation: the folder of its programs, and the environment that they need."""
+
     programs: Path
     variables: dict[str, str]
-    """What to set besides PATH."""
+    """The environment variables to set, besides PATH."""
     more_path: tuple[str, ...] = ()
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """The inherited environment, with what OpenFOAM needs added."""
         path = inherited.get("PATH", os.defpath)
-        # Its own mpirun must come first too. Otherwise PATH stays, since /usr/bin would hide much else.
-        own = {
-            name: self.programs / name for name in (_LANDMARK, "mpirun") if (self.programs / name).exists()
-        }
-        hidden = any(shutil.which(name, path=path) != str(program) for name, program in own.items())
-        folders = [*self.more_path, *[str(self.programs)] * hidden, path]
+        # The folder goes first only if PATH finds another OpenFOAM or mpirun, or none. It may be /usr/bin,
+        # which would hide the user's own programs.
+        own = [self.programs / name for name in (_MARKER_PROGRAM, "mpirun")]
+        hidden = any(one.exists() and shutil.which(one.name, path=path) != str(one) for one in own)
+        folders = [*self.more_path, str(self.programs), path] if hidden else [*self.more_path, path]
         return {**inherited, **self.variables, "PATH": os.pathsep.join(folders)}
 
 
 def _packaged(prefix: Path) -> Installation | None:
-    """conda-forge's and Debian's, which need only WM_PROJECT_DIR."""
+    """The installation at a prefix, if it is laid out as conda-forge's or Debian's."""
     for project in (prefix, prefix / "share/openfoam"):
-        if (prefix / "bin" / _LANDMARK).is_file() and (project / "etc/controlDict").is_file():
+        if (prefix / "bin" / _MARKER_PROGRAM).is_file() and (project / "etc/controlDict").is_file():
             return Installation(prefix / "bin", {"WM_PROJECT_DIR": str(project)})
     return None
 
 
 @cache
 def _sourced(project: Path) -> Installation | None:
-    """A build whose environment comes from etc/bashrc."""
+    """The installation in a folder, if sourcing its etc/bashrc provides one."""
     if not (project / "etc/bashrc").is_file():
         return None
     # The script takes its arguments for settings, so it must not see its own name.
@@ -57,11 +60,11 @@ def _sourced(project: Path) -> Installation | None:
     printed = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout
     after = dict(os.fsdecode(line).split("=", 1) for line in printed.split(b"\0") if b"=" in line)
     path = after.pop("PATH", "")
-    if not (landmark := shutil.which(_LANDMARK, path=path)) or "WM_PROJECT_DIR" not in after:
+    if not (marker := shutil.which(_MARKER_PROGRAM, path=path)) or "WM_PROJECT_DIR" not in after:
         return None
     added = tuple(folder for folder in path.split(os.pathsep) if folder not in os.get_exec_path())
     changed = {name: value for name, value in after.items() if os.environ.get(name) != value}
-    return Installation(Path(landmark).parent, changed, added)
+    return Installation(Path(marker).parent, changed, added)
 
 
 def _at(folder: Path) -> Installation | None:
@@ -69,8 +72,8 @@ def _at(folder: Path) -> Installation | None:
 
 
 def _candidates() -> Iterator[Installation | None]:
-    if landmark := shutil.which(_LANDMARK):
-        programs = Path(landmark).absolute().parent
+    if marker := shutil.which(_MARKER_PROGRAM):
+        programs = Path(marker).absolute().parent
         yield _packaged(programs.parent) or _packaged(programs.resolve().parent)
         if "WM_PROJECT_DIR" in os.environ:
             yield Installation(programs, {})
@@ -79,7 +82,11 @@ def _candidates() -> Iterator[Installation | None]:
 
 
 def find_installation(chosen: Path | None = None) -> Installation:
-    """The study's choice, then the variable's, then what is on PATH, then the usual places."""
+    """Find OpenFOAM: in the folder `chosen`, else in $PCE_OPENFOAM, else on PATH or in the usual places.
+
+    Raises:
+        ModelError: If there is none, or none in a folder that the user named.
+    """
     named = chosen or os.environ.get(VARIABLE)
     if not named:
         for installation in filter(None, _candidates()):
@@ -89,5 +96,5 @@ def find_installation(chosen: Path | None = None) -> Installation:
         return found
     raise ModelError(
         f"{'model.installation' if chosen else VARIABLE}: {named} holds no OpenFOAM: it has neither "
-        f"bin/{_LANDMARK} nor an etc/bashrc that provides it. {HOW_TO_GET_IT}"
+        f"bin/{_MARKER_PROGRAM} nor an etc/bashrc that provides it. {HOW_TO_GET_IT}"
     )

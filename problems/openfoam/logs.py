@@ -1,4 +1,4 @@
-"""Judging a solve by its log, since OpenFOAM exits with status 0 from many that are no good."""
+"""Checking a solve by its log, since OpenFOAM exits with status 0 from many that failed."""
 
 import re
 from dataclasses import dataclass
@@ -20,20 +20,19 @@ _END_BYTES = 65_536
 
 
 def _logs(folder: Path) -> list[Path]:
-    """Oldest first. A user's script may write its own, and may hide the status of what it runs."""
+    """The logs of a case, oldest first. They include a user's script's own, which may hide an exit status."""
     found = {path for pattern in ("log", "log.*", "*.log") for path in folder.glob(pattern) if path.is_file()}
     return sorted(found, key=lambda path: (path.stat().st_mtime_ns, path.name))
 
 
 def raise_any_crash(folder: Path, failure: str = "") -> None:
-    """Name the cause, if a log or the failure of a step shows one."""
+    """Raise `RunFailed` with the cause, if a log or the message `failure` shows that OpenFOAM crashed."""
     for log in _logs(folder):
         end = last_text(log, _END_BYTES)
         # A function object's fatal error is only a warning to the solver, which goes on.
         if (fatal := _FATAL.findall(end)) and not _END.search(end):
-            cause = (
-                _NOT_FINITE if re.search(r"'-?(nan|inf)'", fatal[-1]) else f"OpenFOAM stopped: {fatal[-1]}"
-            )
+            diverged = re.search(r"'-?(nan|inf)'", fatal[-1])
+            cause = _NOT_FINITE if diverged else f"OpenFOAM stopped: {fatal[-1]}"
             raise RunFailed(f"{cause.strip()[:200]}{log_tails(log)}")
         if _FLOATING_POINT.search(end):
             raise RunFailed(f"diverged: floating point exception{log_tails(log)}")
@@ -49,8 +48,18 @@ class Solve:
     end: str
 
     @classmethod
-    def judged(cls, folder: Path, converged: str | None) -> Self | None:
-        """Raises unless the solve is good. `converged` is the pattern that its log must show, if any."""
+    def checked(cls, folder: Path, converged: str | None) -> Self | None:
+        """Find the solve in a case's logs, and check that it finished with finite residuals.
+
+        Args:
+            converged: A pattern that the log must match, or None to ask for no convergence.
+
+        Returns:
+            None if no log shows a solve and no convergence is asked for.
+
+        Raises:
+            RunFailed: If the solve diverged, stopped early or did not converge.
+        """
         ends = [(log, last_text(log, _END_BYTES)) for log in _logs(folder)]
         solves = [cls(log, end) for log, end in ends if _TIME.search(end) and "ExecutionTime" in end]
         for solve in reversed(solves):
@@ -67,11 +76,12 @@ class Solve:
         return float(_TIME.findall(self.end)[-1])
 
     def _last_residuals(self) -> list[tuple[str, str, str]]:
-        return _RESIDUAL.findall(
-            self.end[self.end.rfind("\nTime = ", 0, self.end.rfind("Solving for")) + 1 :]
-        )
+        """The variable, initial residual and final residual of each linear solve in the last iteration."""
+        start = self.end.rfind("\nTime = ", 0, self.end.rfind("Solving for")) + 1
+        return _RESIDUAL.findall(self.end, start)
 
     def solved_fields(self) -> set[str]:
+        """The names that the files of the solved variables may have: U for Ux, and T for an energy."""
         names = {name for name, *_ in self._last_residuals()}
         vectors = {re.sub("[xyz]{1,2}$", "", name) for name in names}
         return names | vectors | ({"T"} if names & {"h", "e"} else set())

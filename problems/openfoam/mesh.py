@@ -20,7 +20,7 @@ def _contents(path: Path) -> Any:
 
 
 def write_points(folder: Path, points: Array) -> None:
-    """In binary, which is exact and some hundred times faster."""
+    """Write P × 3 points into a polyMesh folder, in binary, which is exact and far faster than text."""
     (folder / "points.gz").unlink(missing_ok=True)
     start = header("vectorField", "points", "binary") + b"%d\n(" % len(points)
     (folder / "points").write_bytes(start + points.astype("<f8").tobytes() + b")\n")
@@ -28,7 +28,12 @@ def write_points(folder: Path, points: Array) -> None:
 
 @dataclass(frozen=True)
 class Faces:
-    """The corners of all faces end to end, each with the next corner of its face."""
+    """F polygonal faces.
+
+    Attributes:
+        sizes: The number of corners of each face.
+        corners: The point indices of the corners, face after face.
+    """
 
     sizes: Indices
     corners: Indices
@@ -46,10 +51,12 @@ class Faces:
 
     @property
     def starts(self) -> Indices:
+        """Where each face begins in `corners`."""
         return np.cumsum(self.sizes) - self.sizes
 
     @property
     def next_corners(self) -> Indices:
+        """For each of `corners`, the next corner around its face."""
         following = np.roll(self.corners, -1)
         following[self.starts + self.sizes - 1] = self.corners[self.starts]
         return following
@@ -58,10 +65,14 @@ class Faces:
         return Faces(self.sizes[chosen], self.corners[np.repeat(chosen, self.sizes)])
 
     def touching(self, points: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """A mask of the faces that have a corner in a mask of points."""
         return np.logical_or.reduceat(points[self.corners], self.starts)
 
     def centres_and_areas(self, points: Array) -> tuple[Array, Array]:
-        """3 × F each, from a fan of triangles around the mean of a face's corners, as in OpenFOAM."""
+        """The centres and area vectors, 3 × F each, for P × 3 points.
+
+        As in OpenFOAM, a face is a fan of triangles around the mean of its corners.
+        """
         starts, coordinates = self.starts, np.ascontiguousarray(points.T)
         one, other = coordinates.take(self.corners, axis=1), coordinates.take(self.next_corners, axis=1)
         middles = np.add.reduceat(one, starts, axis=1) / self.sizes
@@ -70,26 +81,26 @@ class Faces:
         other -= apex
         normals = np.array([one[i - 2] * other[i - 1] - one[i - 1] * other[i - 2] for i in range(3)])
         weights = np.sqrt(np.einsum("ij,ij->j", normals, normals)) + np.finfo(float).tiny
-        offsets = np.add.reduceat(weights * (one + other), starts, axis=1) / (
-            3 * np.add.reduceat(weights, starts)
-        )
+        moments = np.add.reduceat(weights * (one + other), starts, axis=1)
+        offsets = moments / (3 * np.add.reduceat(weights, starts))
         return middles + offsets, np.add.reduceat(normals, starts, axis=1) / 2
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Some cells of a mesh. A side is a face as one of its cells sees it."""
+    """Some cells of a mesh. A side is a pair of a cell and one of its faces, so an internal face has two."""
 
     faces: Faces
     side_faces: Indices
     side_cells: Indices
     side_signs: Array
-    """1 where the face's normal points out of the cell."""
+    """1 where the face's normal points out of the cell, and −1 where it points in."""
 
     def inverted(self, points: Array) -> NDArray[np.bool_]:
-        """Whether a cell lies beyond one of its own faces. checkMesh calls this an error in face pyramids.
+        """A mask of the cells whose centroid lies outside one of their faces, for P × 3 points.
 
-        The pyramids add up to the volume, so this includes every cell whose volume is not positive.
+        This is checkMesh's test of face pyramids. The pyramids add up to the volume, so it also finds every
+        cell whose volume is not positive.
         """
         centres, areas = (part.take(self.side_faces, axis=1) for part in self.faces.centres_and_areas(points))
         areas *= self.side_signs
@@ -111,36 +122,39 @@ class Cells:
 
 @dataclass(frozen=True)
 class Mesh:
+    """An OpenFOAM polyMesh, with P × 3 points, and the owner cell of each face."""
+
     points: Array
     faces: Faces
     owners: Indices
     neighbours: Indices
-    """Of the internal faces, which come first."""
+    """The other cell of each internal face. Internal faces come first."""
     patches: list[tuple[str, dict[str, Any]]]
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        owners, neighbours = (
-            np.asarray(_contents(folder / name), np.intp) for name in ("owner", "neighbour")
-        )
+        """Read a polyMesh folder, in text or binary, compressed or not."""
+        owners = np.asarray(_contents(folder / "owner"), np.intp)
+        neighbours = np.asarray(_contents(folder / "neighbour"), np.intp)
         points = np.asarray(_contents(folder / "points"), float)
         return cls(points, Faces.read(folder / "faces"), owners, neighbours, _contents(folder / "boundary"))
 
     def boundary(self, empty: bool) -> Faces:
-        """The front and back of a two-dimensional mesh, or all the other patches."""
+        """The faces of the `empty` patches (the front and back of a 2D mesh), or those of all the others."""
         chosen = np.zeros(len(self.owners), bool)
         for _, patch in self.patches:
             chosen[patch["startFace"] :][: patch["nFaces"]] = (patch["type"] == "empty") == empty
         return self.faces[chosen]
 
     def empty_axes(self) -> str:
-        """The directions in which OpenFOAM solves nothing."""
+        """The directions in which OpenFOAM solves nothing, such as "z" for a 2D mesh."""
         if not len((faces := self.boundary(empty=True)).sizes):
             return ""
         sizes = np.abs(faces.centres_and_areas(self.points)[1]).sum(axis=1)
         return "".join(axis for axis, size in zip("xyz", sizes, strict=True) if size > 1e-6 * sizes.max())
 
     def cells_touching(self, points: NDArray[np.bool_]) -> Cells:
+        """The cells that have a corner in a mask of points."""
         side_faces = np.concatenate([np.arange(len(self.owners)), np.arange(len(self.neighbours))])
         side_cells = np.concatenate([self.owners, self.neighbours])
         signs = np.repeat([1.0, -1.0], [len(self.owners), len(self.neighbours)])

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from problems.external.folder_model import FolderModel, Values, described, folder_at, make_once
+from problems.external.folder_model import FolderModel, described, folder_at, make_once
 from problems.external.outputs import Outputs, check_names
-from problems.external.placeholders import fill
-from problems.external.process import Job, log_tails
+from problems.external.placeholders import Values, fill
+from problems.external.process import Workspace, log_tails
 from problems.external.template import copy_contents
 from problems.model import Array, HasMedian, Model, ModelError, RunFailed, nominal_point
 from problems.openfoam import warm_start
@@ -25,9 +25,10 @@ from problems.openfoam.steps import check_cells, mesh_stamp, run_step
 from problems.tables.numbers import Unreadable
 
 _SHARED_TIMEOUTS, _LEAST_SHARED_SECONDS = 20, 60
-"""The mesh and the nominal solve get longer than a run, whose limit may be cut to warm starts."""
+"""Meshing and the nominal solve get this multiple of `timeout`, which may suit only warm-started runs."""
 
 _loaded: dict[Path, MorphedMesh] = {}
+"""The morphed meshes that this process has read, by model folder. They are too large to pickle per task."""
 
 
 class OpenFoamSettings(CaseSettings):
@@ -38,6 +39,14 @@ class OpenFoamSettings(CaseSettings):
 
 
 class OpenFoamModel(FolderModel):
+    """A model that solves a copy of an OpenFOAM case for each run.
+
+    `prepare` makes the mesh, embeds it in the morphing boxes, and solves the nominal point for warm starts.
+
+    Attributes:
+        boxes: The morphing boxes, by name.
+    """
+
     def __init__(self, settings: CaseSettings, names: Sequence[str], folder: Path) -> None:
         require_foamlib()
         chosen = settings.installation and folder_at(settings.installation, folder, "installation")
@@ -79,16 +88,16 @@ class OpenFoamModel(FolderModel):
         _loaded.pop(self.home, None)
         make_once(self.home / "case", self._make_case)
         if self.boxes:
-            make_once(
-                self.home / "morphing", lambda target: MorphedMesh.of(self.mesh(), self.boxes).save(target)
-            )
+            make_once(self.home / "morphing", lambda to: MorphedMesh.of(self.mesh(), self.boxes).save(to))
         if self.procedure.warm_start:
             make_once(self.home / "nominal", self._make_nominal)
 
     def mesh(self) -> Mesh:
+        """The undeformed mesh. Call `prepare` first."""
         return Mesh.read(self.home / "case" / MESH)
 
     def morphed_mesh(self) -> MorphedMesh:
+        """The mesh embedded in the morphing boxes. Call `prepare` first."""
         if self.home not in _loaded:
             _loaded[self.home] = MorphedMesh.load(self.home / "morphing", self.boxes)
         return _loaded[self.home]
@@ -98,35 +107,36 @@ class OpenFoamModel(FolderModel):
         if self.boxes:
             self.morphed_mesh()
 
-    def _shared_work(self, label: str, title: str, work: Callable[[Job], None]) -> None:
+    def _shared_work(self, label: str, title: str, work: Callable[[Workspace], None]) -> None:
+        """Do work that all runs depend on, at the nominal point. Its failure stops the study."""
         seconds = self.timeout and max(_SHARED_TIMEOUTS * self.timeout, _LEAST_SHARED_SECONDS)
         try:
-            self._retrying(lambda: self._attempt(label, self.nominal, work, seconds))
+            self._with_retries(label, self.nominal, work, seconds)
         except RunFailed as failure:
             raise ModelError(f"{title} failed: {failure}") from None
 
     def _make_case(self, target: Path) -> None:
-        """The case as the mesh steps leave it, with its placeholders."""
+        """Write the case that runs start from: meshed, if they share a mesh, and with its placeholders."""
         self.template.copy_to(target)
         if self.procedure.remesh:
             return
 
-        def work(job: Job) -> None:
-            copy_contents(target, job.folder)
-            self.template.fill_in(job.folder, self.nominal)
+        def work(workspace: Workspace) -> None:
+            copy_contents(target, workspace.folder)
+            self.template.fill_in(workspace.folder, self.nominal)
             for step in self.procedure.mesh:
-                run_step(job, step, self.nominal)
-            if mesh_stamp(job.folder):
-                check_cells(job)
+                run_step(workspace, step, self.nominal)
+            if mesh_stamp(workspace.folder):
+                check_cells(workspace)
             elif self.boxes:
                 raise ModelError(
                     f"model.morph needs a mesh in {MESH}. Give the steps that make it in model.mesh"
                 )
-            self._check_meshing_left_inputs_alone(job.folder, target)
+            self._check_meshing_left_inputs_alone(workspace.folder, target)
             uncertain = {name: (target / name).read_bytes() for name in self.template.uses}
             shutil.rmtree(target)
             (target / "meshLogs").mkdir(parents=True)
-            copy_contents(job.folder, target)
+            copy_contents(workspace.folder, target)
             for log in target.glob("log.*"):
                 log.rename(target / "meshLogs" / log.name)
             for name, text in uncertain.items():
@@ -140,9 +150,8 @@ class OpenFoamModel(FolderModel):
                 f"model.mesh wrote the time folder {later[0]}, which no run would use. Add -overwrite"
             )
         for name in self.template.uses:
-            if not (meshed / name).is_file() or (meshed / name).read_bytes() != fill(
-                (original / name).read_bytes(), self.nominal
-            ):
+            expected = fill((original / name).read_bytes(), self.nominal)
+            if not (meshed / name).is_file() or (meshed / name).read_bytes() != expected:
                 raise ModelError(
                     f"model.mesh rewrote {name}, which holds an uncertain value. Move the step that does so "
                     "to model.steps, or set model.remesh = true"
@@ -151,48 +160,48 @@ class OpenFoamModel(FolderModel):
     def _make_nominal(self, target: Path) -> None:
         """Solve from the case's own initial fields. The solved case is kept for the user to look at."""
 
-        def work(job: Job) -> None:
-            solve, same_mesh = self._solve(job, self.nominal, warm=False)
-            self._read_outputs(job.folder, solve)
-            if len(time_folders(job.folder)) < 2 and any(job.folder.glob("processor*")):
-                run_step(job, ["reconstructPar", "-latestTime"], {})
+        def work(workspace: Workspace) -> None:
+            solve, same_mesh = self._solve(workspace, self.nominal, warm=False)
+            self._read_outputs(workspace.folder, solve)
+            if len(time_folders(workspace.folder)) < 2 and any(workspace.folder.glob("processor*")):
+                run_step(workspace, ["reconstructPar", "-latestTime"], {})
             for name in ("fields", "case"):
                 (target / name).mkdir(exist_ok=True)
-            if solve and same_mesh and len(times := time_folders(job.folder)) > 1:
+            if solve and same_mesh and len(times := time_folders(workspace.folder)) > 1:
                 start = self.home / "case" / self.start
                 warm_start.save_fields(times[-1], start, solve.solved_fields(), target / "fields")
-            copy_contents(job.folder, target / "case")
+            copy_contents(workspace.folder, target / "case")
 
         self._shared_work("nominal", "the nominal run", work)
 
-    def _run_in(self, job: Job, values: Values) -> Outputs:
-        solve, _ = self._solve(job, values, self.procedure.warm_start)
-        return self._read_outputs(job.folder, solve)
+    def _run_in(self, workspace: Workspace, values: Values) -> Outputs:
+        solve, _ = self._solve(workspace, values, self.procedure.warm_start)
+        return self._read_outputs(workspace.folder, solve)
 
-    def _solve(self, job: Job, values: Values, warm: bool) -> tuple[Solve | None, bool]:
-        """The solve, and whether the steps left the mesh as they found it."""
-        copy_contents(self.home / "case", job.folder)
-        self.template.fill_in(job.folder, values)
+    def _solve(self, workspace: Workspace, values: Values, warm: bool) -> tuple[Solve | None, bool]:
+        """Run the steps at a point. Returns the checked solve, and whether they left the mesh unchanged."""
+        copy_contents(self.home / "case", workspace.folder)
+        self.template.fill_in(workspace.folder, values)
         if self.boxes:
             points = self.morphed_mesh().deformed(values)
-            write_points(job.folder / MESH, points)
+            write_points(workspace.folder / MESH, points)
             if count := self.morphed_mesh().count_inverted(points):
                 raise RunFailed(
                     f"the deformation inverts cells\n{count:,} of them. Lower the box's std, or set its limit"
                 )
         if warm:
-            warm_start.apply(self.home / "nominal/fields", job.folder / self.start)
-        first_mesh = checked_mesh = mesh_stamp(job.folder)
+            warm_start.apply(self.home / "nominal/fields", workspace.folder / self.start)
+        first_mesh = checked_mesh = mesh_stamp(workspace.folder)
         for step in self.procedure.steps_of_a_run:
-            run_step(job, step, values)
-            if (stamp := mesh_stamp(job.folder)) != checked_mesh:
+            run_step(workspace, step, values)
+            if (stamp := mesh_stamp(workspace.folder)) != checked_mesh:
                 if self.boxes:
                     raise ModelError(
                         f"model.steps: {Path(step[0]).name} rewrites the deformed mesh. Mesh in model.mesh"
                     )
-                check_cells(job)
+                check_cells(workspace)
                 checked_mesh = stamp
-        return Solve.judged(job.folder, self.procedure.converged), checked_mesh == first_mesh
+        return Solve.checked(workspace.folder, self.procedure.converged), checked_mesh == first_mesh
 
     def _read_outputs(self, folder: Path, solve: Solve | None) -> Outputs:
         last_iteration = solve.last_time if solve and self.procedure.converged else None

@@ -1,4 +1,4 @@
-"""A mesh in its morphing boxes."""
+"""Deforming a mesh by its morphing boxes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def _check_fit(box: Box, mesh: Mesh, place: str) -> None:
 
 
 def cut_sides(box: Box, mesh: Mesh) -> Iterator[str]:
-    """The sides of a box that move and cross the mesh, which then has a step there."""
+    """The sides of a box, such as "high y", that move and cut through the mesh, so that it shears there."""
     inside = box.contains(mesh.points)
     beyond = mesh.faces.next_corners[inside[mesh.faces.corners] & ~inside[mesh.faces.next_corners]]
     for column, position, outwards in box.open_sides():
@@ -35,17 +35,22 @@ def cut_sides(box: Box, mesh: Mesh) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class MorphedMesh:
-    """All that a run needs to deform the mesh and check it. Where boxes overlap, displacements add."""
+    """A mesh embedded in its morphing boxes: all that a run needs to deform it and check its cells.
+
+    Where boxes overlap, their displacements add.
+    """
 
     boxes: Mapping[str, Box]
     points: Array
     embeddings: list[Embedding]
     cells: Cells
+    """The cells that can move."""
     sound: NDArray[np.bool_]
-    """A mesher may leave a few bad faces, which a solver bears and no run should be failed for."""
+    """Which of them are valid before deformation. A few bad cells from the mesher must not fail a run."""
 
     @classmethod
     def of(cls, mesh: Mesh, boxes: Mapping[str, Box]) -> Self:
+        """Embed a mesh in the boxes."""
         moving = np.zeros(len(mesh.points), bool)
         for name, box in boxes.items():
             _check_fit(box, mesh, f"model.morph.{name}")
@@ -55,6 +60,7 @@ class MorphedMesh:
         return cls(boxes, mesh.points, embeddings, cells, ~cells.inverted(mesh.points))
 
     def save(self, folder: Path) -> None:
+        """Write the arrays as .npy files, for `load`."""
         arrays = {"points": self.points, "sound": self.sound, **vars(self.cells.faces), **vars(self.cells)}
         del arrays["faces"]
         for number, embedding in enumerate(self.embeddings):
@@ -69,14 +75,13 @@ class MorphedMesh:
         faces = Faces(saved["sizes"], saved["corners"])
         cells = Cells(faces, saved["side_faces"], saved["side_cells"], saved["side_signs"])
         embeddings = [
-            Embedding(
-                saved[f"inside{number}"], [saved[f"basis{number}.{axis}"] for axis in range(len(box.axes))]
-            )
-            for number, box in enumerate(boxes.values())
+            Embedding(saved[f"inside{i}"], [saved[f"basis{i}.{axis}"] for axis in range(len(box.axes))])
+            for i, box in enumerate(boxes.values())
         ]
         return cls(boxes, saved["points"], embeddings, cells, saved["sound"])
 
     def deformed(self, values: Mapping[str, float]) -> Array:
+        """The P × 3 points of the deformed mesh, for the values of the inputs by name."""
         points = self.points.copy()
         for (name, box), embedding in zip(self.boxes.items(), self.embeddings, strict=True):
             moves = box.control_moves(np.array([values[one] for one in box.input_names(name)]))
@@ -84,4 +89,5 @@ class MorphedMesh:
         return points
 
     def count_inverted(self, points: Array) -> int:
+        """The number of cells that are inverted at these P × 3 points, and were not before."""
         return int(np.count_nonzero(self.cells.inverted(points) & self.sound))

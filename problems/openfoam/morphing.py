@@ -13,28 +13,31 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from problems.inputs.distributions import Input, Normal
 from problems.model import Array, Settings
 
-Indices = NDArray[np.intp]
+type Indices = NDArray[np.intp]
 
 MAX_CONTROL_POINTS = 100_000
 _POINTS_AT_ONCE = 50_000
 
 
 class Box(Settings):
-    """An axis-aligned lattice of evenly spaced control points, whose displacements are normal inputs."""
+    """A morphing box: an axis-aligned lattice of evenly spaced control points.
+
+    The displacements of its free control points are normal inputs. Petrou (2025), chapter 4.
+    """
 
     low: list[float]
     high: list[float]
     control_points: list[Annotated[int, Field(ge=2)]]
     std: PositiveFloat | dict[str, PositiveFloat]
-    """For every direction, or for those that a table names."""
+    """Of the displacements: one for all directions, or one for each direction that moves."""
     degree: PositiveInt | list[PositiveInt] | None = None
-    """Cubic, or as high as the control points allow."""
+    """Of the B-splines. By default cubic, or lower if there are too few control points."""
     fixed: NonNegativeInt | list[NonNegativeInt] | None = None
-    """Layers that stay put at both ends of each axis. Two keep the slopes of grid lines continuous."""
+    """The layers of control points held at each end of an axis. The default, 2, keeps slopes continuous."""
     free: list[list[NonNegativeInt]] | None = None
     """In place of `fixed`: the indices, from 0, of each control point that moves."""
     limit: PositiveFloat | None = None
-    """Truncates every displacement."""
+    """The largest displacement, at which the normal distributions are truncated."""
     plane: Literal["xy", "xz", "yz"] = "xy"
 
     @model_validator(mode="after")
@@ -44,9 +47,8 @@ class Box(Settings):
         for key in ("high", "control_points", "degree", "fixed"):
             if isinstance(values := getattr(self, key), list) and len(values) != len(self.low):
                 raise ValueError(f"{key} must have {len(self.low)} values, as low has")
-        for axis, low, high, count, degree in zip(
-            self.axes, self.low, self.high, self.control_points, self.degrees, strict=True
-        ):
+        per_axis = zip(self.axes, self.low, self.high, self.control_points, self.degrees, strict=True)
+        for axis, low, high, count, degree in per_axis:
             if low >= high:
                 raise ValueError(f"low ({low:g}) must be less than high ({high:g}) in {axis}")
             if degree >= count:
@@ -75,6 +77,7 @@ class Box(Settings):
 
     @property
     def axes(self) -> str:
+        """The box's directions, such as "xy"."""
         return "xyz" if len(self.low) == 3 else self.plane
 
     @property
@@ -91,25 +94,25 @@ class Box(Settings):
 
     @property
     def free_points(self) -> list[tuple[int, ...]]:
+        """The lattice indices of the control points that move."""
         if self.free is not None:
             return list(map(tuple, self.free))
         layers = self._per_axis(2 if self.fixed is None else self.fixed)
-        return list(
-            product(*(range(n, count - n) for n, count in zip(layers, self.control_points, strict=True)))
-        )
+        ranges = (range(n, count - n) for n, count in zip(layers, self.control_points, strict=True))
+        return list(product(*ranges))
 
     @property
     def stds(self) -> dict[str, float]:
-        table = self.std if isinstance(self.std, dict) else dict.fromkeys(self.axes, self.std)
-        return {axis: table[axis] for axis in self.axes if axis in table}
+        """The standard deviation of the displacements in each direction that moves."""
+        given = self.std if isinstance(self.std, dict) else dict.fromkeys(self.axes, self.std)
+        return {axis: given[axis] for axis in self.axes if axis in given}
 
     def input_names(self, name: str) -> list[str]:
-        """As in bend_2_0_y: the box, the control point's indices, and the direction."""
-        return [
-            "_".join([name, *map(str, index), axis]) for index, axis in product(self.free_points, self.stds)
-        ]
+        """The names of the inputs, as in bend_2_0_y: the box, the control point's indices, the direction."""
+        return ["_".join([name, *map(str, index), axis]) for index in self.free_points for axis in self.stds]
 
     def inputs(self, name: str) -> dict[str, Input]:
+        """The distribution of each displacement, for the box of this name."""
         low = None if self.limit is None else -self.limit
         normals = [Normal(mean=0, std=std, low=low, high=self.limit) for std in self.stds.values()]
         return dict(zip(self.input_names(name), cycle(normals)))
@@ -119,37 +122,37 @@ class Box(Settings):
         return [np.linspace(*span) for span in zip(self.low, self.high, self.control_points, strict=True)]
 
     def control_moves(self, values: Array) -> Array:
-        """The lattice of displacements in x, y and z, for values in the order of `inputs`."""
+        """The displacements, of shape (*control_points, 3), for values in the order of `inputs`."""
         moves = np.zeros((*self.control_points, 3))
         indices = tuple(np.array(self.free_points).T)
         for axis, column in zip(self.stds, np.reshape(values, (-1, len(self.stds))).T, strict=True):
             moves[..., "xyz".index(axis)][indices] = column
         return moves
 
-    def _rounding(self) -> Array:
-        """A mesh whose wall lies on a side of the box must not fall outside by its last digits."""
+    def _margin(self) -> Array:
+        """A tolerance for each axis, so that rounding cannot put a wall on the box's side outside it."""
         return np.array([1e-7 * (high - low) for low, high in zip(self.low, self.high, strict=True)])
 
     def contains(self, points: Array) -> NDArray[np.bool_]:
-        own, margin = points[:, self.columns], self._rounding()
+        """A mask of those of P × 3 points that lie in the box."""
+        own, margin = points[:, self.columns], self._margin()
         return np.asarray(((own >= self.low - margin) & (own <= self.high + margin)).all(axis=1))
 
     def embed(self, points: Array) -> Embedding:
-        """Map N × 3 points to the spline's parameters, which is the costly step."""
+        """Evaluate the B-spline basis at those of P × 3 points that lie in the box. This is slow."""
         inside = np.flatnonzero(self.contains(points))
         axes = zip(self.columns, self.lattice(), self.degrees, strict=True)
-        return Embedding(
-            inside, [_basis_at(points[inside, i], controls, degree) for i, controls, degree in axes]
-        )
+        bases = [_basis_at(points[inside, i], controls, degree) for i, controls, degree in axes]
+        return Embedding(inside, bases)
 
     def open_sides(self) -> Iterator[tuple[int, float, float]]:
-        """The sides that hold a free control point: the axis, where the side is, and which way is out."""
+        """The sides that hold a free control point: the axis, its coordinate, and ±1 for the way out."""
         indices = np.array(self.free_points)
         for axis, count in enumerate(self.control_points):
             if (indices[:, axis] == 0).any():
-                yield self.columns[axis], self.low[axis] - self._rounding()[axis], -1
+                yield self.columns[axis], self.low[axis] - self._margin()[axis], -1
             if (indices[:, axis] == count - 1).any():
-                yield self.columns[axis], self.high[axis] + self._rounding()[axis], 1
+                yield self.columns[axis], self.high[axis] + self._margin()[axis], 1
 
 
 def _basis_at(coordinates: Array, controls: Array, degree: int) -> Array:
@@ -159,10 +162,10 @@ def _basis_at(coordinates: Array, controls: Array, degree: int) -> Array:
     knots = np.pad(np.linspace(0, 1, len(controls) - degree + 1), degree, mode="edge")
     position = BSpline(knots, controls, degree)
     target = coordinates.clip(controls[0], controls[-1])
-    # Evenly spaced controls on clamped knots make x(u) monotone but not linear. From a table, Newton's
-    # method is within rounding in three steps.
-    table = np.linspace(0, 1, 100 * len(controls))
-    u = np.interp(target, position(table), table)
+    # Evenly spaced controls on clamped knots make x(u) monotone but not linear. From a start that is
+    # interpolated on a grid, Newton's method reaches rounding error in three steps.
+    grid = np.linspace(0, 1, 100 * len(controls))
+    u = np.interp(target, position(grid), grid)
     for _ in range(4):
         u = (u - (position(u) - target) / position(u, nu=1)).clip(0, 1)
     basis: Array = BSpline(knots, np.eye(len(controls)), degree)(u)
@@ -171,12 +174,13 @@ def _basis_at(coordinates: Array, controls: Array, degree: int) -> Array:
 
 @dataclass(frozen=True)
 class Embedding:
-    """The points in a box, and their basis functions along each of its axes."""
+    """The indices of the M mesh points in a box, and for each axis their M × controls basis values."""
 
     inside: Indices
     bases: list[Array]
 
     def displacements(self, control_moves: Array) -> Array:
+        """The M × 3 displacements of the points, for the result of `Box.control_moves`."""
         result = np.empty((len(self.inside), 3))
         for start in range(0, len(result), _POINTS_AT_ONCE):
             first, *others = (basis[start : start + _POINTS_AT_ONCE] for basis in self.bases)

@@ -13,7 +13,8 @@ from problems.openfoam.case import Case
 from problems.openfoam.logs import CONVERGED
 from problems.openfoam.settings import CaseSettings
 
-Steps = list[list[str]]
+type Steps = list[list[str]]
+"""Commands in order, each as its arguments."""
 
 
 def _resolved(commands: list[Command] | str, programs: Programs, key: str) -> Steps:
@@ -41,6 +42,7 @@ def _default_steps(case: Case) -> list[Command]:
 
 
 def _convergence(settings: CaseSettings, case: Case) -> str | None:
+    """The pattern that the log of a converged solve must match, or None if convergence is not tested."""
     if isinstance(settings.converged, str):
         return settings.converged
     if not (case.is_steady if settings.converged is None else settings.converged):
@@ -54,14 +56,12 @@ def _convergence(settings: CaseSettings, case: Case) -> str | None:
 
 
 def _check_functions(settings: CaseSettings, case: Case, steps: Steps) -> None:
-    """OpenFOAM would solve to the end before a misspelt name showed."""
+    """Refuse an unknown function object now, or a misspelt name would show only after a whole solve."""
     words = set(re.findall(r"[\w-]+", " ".join([case.settings_text(), *map(" ".join, steps)])))
     for name, output in settings.outputs.items():
         for function in output.functions():
-            if (
-                not words & set(re.findall(r"[\w-]+", function)[:1])
-                and function.partition("_")[0] not in words
-            ):
+            spellings = [*re.findall(r"[\w-]+", function)[:1], function.partition("_")[0]]
+            if words.isdisjoint(spellings):
                 known = re.findall(r"(\w+)\s*\{", case.text("system/controlDict").partition("functions")[2])
                 hint = did_you_mean(function, known) or " Add it under functions in system/controlDict"
                 raise ModelError(f"model.outputs.{name}: the case has no function object {function!r}.{hint}")
@@ -69,6 +69,8 @@ def _check_functions(settings: CaseSettings, case: Case, steps: Steps) -> None:
 
 @dataclass(frozen=True)
 class Procedure:
+    """The keys of `CaseSettings` that say how a case is run, with their defaults filled in."""
+
     mesh: Steps
     steps: Steps
     remesh: bool
@@ -77,22 +79,23 @@ class Procedure:
 
     @classmethod
     def of(cls, settings: CaseSettings, case: Case, programs: Programs, names: Collection[str]) -> Self:
+        """Work out the procedure for a case, and refuse settings that contradict each other."""
         steps = _resolved(settings.steps or _default_steps(case), programs, "steps")
         mesh = _resolved(_default_mesh(case) if settings.mesh is None else settings.mesh, programs, "mesh")
         # Only now, since a step may have brought a file into the template.
         case.template.scan(names, settings.verbatim)
         _check_functions(settings, case, steps)
-        shaping = [name for name in case.mesh_sources() if name in case.template.uses]
+        mesh_inputs = [name for name in case.mesh_sources() if name in case.template.uses]
         if any(used_inputs(os.fsencode(word), names, "model.mesh") for step in mesh for word in step):
-            shaping.append("model.mesh")
-        if shaping and (settings.remesh is False or (not mesh and settings.mesh is None)):
+            mesh_inputs.append("model.mesh")
+        if mesh_inputs and (settings.remesh is False or (not mesh and settings.mesh is None)):
             raise ModelError(
-                f"{shaping[0]} holds an input, but the mesh would not be made again for each run. Give the "
-                "steps that make it in model.mesh, and leave model.remesh out"
+                f"{mesh_inputs[0]} holds an input, but the mesh would not be made again for each run. "
+                "Give the steps that make it in model.mesh, and leave model.remesh out"
             )
-        remesh = bool(shaping or settings.remesh)
+        remesh = bool(mesh_inputs or settings.remesh)
         if remesh and (settings.morph or settings.warm_start):
-            key, cause = "morph" if settings.morph else "warm_start", (shaping or ["model.remesh"])[0]
+            key, cause = "morph" if settings.morph else "warm_start", (mesh_inputs or ["model.remesh"])[0]
             raise ModelError(f"model.{key} needs one mesh for all runs, but {cause} gives each its own")
         if settings.warm_start and not case.is_steady:
             raise ModelError(
@@ -101,9 +104,8 @@ class Procedure:
         converged = _convergence(settings, case)
         # Without a test of convergence, the result depends on where the iterations start.
         by_default = case.is_steady and bool(converged) and not remesh
-        return cls(
-            mesh, steps, remesh, by_default if settings.warm_start is None else settings.warm_start, converged
-        )
+        warm_start = by_default if settings.warm_start is None else settings.warm_start
+        return cls(mesh, steps, remesh, warm_start, converged)
 
     @property
     def steps_of_a_run(self) -> Steps:

@@ -11,16 +11,21 @@ from problems.openfoam.morphing import Indices
 from problems.tables.numbers import Unreadable
 
 _WRITTEN_PRECISION = 2e-5
-"""Of a coordinate with OpenFOAM's default of six digits, relative to the largest."""
+"""The error of a coordinate written with OpenFOAM's default six digits, relative to the largest."""
 
 
-def in_mesh_order(places: Array, mesh_folder: Path, at_points: bool) -> Indices:
-    """By the number of the boundary face, or of the point, that each row lies at."""
+def in_mesh_order(coordinates: Array, mesh_folder: Path, at_points: bool) -> Indices:
+    """The order that sorts rows by the boundary face that each lies on.
+
+    Args:
+        coordinates: Rows × 3.
+        at_points: Whether the rows lie at mesh points, and not at the centres of faces.
+    """
     mesh = Mesh.read(mesh_folder)
     faces = mesh.boundary(empty=False)
     known = mesh.points[np.unique(faces.corners)] if at_points else faces.centres_and_areas(mesh.points)[0].T
-    distances, numbers = KDTree(known).query(places)
-    if distances.max() > _WRITTEN_PRECISION * np.abs(places).max():
+    distances, numbers = KDTree(known).query(coordinates)
+    if distances.max() > _WRITTEN_PRECISION * np.abs(coordinates).max():
         raise Unreadable(
             "the surface is not made of the faces of patches, so its rows may differ from run to run. "
             "Sample a patch without triangulating it, or a set of points, or give along and at"
@@ -33,10 +38,10 @@ def in_mesh_order(places: Array, mesh_folder: Path, at_points: bool) -> Indices:
     return np.argsort(numbers)
 
 
-def in_curve_order(places: Array, positions: Array) -> Indices:
-    """By position, if that leads along one curve and does not jump between two sides of a body."""
+def in_curve_order(coordinates: Array, positions: Array) -> Indices:
+    """The order that sorts rows by position. Refused if it jumps between the two sides of a body."""
     order = np.argsort(positions)
-    nearest = KDTree(places[order]).query(places[order], k=[2])[1][:, 0]
+    nearest = KDTree(coordinates[order]).query(coordinates[order], k=[2])[1][:, 0]
     if (np.diff(positions[order]) == 0).any() or (np.abs(nearest - np.arange(len(order))) > 1).any():
         raise Unreadable(
             "the surface is no single curve along that column. Sample one side of a two-dimensional body, "

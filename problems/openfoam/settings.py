@@ -1,4 +1,4 @@
-"""The `model` table of an OpenFOAM case."""
+"""The keys of an OpenFOAM case's `model` section."""
 
 from typing import Any
 
@@ -13,19 +13,22 @@ from problems.openfoam.morphing import Box
 
 
 class CaseSettings(FolderSettings):
+    """What a study file says of an OpenFOAM case. `Procedure` fills in the keys that are None."""
+
     openfoam: str
     """The case's folder."""
     outputs: dict[str, FunctionOutput] = Field(min_length=1)
     entries: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """The dictionary entries to set, by file."""
     morph: dict[str, Box] = Field(default_factory=dict)
     mesh: list[Command] | str | None = None
-    """By default blockMesh, unless the case comes with its mesh."""
+    """The commands that make the mesh. By default blockMesh, unless the case comes with its mesh."""
     steps: list[Command] | str | None = None
-    """By default the application that controlDict names."""
+    """The commands of a run. By default the application that controlDict names."""
     remesh: bool | None = None
     """Whether every run makes its own mesh. By default, if an input is in a mesher's dictionary."""
     warm_start: bool | None = None
-    """By default, if the case is steady and its mesh is made once."""
+    """Whether runs start from the nominal solution. By default, if the case converges on a shared mesh."""
     converged: StrictBool | str | None = None
     """What the solver's log must show, as a pattern. By default a steady case must meet residualControl."""
     installation: str | None = None

@@ -4,9 +4,8 @@ import re
 from itertools import count
 from pathlib import Path
 
-from problems.external.folder_model import Values
-from problems.external.placeholders import fill_text
-from problems.external.process import Job, ProgramFailed, log_tails
+from problems.external.placeholders import Values, fill_text
+from problems.external.process import ProgramFailed, Workspace, log_tails
 from problems.model import RunFailed
 from problems.openfoam.case import MESH
 from problems.openfoam.logs import raise_any_crash
@@ -14,27 +13,33 @@ from problems.openfoam.logs import raise_any_crash
 _INVERTED = re.compile(r"Zero or negative cell volume|Open cells found|negative cell volume")
 
 
-def run_step(job: Job, arguments: list[str], values: Values) -> Path:
-    """Returns the log. Its name is numbered, since `runApplication` skips a program whose log exists."""
+def run_step(workspace: Workspace, arguments: list[str], values: Values) -> Path:
+    """Run one command of a case, and return its log.
+
+    The log's name is numbered, since OpenFOAM's `runApplication` skips a program if log.PROGRAM exists.
+    """
     title = Path(arguments[0]).name
-    number = next(number for number in count(1) if not any(job.folder.glob(f"log.{number}.*")))
-    log = job.folder / f"log.{number}.{title}"
+    number = next(number for number in count(1) if not any(workspace.folder.glob(f"log.{number}.*")))
+    log = workspace.folder / f"log.{number}.{title}"
     try:
-        job.run([fill_text(word, values) for word in arguments], title, log, log)
+        workspace.run([fill_text(word, values) for word in arguments], title, log, log)
     except ProgramFailed as failure:
-        raise_any_crash(job.folder, str(failure))
+        raise_any_crash(workspace.folder, str(failure))
         raise
-    raise_any_crash(job.folder)
+    raise_any_crash(workspace.folder)
     return log
 
 
 def mesh_stamp(folder: Path) -> list[int]:
-    """Changes when a program writes the mesh, and is empty without one."""
+    """The modification times of the mesh's points, to tell when a program rewrites them. Empty if no mesh."""
     return [path.stat().st_mtime_ns for path in (folder / MESH).glob("points*")]
 
 
-def check_cells(job: Job) -> None:
-    """checkMesh exits with 0 whatever it finds, and fails sound meshes on their aspect ratio."""
-    log = run_step(job, ["checkMesh", "-noTopology", "-constant", "-noZero"], {})
+def check_cells(workspace: Workspace) -> None:
+    """Fail the run if checkMesh reports inverted cells.
+
+    Its exit status is always 0, and its own verdict rejects usable meshes for their aspect ratio.
+    """
+    log = run_step(workspace, ["checkMesh", "-noTopology", "-constant", "-noZero"], {})
     if _INVERTED.search(log.read_text(errors="replace")):
         raise RunFailed(f"the mesh has inverted cells{log_tails(log)}")

@@ -17,18 +17,19 @@ _KINDS = {
 
 
 def save_fields(solution: Path, start: Path, solved: Collection[str], target: Path) -> None:
-    """Write the cell values of the solved fields. Any other field is an input, which must stay the run's."""
+    """Save the `internalField` of each solved variable in the time folder `solution` to `target`.
+
+    Other variables are left out: they may hold uncertain inputs, which each run sets for itself.
+    """
     for name in solved:
-        if not (start / name).is_file() or not any(
-            (solution / file).is_file() for file in (name, f"{name}.gz")
-        ):
+        written = (solution / name).is_file() or (solution / f"{name}.gz").is_file()
+        if not written or not (start / name).is_file():
             continue
         with opened(solution / name) as file:
             kind, values = _KINDS.get(file["FoamFile", "class"]), file["internalField"]
         if kind and np.ndim(values) == (1 if kind == "scalar" else 2):
-            rows = [
-                repr(row) if kind == "scalar" else f"({' '.join(map(repr, row))})" for row in values.tolist()
-            ]
+            cells = values.tolist()
+            rows = [repr(cell) if kind == "scalar" else f"({' '.join(map(repr, cell))})" for cell in cells]
             text = "\n".join([f"internalField nonuniform List<{kind}> {len(rows)}", "(", *rows, ");\n"])
             (target / name).write_text(text)
 

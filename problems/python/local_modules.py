@@ -1,4 +1,4 @@
-"""A user's Python files: loading them beside our own packages, and finding all that they import."""
+"""Importing a user's Python file in isolation, and finding the local files that it imports."""
 
 import ast
 import importlib.util
@@ -24,6 +24,7 @@ def _installed_folders() -> tuple[Path, ...]:
 
 
 def _is_local(file: str | None) -> bool:
+    """Whether a file is the user's own, and not part of Python, an installed library or this project."""
     if not file or not Path(file).is_file():
         return False
     path = Path(file).resolve()
@@ -69,10 +70,10 @@ def _imported_names(path: Path, package: str) -> Iterator[str]:
 
 
 class LocalModules:
-    """One file and its imports, which are in `sys.modules` only while their code runs.
+    """A user's file and its local imports, which are in `sys.modules` only while their code runs.
 
-    So a `solvers.py` beside the model does not displace ours, two models may each have a `utils.py`,
-    and a file edited between two studies in one process is read again.
+    Thus a `solvers.py` beside the model does not displace our package, two models may each have a
+    `utils.py`, and a file that is edited between two studies in one process is read again.
     """
 
     def __init__(self, path: Path) -> None:
@@ -80,7 +81,7 @@ class LocalModules:
         self.name = f"{path.stem}_" if path.stem in sys.modules or "." in path.stem else path.stem
         self._search_path = [str(path.parent), *sys.path]
         self._modules: dict[str, ModuleType] = {}
-        self._hidden = {
+        self._shadowed_packages = {
             name
             for name in OUR_PACKAGES
             if (spec := PathFinder.find_spec(name, [str(path.parent)]))
@@ -90,11 +91,12 @@ class LocalModules:
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Put the user's modules and search path in place for the duration of the block."""
         displaced = {name: sys.modules.pop(name) for name in self._conflicts()}
         before, last = len(sys.modules), next(reversed(sys.modules))
         sys.modules.update(self._modules)
         outer = sys.path, sys.dont_write_bytecode
-        # Cached bytecode is dated to the second, so it can outlive a quick edit.
+        # Cached bytecode is dated only to the second, so a quick edit could go unnoticed.
         sys.path, sys.dont_write_bytecode = self._search_path, True
         try:
             yield
@@ -102,18 +104,19 @@ class LocalModules:
             self._search_path = sys.path
             sys.path, sys.dont_write_bytecode = outer
             if len(sys.modules) != before + len(self._modules):
-                self._adopt_modules_after(last)
+                self._record_imports_after(last)
             for name in self._modules:
                 sys.modules.pop(name, None)
             sys.modules.update(displaced)
 
     def _conflicts(self) -> list[str]:
-        ours = (
-            [name for name in sys.modules if name.partition(".")[0] in self._hidden] if self._hidden else []
-        )
+        """The names in `sys.modules` that must make way for the user's modules."""
+        shadowed = self._shadowed_packages
+        ours = [name for name in sys.modules if name.partition(".")[0] in shadowed] if shadowed else []
         return list({*ours, *(name for name in self._modules if name in sys.modules)})
 
-    def _adopt_modules_after(self, last: str) -> None:
+    def _record_imports_after(self, last: str) -> None:
+        """Record as the user's the local modules that entered `sys.modules` after the module `last`."""
         for name, module in reversed(list(sys.modules.items())):
             if name == last:
                 break
@@ -125,6 +128,7 @@ class LocalModules:
                     self._modules[name] = sys.modules[name]
 
     def load(self) -> ModuleType:
+        """Execute the file, and return it as a module."""
         spec = ModuleSpec(self.name, SourceFileLoader(self.name, str(self.path)), origin=str(self.path))
         spec.has_location = True
         module = self._modules[self.name] = importlib.util.module_from_spec(spec)

@@ -13,7 +13,7 @@ from problems.model import Array, Model, ModelError, file_digest, listed_files
 from problems.problem import ModelSettings
 from problems.python.local_modules import LocalModules
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Random fields need scipy.stats, which is slow to import.
     from problems.field_inputs import Fields
 
 
@@ -39,7 +39,13 @@ def _takes_one_array(function: Callable[..., object], names: Sequence[str]) -> b
 
 
 class FunctionModel(Model):
-    """A function that the caller already holds."""
+    """A Python callable as a model.
+
+    Args:
+        function: Takes one argument for each input, by name, or all inputs as one array.
+        names: The names of the D inputs.
+        vectorised: Whether it takes N points at once, as arrays of length N or as one N × D array.
+    """
 
     runs_user_code = True
 
@@ -53,7 +59,7 @@ class FunctionModel(Model):
         return {"function": repr(self.function)}
 
     def run(self, x: Array, label: str) -> object:
-        # Copies, because the points are stored after the function has had them.
+        # The function gets copies, since it may change them and the points are stored afterwards.
         if self.takes_one_array:
             return self.function(x.copy())
         values = x.T.copy() if self.vectorised else x.tolist()
@@ -61,10 +67,17 @@ class FunctionModel(Model):
 
 
 _loaded: dict[tuple[Any, ...], tuple[LocalModules, FunctionModel]] = {}
+"""The models that this process has imported. Modules cannot be pickled along with a `FileModel`."""
 
 
 class FileModel(Model):
-    """A function in a file, which each process loads for itself."""
+    """A function in a user's file as a model. Each process imports the file for itself.
+
+    Args:
+        names: The names of the scalar inputs.
+        folder: The study file's folder.
+        fields: The random fields among the inputs, if there are any.
+    """
 
     runs_user_code = True
 
@@ -130,6 +143,8 @@ class FileModel(Model):
 
 
 class PythonSettings(ModelSettings):
+    """The `model` section that has the key `python`, as in `model.python = "model.py:function"`."""
+
     python: str
     vectorised: bool = Field(False, validation_alias=AliasChoices("vectorised", "vectorized"))
     timeout: PositiveFloat | None = None
