@@ -9,9 +9,10 @@ from rich.console import Console
 from harness.cli.dry_run import new_runs
 from harness.cli.terminal import table
 from harness.errors import StudyFailed
-from harness.execution import isolation, signals
+from harness.execution import signals
 from harness.execution.backends.local import release
 from harness.execution.evaluation import Batch
+from harness.execution.isolation import IsolatedModel
 from harness.execution.resume import Resumption
 from harness.storage.records import StreamId
 from harness.storage.runs import Runs
@@ -45,7 +46,7 @@ def _draws(subject: Subject, count: int) -> Array:
 
 def _run(subject: Subject, x: Array, number: int = 0) -> Runs:
     model = subject.model
-    model = isolation.Isolated(model) if model.runs_user_code and model.timeout else model
+    model = IsolatedModel(model) if model.runs_user_code and model.timeout else model
     return Batch(model, StreamId(subject.key, "check"), number, x, None)()
 
 

@@ -1,7 +1,13 @@
-"""Running cells.
+"""Running the cells of a study.
 
-`cell` is one cell's work as a coroutine, `dispatcher` feeds the workers from the `stream`s that cells
-draw on, and `scheduler` decides which groups are open and where they run. `evaluation` and `isolation`
-run on the workers, which `executors` and `mpi` provide. `resume` finds what is left to do, and `signals`
-and `supervisor` see to stops and crashes.
+The *master* is the process that runs the solvers and saves the results. It sends *tasks*, such as a batch of
+model runs, to *workers*. From the top down:
+
+- `runner` runs a study into a results folder, once `resume` has found what is left to do.
+- `scheduler` decides which groups of cells are open, and where they run.
+- `cell` is the work of one cell, as a coroutine. Its `group` answers the solver's requests.
+- `stream` tracks the runs of one sequence of points, and `dispatcher` sends them to the workers, in batches
+  whose size `pace` sets.
+- `evaluation`, `isolation` and `moments_task` run on the workers, which `backends` provides.
+- `signals` and `watchdog` handle stops and crashes, and `threads` limits BLAS.
 """

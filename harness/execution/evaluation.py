@@ -16,12 +16,12 @@ import numpy as np
 from harness.execution import signals
 from harness.storage.records import StreamId
 from harness.storage.run_log import RunLog, open_log
-from harness.storage.runs import Runs, Shape, joined
+from harness.storage.runs import Runs, joined
 from problems.model import Model, ModelError, RunFailed
 from solvers.arrays import Array, finite_rows
 from solvers.fields.field import MAX_COMPONENTS
 
-Values = dict[str, float | Array]
+type Values = dict[str, float | Array]
 """One run's outputs."""
 
 SINGLE_OUTPUT = "y"
@@ -32,6 +32,7 @@ _BATCH_SECONDS = 0.25
 
 
 def _reason(error: BaseException) -> str:
+    """The text to store for a failed run, with only the user's part of a traceback."""
     if isinstance(error, RunFailed):
         reason = str(error) or "the run failed"
     else:
@@ -45,7 +46,7 @@ def _reason(error: BaseException) -> str:
 
 
 def _column(name: str, value: Any, count: int | None) -> Array:
-    """N values or N × C. `count` is N for a vectorised model, and None for a single run."""
+    """One output as N values, or N × C for a field. `count` is N, or None if the model is not vectorised."""
     try:
         column = np.ma.filled(value.astype(float), np.nan) if np.ma.isMA(value) else np.asarray(value)  # type: ignore[no-untyped-call,unused-ignore]
     except ValueError:
@@ -79,6 +80,7 @@ def _named(returned: object, count: int | None) -> dict[str, Array]:
 
 
 def call(model: Model, x: Array, label: str) -> object:
+    """Run the model, and turn any exception of its own into `RunFailed`."""
     try:
         with signals.interruptible():
             return model.run(x, label)
@@ -93,24 +95,21 @@ def call(model: Model, x: Array, label: str) -> object:
 def _not_finite(name: str, value: Array | float) -> str:
     place = int(np.isfinite(value).argmin())
     kind = "NaN" if np.isnan(np.ravel(value)[place]) else "infinite"
-    return f"the output {name!r} is {kind}" + f" at component {place}" * np.ndim(value)
+    where = f" at component {place}" if np.ndim(value) else ""
+    return f"the output {name!r} is {kind}{where}"
 
 
-def _run_together(model: Model, stream: str, start: int, x: Array) -> Runs:
+def _run_vectorised(model: Model, stream: str, start: int, x: Array) -> Runs:
     index, began = np.arange(start, start + len(x)), time.perf_counter()
     failures: dict[int, str] = {}
     try:
         values = _named(call(model, x, f"{stream}-{start}"), len(x))
     except RunFailed as failure:
         if len(x) > 1:
-            # One bad point must not fail the points that happened to travel with it.
+            # Bisect, so that one bad point does not fail the others of its batch.
             half = len(x) // 2
-            return joined(
-                [
-                    _run_together(model, stream, start + at, part)
-                    for at, part in ((0, x[:half]), (half, x[half:]))
-                ]
-            )
+            first = _run_vectorised(model, stream, start, x[:half])
+            return joined([first, _run_vectorised(model, stream, start + half, x[half:])])
         values, failures = {}, {start: _reason(failure)}
     for name, column in values.items():
         for row in np.flatnonzero(~finite_rows(column)).tolist():
@@ -132,14 +131,12 @@ def _run_one(model: Model, x: Array, label: str) -> Values:
     return values
 
 
-def _outline(values: Values) -> tuple[tuple[str, Shape], ...]:
-    return tuple((name, getattr(value, "shape", ())) for name, value in values.items())
-
-
 def _as_runs(start: int, x: Array, rows: list[Values], seconds: Array, failures: dict[int, str]) -> Runs:
+    """Single runs as columns. They may differ in the names and shapes of their outputs."""
     alike: dict[object, list[int]] = {}
     for row, values in enumerate(rows):
-        alike.setdefault(_outline(values), []).append(row)
+        shapes = tuple((name, getattr(value, "shape", ())) for name, value in values.items())
+        alike.setdefault(shapes, []).append(row)
     parts = []
     for own in alike.values():
         columns = {name: np.array([rows[row][name] for row in own]) for name in rows[own[0]]}
@@ -147,7 +144,8 @@ def _as_runs(start: int, x: Array, rows: list[Values], seconds: Array, failures:
     return joined(parts)
 
 
-def _run_in_turn(model: Model, stream: str, start: int, x: Array, log: RunLog) -> Runs:
+def _run_one_by_one(model: Model, stream: str, start: int, x: Array, log: RunLog) -> Runs:
+    """Run the points in turn, until they are done, the batch's time is up, or a signal comes."""
     rows: list[Values] = []
     seconds, failures = [], {}
     deadline = time.perf_counter() + _BATCH_SECONDS
@@ -173,22 +171,24 @@ def _run_in_turn(model: Model, stream: str, start: int, x: Array, log: RunLog) -
 
 @dataclass(frozen=True)
 class Batch:
-    """A task: consecutive points of one stream."""
+    """A task that runs the model at consecutive points of one stream."""
 
     model: Model
     stream: StreamId
     start: int
+    """The index of the first point in the stream."""
     x: Array
+    """Physical points, N × D."""
     log: Path | None
 
     def __call__(self) -> Runs:
-        """The runs from `start` on, which may end before the batch does."""
+        """The runs from `start` on. A slow or interrupted batch returns fewer runs than it has points."""
         self.model.load()
         with open_log(self.log) as log:
             log.started(self.stream, self.start, self.start + len(self.x))
             if self.model.vectorised:
-                runs = _run_together(self.model, self.stream.name, self.start, self.x)
+                runs = _run_vectorised(self.model, self.stream.name, self.start, self.x)
             else:
-                runs = _run_in_turn(self.model, self.stream.name, self.start, self.x, log)
+                runs = _run_one_by_one(self.model, self.stream.name, self.start, self.x, log)
             log.ended()
         return runs

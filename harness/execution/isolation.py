@@ -4,13 +4,15 @@ import time
 from concurrent.futures import BrokenExecutor
 
 from harness.execution import signals
-from harness.execution.backends.local import apart, exit_status, release
+from harness.execution.backends.local import exit_status, model_process, release
 from harness.execution.evaluation import call
 from harness.storage.runs import CRASHED
 from problems.model import Array, Model, ModelError, RunFailed
 
 
-class Isolated(Model):
+class IsolatedModel(Model):
+    """A model that runs another in the `model_process`, and enforces its timeout."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.vectorised = model.vectorised
@@ -21,7 +23,7 @@ class Isolated(Model):
     def load(self) -> None:
         try:
             with signals.interruptible():
-                apart.submit(self.model.load).result()
+                model_process.submit(self.model.load).result()
         except BrokenExecutor as error:
             time.sleep(signals.KILL_GRACE)
             if signals.received():
@@ -36,14 +38,14 @@ class Isolated(Model):
         try:
             if timeout:
                 # Starting a process is no part of the run's time.
-                apart.submit(self.model.load).result()
-            return apart.submit(call, self.model, x, label).result(timeout)
+                model_process.submit(self.model.load).result()
+            return model_process.submit(call, self.model, x, label).result(timeout)
         except TimeoutError:
             release()
             raise RunFailed(f"timed out after {self.model.timeout:g} s") from None
         except BrokenExecutor as error:
             code, words = exit_status(error)
-            if -code in signals.KILLS:
+            if code and -code in signals.KILLS:
                 time.sleep(signals.KILL_GRACE)
             raise RunFailed(f"{CRASHED}: the model ended its process with {words}") from None
         except signals.Interrupted:

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +12,11 @@ from harness.errors import StorageError, message_of
 from harness.execution import signals
 from harness.execution.backends.local import SerialExecutor, Workers, exit_status
 from harness.execution.cell import Cost, assess, solve, validation_samples
-from harness.execution.dispatcher import Dispatcher, MemorySink, Waits
+from harness.execution.dispatcher import Dispatcher, MemorySink, Waits, completed
 from harness.execution.group import Group, Known
 from harness.execution.pace import Pace
 from harness.execution.stream import MostlyFailing
-from harness.storage.records import DONE, FAILED, VALIDATION, CellResult, Records
+from harness.storage.records import DONE, FAILED, VALIDATION, CellResult, Records, StreamId
 from harness.storage.run_log import recover
 from harness.study.plan import GroupId
 from harness.study.problem_section import Subject
@@ -24,7 +24,7 @@ from problems.model import ModelError
 from solvers.requests import Samples
 from solvers.solver import Solver, SolverError
 
-# Runs queued per worker before no more groups open: enough to work through many barriers.
+# No further group opens once this many runs per worker are queued. That keeps the workers busy during fits.
 _LOOKAHEAD = 64
 # A group on a worker reports back this often, so that its results are saved as they come.
 _SLICE_SECONDS = 0.5
@@ -32,31 +32,37 @@ _SLICE_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class CellJob:
+    """A cell that is still to run."""
+
     solver: Solver
     pending: CellResult
-    """The result, with all that is known of it in advance."""
+    """The cell's result, with only the fields that are known before it runs."""
 
 
 @dataclass
 class GroupJob:
+    """A group, with those of its cells that are still to run."""
+
     id: GroupId
     subject: Subject
     cells: list[CellJob]
     known: Known
     on_master: bool = False
+    """Whether the group must not be sent whole to a worker, because that has been tried in vain."""
 
 
 def _explained(error: Exception) -> str:
+    """The text to store for a cell that failed."""
     if isinstance(error, BrokenExecutor):
         return f"the fit ended its process with {exit_status(error)[1]}, perhaps for lack of memory"
     if isinstance(error, MemoryError):
         return message_of(error)
-    return (
-        str(error) if isinstance(error, SolverError | MostlyFailing) else f"{type(error).__name__}: {error}"
-    )
+    expected = isinstance(error, SolverError | MostlyFailing)
+    return str(error) if expected else f"{type(error).__name__}: {error}"
 
 
 def _run_cell(group: Group, job: CellJob, validation: Future[Samples | None]) -> Waits[CellResult]:
+    """Solve and assess one cell. An error fails only this cell, unless it must stop the whole study."""
     cost = Cost()
     try:
         results = yield from solve(group, job.solver, cost)
@@ -71,15 +77,9 @@ def _run_cell(group: Group, job: CellJob, validation: Future[Samples | None]) ->
     return replace(done, fit_seconds=cost.fit_seconds, model_seconds=seconds)
 
 
-def _settled(value: Samples | None) -> Future[Samples | None]:
-    future: Future[Samples | None] = Future()
-    future.set_result(value)
-    return future
-
-
 @dataclass(frozen=True)
 class GroupTask:
-    """A task: a group's cells in turn, model runs included, for about one slice of time."""
+    """A task that runs a group's cells in turn, model runs included, for about `_SLICE_SECONDS`."""
 
     job: GroupJob
     validation: Samples | None
@@ -95,12 +95,11 @@ class GroupTask:
         def work() -> Waits[None]:
             deadline = time.monotonic() + _SLICE_SECONDS
             while cells and time.monotonic() < deadline:
-                sink.unsaved.add_result(
-                    (yield from _run_cell(group, cells.popleft(), _settled(self.validation)))
-                )
+                result = yield from _run_cell(group, cells.popleft(), completed(self.validation))
+                sink.unsaved.add_result(result)
 
         def watch() -> None:
-            if pace.seconds > 2 * _SLICE_SECONDS:  # The model is the cost after all.
+            if pace.seconds > 2 * _SLICE_SECONDS:  # Not cheap after all, so the master takes over.
                 dispatcher.halted.add(self.job.subject.key)
 
         dispatcher.start(work())
@@ -113,30 +112,49 @@ class GroupTask:
 
 
 class Scheduler:
+    """Opens groups as fast as the workers can take their work.
+
+    A group's solvers usually run on the master, which shares their model runs among the workers. If the model
+    is cheap, the fits are what takes time, so whole groups go to the workers instead.
+
+    Args:
+        dispatcher: The event loop, which must be run with `feed`.
+        jobs: The groups to run, in order.
+        validation: The number of validation runs per problem.
+        known: Gives what is already stored of a stream.
+    """
+
     def __init__(
-        self, dispatcher: Dispatcher, jobs: Iterable[GroupJob], validation: int, known: Callable[[str], Known]
+        self,
+        dispatcher: Dispatcher,
+        jobs: list[GroupJob],
+        validation: int,
+        known: Callable[[StreamId], Known],
     ) -> None:
-        """`known` gives what is stored of a problem's validation runs."""
         self.dispatcher, self.validation, self._known = dispatcher, validation, known
         self.finished: list[CellResult] = []
         self._jobs = deque(jobs)
         self._validations: dict[str, Future[Samples | None]] = {}
 
     def _validation_of(self, subject: Subject) -> Future[Samples | None]:
+        """A problem's validation runs, which start when they are first asked for."""
+
         def work(future: Future[Samples | None]) -> Waits[None]:
-            group = Group(self.dispatcher, subject, VALIDATION, 0, self._known(subject.key))
+            known = self._known(StreamId(subject.key, VALIDATION))
+            group = Group(self.dispatcher, subject, VALIDATION, 0, known)
             try:
                 future.set_result((yield from validation_samples(group, self.validation)))
             except MostlyFailing as error:
                 future.set_exception(error)
 
         if subject.key not in self._validations:
-            future = self._validations[subject.key] = Future() if self.validation else _settled(None)
+            future = self._validations[subject.key] = Future() if self.validation else completed(None)
             if self.validation:
                 self.dispatcher.start(work(future))
         return self._validations[subject.key]
 
     def _finish(self, result: CellResult) -> None:
+        """Keep a cell's result, and halt its problem if most of that problem's runs have failed."""
         self.dispatcher.sink.unsaved.add_result(result)
         self.finished.append(result)
         problem = result.group.problem
@@ -150,13 +168,14 @@ class Scheduler:
         self._finish((yield from _run_cell(group, cell, self._validation_of(group.subject))))
 
     def _on_worker(self, job: GroupJob) -> Waits[None]:
+        """Run a group on a worker for one slice of time, and queue it again if it has cells left."""
         dispatcher, key = self.dispatcher, job.subject.key
         log = dispatcher.sink.new_log() if job.subject.model.runs_user_code else None
 
         def task() -> Callable[[], Records]:
             dispatcher.sink.prepare(job.subject)
             whole = GroupTask(job, self._validations[key].result(), dispatcher.paces[key], log)
-            return dispatcher.workers.contained(whole, job.subject.model)
+            return dispatcher.workers.crash_safe(whole, job.subject.model)
 
         try:
             new: Records = yield dispatcher.task(task, priority=0)
@@ -164,12 +183,12 @@ class Scheduler:
             found = recover(log) if log else None
             new, job.on_master = found.records if found else Records(), True
             job.known.suspects.update(found.unfinished if found else {})
-        if dispatcher.doubts_failures:
+        if dispatcher.distrusts_failures:
             runs = {stream: [one.successes()] for stream, one in new.all_runs()}
             new = Records(runs=runs, batches=new.batches)
         results, new.results = new.results, {}
         for _, one in new.all_runs():
-            dispatcher.record(key, one)
+            dispatcher.count_runs(key, one)
             dispatcher.paces[key].add(len(one), float(one.seconds.sum()))
         dispatcher.sink.unsaved.update(new)
         dispatcher.sink.retire(log)
@@ -184,22 +203,14 @@ class Scheduler:
     def _suits_a_worker(self, job: GroupJob) -> bool:
         dispatcher, key = self.dispatcher, job.subject.key
         validation = self._validation_of(job.subject)
-        return (
-            dispatcher.paces[key].cheap
-            and not (
-                job.on_master
-                or job.known.suspects
-                or key in dispatcher.crashing
-                or dispatcher.workers.in_process
-            )
-            and validation.done()
-            and not validation.exception()
-            # The last few groups are better shared out by the run and the cross-validation.
-            and len(self._jobs) >= dispatcher.workers.count
-        )
+        if job.on_master or job.known.suspects or key in dispatcher.crashing or dispatcher.workers.in_process:
+            return False
+        # The last few groups stay on the master, which shares out their runs and their cross-validation.
+        many_left = len(self._jobs) >= dispatcher.workers.count
+        return dispatcher.paces[key].cheap and many_left and validation.done() and not validation.exception()
 
     def feed(self) -> bool:
-        """Open the next group, if the workers could run short."""
+        """Open the next group if the workers could run short of work. Returns whether it did."""
         dispatcher, workers = self.dispatcher, self.dispatcher.workers
         while self._jobs and self._jobs[0].subject.key in dispatcher.halted:
             self._jobs.popleft()

@@ -16,7 +16,7 @@ SECONDS_TO_END = 5
 
 
 class Interrupted(BaseException):
-    """Not an `Exception`, so that a model's own `except Exception` lets it through."""
+    """Raised in `interruptible` code by a stop. Not an `Exception`, so that a model does not catch it."""
 
 
 @dataclass
@@ -29,14 +29,17 @@ _state = _State()
 
 
 def received() -> signal.Signals | None:
+    """The signal that has asked this process to stop, if any."""
     return _state.received
 
 
 def urgent() -> bool:
+    """Whether a signal has asked to stop at once, without waiting for the runs under way."""
     return _state.received in STOPPING
 
 
 def note(number: int) -> None:
+    """Record a signal. An urgent one is never replaced."""
     if not urgent():
         _state.received = signal.Signals(number)
 
@@ -49,7 +52,10 @@ def _handle(number: int, frame: FrameType | None) -> None:
 
 
 class interruptible:
-    """Code that a stop may abandon. Anywhere else a signal is only noted, so no bookkeeping is torn."""
+    """A context that an urgent signal leaves by `Interrupted`.
+
+    Anywhere else a signal is only noted, so that it cannot leave the bookkeeping half done.
+    """
 
     def __enter__(self) -> None:
         if threading.current_thread() is threading.main_thread():
@@ -68,13 +74,13 @@ def is_nohup(number: int) -> bool:
 
 
 def install(worker: bool) -> dict[signal.Signals, object]:
-    """Returns the handlers that were there."""
+    """Install the handlers, if this is the main thread. Returns the earlier ones."""
     if threading.current_thread() is not threading.main_thread():
         return {}
     before: dict[signal.Signals, object] = {}
     for number in (*STOPPING, signal.SIGUSR1):
         if not is_nohup(number):
-            # The master does the draining. A worker ignores that signal, and so its children do too.
+            # Only the master acts on SIGUSR1. A worker ignores it, and so its children do too.
             ignore = worker and number == signal.SIGUSR1
             before[number] = signal.signal(number, signal.SIG_IGN if ignore else _handle)
     return before
@@ -82,6 +88,7 @@ def install(worker: bool) -> dict[signal.Signals, object]:
 
 @contextmanager
 def handled(worker: bool = False) -> Iterator[None]:
+    """A context in which the handlers are installed."""
     before = install(worker)
     try:
         yield

@@ -13,6 +13,7 @@ from harness.storage.runs import Runs, Shape, output_names
 from solvers.arrays import Array, Integers, Mask
 
 ABSENT, CLAIMED, SUCCEEDED, FAILED = range(4)
+"""The states of a run. A claimed run is queued or under way."""
 
 FAILURE_LEAD = 10
 """A stream gives up when its failures lead its successes by this many. If one run in four fails, the
@@ -20,6 +21,8 @@ chance of that is 2 in 100,000."""
 
 
 class MostlyFailing(Exception):
+    """A stream has given up, because its failures lead its successes by `FAILURE_LEAD`."""
+
     def __init__(self, failed: int, runs: int, first_failure: str) -> None:
         super().__init__(f"{failed:,} of the first {runs:,} runs failed. The first failure:\n{first_failure}")
         self.failed, self.runs = failed, runs
@@ -30,34 +33,45 @@ def _grown(column: Array, size: int) -> Array:
 
 
 def _ranges(chosen: Mask, offset: int) -> list[range]:
+    """The ranges of consecutive true entries, counted from `offset`."""
     edges = offset + np.flatnonzero(np.diff(chosen, prepend=False, append=False))
     return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
 
 
 class Stream:
-    """All that it answers follows from the runs in index order, never from the order of their arrival."""
+    """A numbered sequence of points, with the state of the run at each.
+
+    Its answers depend on the runs in index order, never on the order in which they end.
+
+    Args:
+        id: The name under which its runs are stored.
+        dimension: The number of inputs, D.
+        points: Gives the physical points from a start to a stop index, as N × D.
+        chosen: Whether a solver chose the points. If not, a further point replaces each failed run.
+    """
 
     def __init__(
         self, id: StreamId, dimension: int, points: Callable[[int, int], Array], chosen: bool
     ) -> None:
-        """`points` gives physical points by index. A `chosen` batch replaces no failure."""
         self.id, self.chosen, self._points = id, chosen, points
         self.x, self.seconds = np.empty((0, dimension)), np.empty(0)
         self.values: dict[str, Array] = {}
         self.failures: dict[int, str] = {}
         self.queued: deque[range] = deque()
-        """Claimed, and not yet sent to a worker."""
+        """The runs that are needed, and not yet sent to a worker."""
         self.suspects: list[range] = []
-        """Under way when a process died."""
+        """The runs that were under way when a process died."""
         self.settled = self.settled_successes = 0
-        """The runs before the first that has not ended, and the successes among them."""
+        """How many runs from the start have all ended, and how many of those succeeded."""
         self.gave_up: MostlyFailing | None = None
         self._state = bytearray()
         self._wanted = self._frontier = self._failed_within_frontier = 0
+        """The frontier is the index below which every run is claimed or has ended."""
         self._waiting: list[tuple[int, int, Future[None]]] = []
         self._order = count()
 
     def _states(self, size: int = 0) -> Integers:
+        """A writable view of the runs' states, after making room for `size` runs."""
         if size > len(self._state):
             size = max(size, len(self._state) * 3 // 2)
             self._state = self._state + bytes(size - len(self._state))
@@ -75,13 +89,12 @@ class Stream:
         return bool(lacking)
 
     def add(self, runs: Runs) -> None:
+        """Take in runs that have ended, in any order."""
         if not len(runs):
             return
         states = self._states(int(runs.index.max()) + 1)
         shapes = {name: column.shape[1:] for name, column in self.values.items()}
-        wanted = shapes | {
-            name: max(shape, shapes.get(name, ())) for name, shape in output_names([runs]).items()
-        }
+        wanted = shapes | {name: max(new, shapes.get(name, ())) for name, new in output_names([runs]).items()}
         recount = wanted != shapes and self._widen(wanted)
         runs = runs.with_outputs(wanted)
         self.x[runs.index], self.seconds[runs.index] = runs.x, runs.seconds
@@ -96,21 +109,23 @@ class Stream:
         self._advance()
 
     def request(self, successes: int) -> Future[None]:
-        """Done when the first so many successful runs are known; for a chosen batch, any runs."""
+        """A future that is done once the first so many successes are known, or runs if `chosen`."""
         future: Future[None] = Future()
         heapq.heappush(self._waiting, (successes, next(self._order), future))
         self._wanted = max(self._wanted, successes)
         self._advance()
         return future
 
-    def _advance(self) -> None:
-        self._settle()
+    def _runs_needed(self) -> int:
+        """The number wanted, and one more for each failure so far, unless the points are chosen."""
         # Past twice the number wanted it is certain to give up, however long an early run takes.
-        while not self.gave_up and self._frontier < (
-            end := self._wanted
-            if self.chosen
-            else min(self._wanted + self._failed_within_frontier, 2 * self._wanted + FAILURE_LEAD)
-        ):
+        limit = self._wanted if self.chosen else 2 * self._wanted + FAILURE_LEAD
+        return min(self._wanted + self._failed_within_frontier, limit)
+
+    def _advance(self) -> None:
+        """Claim the runs that are now needed, and answer the requests that can be answered."""
+        self._settle()
+        while not self.gave_up and self._frontier < (end := self._runs_needed()):
             self._claim(end)
             self._settle()
         reached = self.settled if self.chosen else self.settled_successes
@@ -122,6 +137,7 @@ class Stream:
                 future.set_exception(self.gave_up)
 
     def _claim(self, end: int) -> None:
+        """Move the frontier to `end`, and queue the runs on the way that are not stored."""
         states = self._states(end)[self._frontier : end]
         absent = states == ABSENT
         for indices in _ranges(absent, self._frontier):
@@ -132,6 +148,7 @@ class Stream:
         self._frontier = end
 
     def _settle(self) -> None:
+        """Advance `settled` over the runs that have ended, and give up if too many of them failed."""
         claimed = self._state.find(CLAIMED, self.settled, self._frontier)
         end = self._frontier if claimed < 0 else claimed
         if self.gave_up or end <= self.settled:
@@ -147,12 +164,13 @@ class Stream:
         self.settled_successes += self._state.count(SUCCEEDED, self.settled, end)
         self.settled = end
 
-    def hand_back(self, indices: range) -> None:
+    def requeue(self, indices: range) -> None:
         """Queue again those of a batch's runs that did not end."""
         unfinished = self._states()[indices.start : indices.stop] == CLAIMED
         self.queued.extendleft(reversed(_ranges(unfinished, indices.start)))
 
     def first_successes(self, successes: int) -> Integers:
+        """The indices of the first so many successful runs."""
         return np.flatnonzero(self._states()[: self.settled] == SUCCEEDED)[:successes]
 
     def is_suspect(self, indices: range) -> bool:

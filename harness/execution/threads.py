@@ -18,7 +18,10 @@ def _blas() -> Any:
 
 
 def with_threads_for[Value](runs: int, function: Callable[[], Value]) -> Value:
-    """Call a fit on so many runs. Threads do not speed a small one, and on a busy machine they stall it."""
+    """Call `function`, which fits so many runs, with one BLAS thread if they are few.
+
+    Threads do not speed up a small fit, and on a busy machine they stall it.
+    """
     if runs >= _FEWEST_RUNS_FOR_THREADS:
         return function()
     with _blas().limit(limits=1):
@@ -28,7 +31,7 @@ def with_threads_for[Value](runs: int, function: Callable[[], Value]) -> Value:
 @contextmanager
 def thread_share(processes: int) -> Iterator[None]:
     """Limit BLAS to one process's share of the cores, unless the user has set a limit."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     share = max(1, min(cores // processes, int(os.environ.get("SLURM_CPUS_PER_TASK", cores))))
     if share == cores or any(name in os.environ for name in _VARIABLES):
         yield

@@ -1,4 +1,4 @@
-"""Tables in HDF5, as one dataset per column."""
+"""Rows in HDF5, stored as one dataset per column."""
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 
 def _checksum(texts: Iterable[bytes]) -> int:
-    """HDF5's own filter would cover only the addresses of the texts."""
+    """The CRC-32 of a column of text. HDF5's own checksum would cover only the addresses of the texts."""
     return zlib.crc32(b"\0".join(texts))
 
 
@@ -23,11 +23,12 @@ def write_text(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
 
 
 def write_numbers(group: h5py.Group, name: str, numbers: NDArray[Any]) -> None:
-    """With a checksum, so that damage is an error and not a wrong number."""
+    """Write an array with a checksum, so that damage gives an error and not a wrong number."""
     group.create_dataset(name, data=numbers, fletcher32=bool(numbers.size and numbers.ndim))
 
 
 def write_columns(group: h5py.Group, **columns: Any) -> None:
+    """Write each keyword as a dataset: a list of strings as text, and anything else as numbers."""
     for name, column in columns.items():
         if isinstance(column, list) and (not column or isinstance(column[0], str)):
             write_text(group, name, column)
@@ -36,10 +37,12 @@ def write_columns(group: h5py.Group, **columns: Any) -> None:
 
 
 def read_column(group: h5py.Group, name: str) -> list[Any]:
+    """A dataset as a list. Raises `ValueError` if its text is damaged."""
     dataset = group[name]
     column: list[Any] = dataset[()].tolist()
     if dataset.dtype.kind != "O":
         return column
+    # The earliest files of format version 1 have no checksum on their text.
     if "crc32" in dataset.attrs and dataset.attrs["crc32"] != _checksum(column):
         raise ValueError(f"{dataset.name} fails its checksum")
     return [text.decode() for text in column]
@@ -50,16 +53,18 @@ def read_rows(group: h5py.Group, *names: str) -> Iterator[tuple[Any, ...]]:
 
 
 def write_ragged(group: h5py.Group, name: str, rows: Sequence[NDArray[Any]], dtype: DTypeLike) -> None:
+    """Write arrays of different sizes end to end, and where each starts in the dataset NAME_offsets."""
     write_numbers(group, name, np.concatenate([row.ravel() for row in rows], dtype=dtype, casting="unsafe"))
     write_numbers(group, f"{name}_offsets", np.cumsum([0, *(row.size for row in rows)]))
 
 
 def read_ragged(group: h5py.Group, name: str) -> list[NDArray[Any]]:
+    """The arrays that `write_ragged` wrote, each flattened."""
     return np.split(group[name][()], group[f"{name}_offsets"][1:-1])
 
 
 def spans(keys: Sequence[Any]) -> Iterator[tuple[Any, slice]]:
-    """Each run of equal keys, with its rows."""
+    """Each stretch of equal consecutive keys, as the key and the slice of its rows."""
     start = 0
     for key, members in groupby(keys):
         stop = start + len(list(members))

@@ -10,11 +10,16 @@ from scipy import stats
 
 from problems.inputs.truncation import Truncated
 
-_NEWER_KINDS = {"Normal": ("mu", "sigma"), "Uniform": ("a", "b"), "Logistic": ()}
+_DISTRIBUTION_CLASSES = {"Normal": ("mu", "sigma"), "Uniform": ("a", "b"), "Logistic": ()}
+"""The classes of scipy's newer interface that can be stored, with their parameters."""
 
 
 def described(distribution: Any) -> dict[str, Any]:
-    """Raises `ValueError` for one that only its own code defines."""
+    """A scipy distribution, a truncated one or an array of samples, as data that is fit for JSON.
+
+    Raises:
+        ValueError: The distribution is defined by code of its own, and not by a name in scipy.stats.
+    """
     if isinstance(distribution, np.ndarray):
         return {"samples": distribution.tolist()}
     if type(distribution) is Truncated:
@@ -25,12 +30,10 @@ def described(distribution: Any) -> dict[str, Any]:
         keys = [*(distribution.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
         given = dict(zip(keys, distribution.args, strict=False)) | distribution.kwds
         return {"scipy": name, "parameters": {key: float(value) for key, value in given.items()}}
-    for name, attributes in _NEWER_KINDS.items():
+    for name, attributes in _DISTRIBUTION_CLASSES.items():
         if isinstance(distribution, getattr(stats, name, ())):
-            return {
-                "scipy": name,
-                "parameters": {key: float(getattr(distribution, key)) for key in attributes},
-            }
+            parameters = {key: float(getattr(distribution, key)) for key in attributes}
+            return {"scipy": name, "parameters": parameters}
     raise ValueError(
         f"a {type(kind).__name__} cannot be written as data. Use one of the named "
         "distributions of scipy.stats, such as stats.truncnorm, or give the input by samples"
@@ -38,11 +41,12 @@ def described(distribution: Any) -> dict[str, Any]:
 
 
 def rebuilt(description: dict[str, Any]) -> Any:
+    """The distribution that `described` was given."""
     if "samples" in description:
         return np.array(description["samples"], float)
     name = description["scipy"]
     kind = getattr(stats, name, None)
-    if kind is None or not (isinstance(kind, stats.rv_continuous) or name in _NEWER_KINDS):
+    if kind is None or not (isinstance(kind, stats.rv_continuous) or name in _DISTRIBUTION_CLASSES):
         raise ValueError(f"this version of scipy has no distribution {name!r}")
     distribution = kind(**description["parameters"])
     return Truncated(distribution, *description["between"]) if "between" in description else distribution

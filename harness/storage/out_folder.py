@@ -9,14 +9,14 @@ from harness.errors import BadInput
 
 
 def beside(table: Path, suffix: str) -> Path:
-    """The default folder for what comes of a table."""
+    """The default output folder for a table: next to it, with its name and this suffix."""
     if table.is_fifo():
         raise BadInput(f"{table} is a pipe, so nothing can be written beside it. Name a folder with --out")
     return table.parent / f"{table.stem}{suffix}"
 
 
 def check_writable(folder: Path) -> None:
-    """Before long work whose result would have nowhere to go."""
+    """Raise `BadInput` if the folder could not be written. Call it before long work."""
     nearest = next(one for one in (folder, *folder.parents) if one.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise BadInput(f"cannot write in {nearest}. Name another folder with --out")
@@ -24,6 +24,7 @@ def check_writable(folder: Path) -> None:
 
 @contextmanager
 def writing_in(folder: Path) -> Iterator[None]:
+    """Make the folder, and turn any failure to write within the context into `BadInput`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield

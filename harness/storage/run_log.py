@@ -19,7 +19,7 @@ from solvers.arrays import Array
 
 
 class RunLog:
-    """Writing may fail quietly: the master's own save is what reports a full disk."""
+    """The writer of a log. It ignores errors, because the master's own save reports a full disk."""
 
     def __init__(self, file: BinaryIO | None) -> None:
         self._file = file
@@ -33,8 +33,7 @@ class RunLog:
         self._write("started", *stream, start, stop)
 
     def succeeded(self, index: int, x: Array, values: Mapping[str, float | Array], seconds: float) -> None:
-        if self._file:
-            self._write("succeeded", index, x, values, seconds)
+        self._write("succeeded", index, x, values, seconds)
 
     def ended(self) -> None:
         self._write("ended")
@@ -42,6 +41,7 @@ class RunLog:
 
 @contextmanager
 def open_log(path: Path | None) -> Iterator[RunLog]:
+    """A writer that appends to the log at `path`. With None, it writes nothing."""
     file = None
     with suppress(OSError):
         file = path.open("ab", buffering=0) if path else None
@@ -55,15 +55,19 @@ def open_log(path: Path | None) -> Iterator[RunLog]:
 
 @dataclass
 class Recovered:
+    """What a log holds: the runs that succeeded, and the range of a batch that never ended."""
+
     records: Records = field(default_factory=Records)
     unfinished: dict[StreamId, list[range]] = field(default_factory=dict)
 
     @property
     def owners(self) -> set[StreamId]:
+        """The groups that the log's streams belong to."""
         return {stream.owner for stream in [*self.records.runs, *self.unfinished]}
 
 
 def recover(path: Path) -> Recovered:
+    """Read a log, which may be cut short or gone."""
     found, stream = Recovered(), StreamId("", "")
     # A line cut short by the kill ends the log; a log that is gone was saved.
     with suppress(FileNotFoundError, ValueError, TypeError), path.open("rb") as file:

@@ -8,19 +8,15 @@ import numpy as np
 
 from solvers.arrays import Array, Integers, Mask
 
-Shape = tuple[int, ...]
-"""Of one run's value: empty for a number, and the count of components for a field."""
+type Shape = tuple[int, ...]
+"""The shape of an output in one run: empty for a number, and the count of components for a field."""
 
 CRASHED = "crashed"
-"""How the reason begins when the model took its process down."""
-
-
-def missing_output(name: str) -> str:
-    return f"no value for the output {name!r}, which other runs have"
+"""How the reason for a failure begins if the model ended its process."""
 
 
 def _too_short(name: str, count: int, longest: int) -> str:
-    """Failures are grouped by their first line, so the counts stand on the second."""
+    """The reason for a short field. Failures are grouped by their first line, so the counts follow it."""
     return (
         f"the output {name!r} has fewer values than in other runs. Give it at the same positions in each\n"
         f"It has {count:,} of the {longest:,} values"
@@ -36,15 +32,17 @@ def _padded(column: Array, shape: Shape) -> Array:
 
 @dataclass(frozen=True)
 class Runs:
+    """N runs of one stream, failed runs included."""
+
     index: Integers
-    """Places in the stream."""
+    """The index of each run in its stream."""
     x: Array
     """Physical inputs, N × D."""
     values: dict[str, Array]
     """By output name: N values, or N × C for a field. A failed run has NaN in at least one place."""
     seconds: Array
     failures: dict[int, str]
-    """Reasons, by place in the stream."""
+    """The reason for each failed run, by its index in the stream."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -58,10 +56,8 @@ class Runs:
         return any(reason.startswith(CRASHED) for reason in self.failures.values())
 
     def __getitem__(self, rows: Integers | Mask) -> Runs:
-        index = self.index[rows]
-        failures = (
-            {i: self.failures[i] for i in index.tolist() if i in self.failures} if self.failures else {}
-        )
+        index, reasons = self.index[rows], self.failures
+        failures = {i: reasons[i] for i in index.tolist() if i in reasons} if reasons else {}
         values = {name: column[rows] for name, column in self.values.items()}
         return Runs(index, self.x[rows], values, self.seconds[rows], failures)
 
@@ -69,13 +65,14 @@ class Runs:
         return self[~self.failed] if self.failures else self
 
     def with_outputs(self, shapes: Mapping[str, Shape]) -> Runs:
-        """With a column for each of these outputs. A run that lacks one, or a part of one, has failed."""
+        """These runs with a column for each given output. A run that lacks any of its values has failed."""
         if [(name, column.shape[1:]) for name, column in self.values.items()] == list(shapes.items()):
             return self
         failures, values = self.failures, {}
         for name, shape in shapes.items():
             if (column := self.values.get(name)) is None:
-                values[name], reason = np.full((len(self), *shape), np.nan), missing_output(name)
+                values[name] = np.full((len(self), *shape), np.nan)
+                reason = f"no value for the output {name!r}, which other runs have"
             elif column.shape[1:] != shape:
                 values[name] = _padded(column, shape)
                 reason = _too_short(name, math.prod(column.shape[1:]), shape[0])
@@ -87,7 +84,7 @@ class Runs:
 
 
 def output_names(parts: Sequence[Runs]) -> dict[str, Shape]:
-    """With the longest shape of each, which does not depend on the order in which the runs ended."""
+    """Each output's longest shape in any part, which does not depend on the order in which runs ended."""
     shapes: dict[str, Shape] = {}
     for part in parts:
         for name, column in part.values.items():
@@ -96,7 +93,7 @@ def output_names(parts: Sequence[Runs]) -> dict[str, Shape]:
 
 
 def joined(parts: Sequence[Runs]) -> Runs:
-    """Each run once, in stream order. A success takes the place of a failure."""
+    """The parts as one, with each run once and in stream order. A success takes the place of a failure."""
     if len(parts) == 1:
         return parts[0]
     names = output_names(parts)

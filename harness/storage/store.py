@@ -21,6 +21,7 @@ _FILES_PER_LEVEL = 32
 
 @contextmanager
 def _draft(path: Path) -> Iterator[BinaryIO]:
+    """A new temporary file, which is removed afterwards unless `_publish` has renamed it."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb", buffering=0) as file:
@@ -35,9 +36,10 @@ def _draft(path: Path) -> Iterator[BinaryIO]:
             path.unlink()
 
 
-def _publish(draft: BinaryIO, image: memoryview, path: Path) -> None:
-    while image:
-        image = image[draft.write(image) :]
+def _publish(draft: BinaryIO, contents: memoryview, path: Path) -> None:
+    """Write the contents to a draft, flush it to disk, and rename it to `path`."""
+    while contents:
+        contents = contents[draft.write(contents) :]
     os.fsync(draft.fileno())
     Path(draft.name).replace(path)
     # The new name must reach the disk before the files that it replaces leave it.
@@ -47,10 +49,10 @@ def _publish(draft: BinaryIO, image: memoryview, path: Path) -> None:
     os.close(folder)
 
 
-def write_whole(path: Path, image: memoryview) -> None:
-    """The file appears complete, or not at all."""
+def write_whole(path: Path, contents: memoryview) -> None:
+    """Write a file atomically: it appears complete, or not at all."""
     with _draft(path.with_name(f"{uuid4().hex}.draft")) as draft:
-        _publish(draft, image, path)
+        _publish(draft, contents, path)
 
 
 def remove(paths: list[Path]) -> None:
@@ -59,6 +61,8 @@ def remove(paths: list[Path]) -> None:
 
 
 class Store:
+    """A results folder, which need not exist yet. The path of its results.h5 names it too."""
+
     def __init__(self, folder: Path) -> None:
         # Absolute, because a model may change the working directory.
         self.folder = (folder.parent if folder.name == "results.h5" else folder).absolute()
@@ -70,7 +74,7 @@ class Store:
             raise BadInput(f"{folder} is a file, and a results folder is needed")
 
     def work(self, problem: str) -> Path:
-        """The folder of a problem's model."""
+        """The folder in which a model works, by its problem's key."""
         return self.folder / "work" / problem
 
     def _parts(self) -> list[Path]:
@@ -79,6 +83,7 @@ class Store:
         return sorted(path for path in listed if path.suffix == ".h5")
 
     def _snapshot(self) -> tuple[Records, list[Path]]:
+        """All that the folder holds, and the journal files read. It starts again if a file vanishes."""
         while True:
             records = Records()
             try:
@@ -95,6 +100,7 @@ class Store:
                 return records, parts
 
     def read(self) -> Records:
+        """All that results.h5 and the journal hold."""
         return self._snapshot()[0]
 
     def read_study(self) -> Records:
@@ -108,7 +114,7 @@ class Store:
         """Move the journal into results.h5. It is safe beside writers, readers and other merges."""
         if not self._parts():
             return self.read_study()
-        # The draft is made before the reading, so any merge that may have missed a file shows as one.
+        # Each merge makes its draft before it reads, so any rival that may have missed a file has a draft.
         with _draft(self.folder / f"{uuid4().hex}.merging") as draft:
             records, parts = self._snapshot()
             with suppress(FileNotFoundError):
@@ -130,12 +136,13 @@ class Store:
 
 
 class Journal:
-    """One process's writer. Whatever is added to `unsaved` goes into its next file."""
+    """One process's writer of journal files. Whatever is added to `unsaved` goes into its next file."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.unsaved = Records()
-        self.spent_logs: list[Path] = []
+        self.obsolete_logs: list[Path] = []
+        """Run logs to remove after the next save, because their runs are in `unsaved`."""
         self._levels: list[list[Path]] = [[]]
         self._saved_at = time.monotonic()
 
@@ -144,28 +151,28 @@ class Journal:
         write_whole(path, hdf5.encode(records))
         return path
 
-    def _fold(self, paths: list[Path]) -> Path:
+    def _combine(self, paths: list[Path]) -> Path:
         records = Records()
         for path in paths:
             with suppress(FileNotFoundError):  # A merge has taken it.
                 hdf5.read_into(records, path)
-        folded = self._write(records)
+        combined = self._write(records)
         remove(paths)
-        return folded
+        return combined
 
     def save(self) -> None:
         if self.unsaved:
             self._levels[0].append(self._write(self.unsaved))
             self.unsaved = Records()
             self._saved_at = time.monotonic()
-        remove(self.spent_logs)
-        self.spent_logs = []
-        # Folding in tiers keeps the files few, and rewrites each run only a few times.
+        remove(self.obsolete_logs)
+        self.obsolete_logs = []
+        # Combining the files level by level keeps them few, and rewrites each run only a few times.
         for level, paths in enumerate(self._levels):
             if len(paths) >= _FILES_PER_LEVEL:
                 if level + 1 == len(self._levels):
                     self._levels.append([])
-                self._levels[level + 1].append(self._fold(paths))
+                self._levels[level + 1].append(self._combine(paths))
                 paths.clear()
 
     def save_if_due(self) -> None:
@@ -176,4 +183,4 @@ class Journal:
         """Leave one file in the place of all that this writer has made."""
         paths = [path for level in self._levels for path in level]
         if len(paths) > 1:
-            self._levels = [[self._fold(paths)]]
+            self._levels = [[self._combine(paths)]]

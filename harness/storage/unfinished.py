@@ -9,12 +9,12 @@ from harness.wording import counted
 _SHOWN = 5
 
 
-def _some(lines: list[str]) -> list[str]:
-    return lines[:_SHOWN] + [f"  and {len(lines) - _SHOWN:,} more"] * (len(lines) > _SHOWN)
+def _abridged(lines: list[str]) -> list[str]:
+    return [*lines[:_SHOWN], f"  and {len(lines) - _SHOWN:,} more"] if len(lines) > _SHOWN else lines
 
 
 def unfinished_report(records: Records, cells: Sequence[Cell]) -> str | None:
-    """None when every cell is done."""
+    """A message that lists the cells that failed or have not run, or None if every cell is done."""
     failed: dict[str, list[Cell]] = {}
     missing = []
     for cell in cells:
@@ -29,29 +29,24 @@ def unfinished_report(records: Records, cells: Sequence[Cell]) -> str | None:
         described = []
         for first, *alike in failed.values():
             others = f" and {len(alike):,} more" if alike else ""
-            described.append(
-                f"  {first.title}{others}: " + records.results[first.key].error.replace("\n", "\n    ")
-            )
-        lines += _some(described)
+            error = records.results[first.key].error.replace("\n", "\n    ")
+            described.append(f"  {first.title}{others}: {error}")
+        lines += _abridged(described)
         if any(records.results[alike[0].key].failed_runs for alike in failed.values()):
             lines.append(
                 "If the cause lay outside the model's files, mend it and run again with --retry-failed."
             )
     if missing:
         lines.append(f"{len(missing):,} of {counted(len(cells), 'cell')} not run:")
-        lines += _some([f"  {cell.title}" for cell in missing])
+        lines += _abridged([f"  {cell.title}" for cell in missing])
     return "\n".join(lines) or None
 
 
 def missing_shards(records: Records) -> list[str]:
     """A line that names the shards with cells still to run, if the study was last run in shards."""
     study = records.history[-1]
-    missing = {
-        number % study.shards
-        for number, cells in enumerate(study.plan.groups().values())
-        if any(
-            cell.key not in records.results or records.results[cell.key].state == PENDING for cell in cells
-        )
-    }
+    ended = {key for key, result in records.results.items() if result.state != PENDING}
+    groups = enumerate(study.plan.groups().values())
+    missing = {number % study.shards for number, cells in groups if any(c.key not in ended for c in cells)}
     listed = ",".join(map(str, sorted(missing)))
-    return [f"Unfinished shards of {study.shards}: {listed}"] * (study.shards > 1 and bool(missing))
+    return [f"Unfinished shards of {study.shards}: {listed}"] if study.shards > 1 and missing else []

@@ -21,6 +21,8 @@ from problems.model import Model
 
 
 class SerialExecutor(Executor):
+    """An executor that runs each task at once, in the calling thread."""
+
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()
         try:
@@ -32,6 +34,8 @@ class SerialExecutor(Executor):
 
 @dataclass
 class Workers:
+    """An executor, with the number of its workers and how many of them are busy."""
+
     executor: Executor
     count: int = 1
     busy: int = 0
@@ -40,12 +44,13 @@ class Workers:
 
     @property
     def in_process(self) -> bool:
+        """Whether there are no other processes, so that the master runs each task itself."""
         return isinstance(self.executor, SerialExecutor)
 
-    def contained[Value](self, task: Callable[[], Value], model: Model) -> Callable[[], Value]:
-        """A rank that crashes ends the job and every run under way, so it leaves users' code to a child."""
+    def crash_safe[Value](self, task: Callable[[], Value], model: Model) -> Callable[[], Value]:
+        """The task, moved to a child process if a crash of the model would end the whole MPI job."""
         exposed = self.are_ranks and model.runs_user_code and not (model.timeout or model.in_rank)
-        return partial(_run_apart, task) if exposed else task
+        return partial(_run_in_model_process, task) if exposed else task
 
 
 def _die_with(parent: int) -> None:
@@ -59,18 +64,22 @@ def _start_worker(parent: int) -> None:
     for name in launcher_variables():
         del os.environ[name]
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
+    # Imported now, so that the first task does not pay for it.
     import_module("harness.execution.scheduler")
 
 
-def exit_status(error: BrokenExecutor) -> tuple[int, str]:
-    """How a worker process died: its exit code, which is negative for a signal, and that in words."""
-    match = re.search(r"\{(\w+)\((-?\d+)\)", str(error))
-    code = int(match[2]) if match else 0
-    return code, match[1] if match and code < 0 else f"exit status {code}"
+def exit_status(error: BrokenExecutor) -> tuple[int | None, str]:
+    """How a worker process died: its exit code, which is negative for a signal, and that code in words.
+
+    Loky gives the code only in its message, as in "{SIGSEGV(-11)}". The code is None if that has none.
+    """
+    if not (match := re.search(r"\{(\w+)\((-?\d+)\)", str(error))):
+        return None, f"an unknown exit status ({str(error).partition('. ')[0]})"
+    return int(match[2]), match[1] if int(match[2]) < 0 else f"exit status {match[2]}"
 
 
 class WorkerProcess:
-    """One process, started again whenever it has died."""
+    """One worker process, which is started again whenever it has died."""
 
     def __init__(self) -> None:
         self._executor: Any = None
@@ -79,22 +88,18 @@ class WorkerProcess:
     def submit(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Future[Any]:
         from loky import ProcessPoolExecutor
 
-        future: Future[Any] | None = None
         if self._executor:
             with suppress(BrokenExecutor):
-                future = self._executor.submit(function, *args, **kwargs)
-        if future is None:
-            # Unless that variable is set, loky dumps every thread's stack at each crash.
-            quiet = {"PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", "")}
-            self._executor = ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=[os.getpid()], env=quiet
-            )
-            return self.submit(function, *args, **kwargs)
-        self._latest = future
-        return future
+                future: Future[Any] = self._executor.submit(function, *args, **kwargs)
+                self._latest = future
+                return future
+        # Unless this variable is set, loky dumps every thread's stack at each crash.
+        quiet = {"PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", "")}
+        self._executor = ProcessPoolExecutor(1, initializer=_start_worker, initargs=[os.getpid()], env=quiet)
+        return self.submit(function, *args, **kwargs)
 
     def stop(self) -> None:
-        """An idle process ends in order, so that a model's files are flushed and its exit handlers run."""
+        """End the process. An idle one exits normally, so that a model's open files are flushed."""
         if self._executor:
             orderly = False
             with suppress(BrokenExecutor, TimeoutError):
@@ -105,27 +110,29 @@ class WorkerProcess:
             self._executor = None
 
 
-apart = WorkerProcess()
-"""Where this process runs a model that may crash or hang."""
+model_process = WorkerProcess()
+"""The child in which this process runs a model that may crash or hang. It starts on first use."""
 
 
-def _run_apart[Value](task: Callable[[], Value]) -> Value:
-    value: Value = apart.submit(task).result()
+def _run_in_model_process[Value](task: Callable[[], Value]) -> Value:
+    value: Value = model_process.submit(task).result()
     return value
 
 
 def release() -> None:
-    apart.stop()
+    """End the `model_process`, if it has been started."""
+    model_process.stop()
 
 
 def _prepare_to_end() -> None:
+    """Set an alarm that kills this worker if a thread left by the model keeps it from exiting."""
     release()
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(SECONDS_TO_END)
 
 
 class ProcessPool(Executor):
-    """Takes one task per worker at a time. Unlike in a shared pool, a crash loses only its own task."""
+    """Local processes that take one task each. Unlike in a shared pool, a crash loses only one task."""
 
     def __init__(self, count: int) -> None:
         self._processes = [WorkerProcess() for _ in range(count)]
@@ -144,7 +151,7 @@ class ProcessPool(Executor):
 
 @contextmanager
 def local_workers(count: int | None) -> Iterator[Workers]:
-    """`count` processes beside the master, or the master alone."""
+    """`count` worker processes beside the master. For None or 1, the master works alone."""
     pooled = count is not None and count > 1
     with thread_share(count or 1), ProcessPool(count or 1) if pooled else SerialExecutor() as executor:
         yield Workers(executor, count or 1)

@@ -19,18 +19,19 @@ from harness.execution.threads import thread_share
 from harness.execution.watchdog import ends_in_order
 
 # In this order: mpirun inside a SLURM job also inherits the variables of the step that started it.
-_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 def launched_size() -> int:
-    return next((int(os.environ[name]) for name in _SIZES if os.environ.get(name, "").isdigit()), 1)
+    """The number of ranks that mpirun or srun has started, or 1 without a launcher."""
+    return next((int(os.environ[name]) for name in _SIZE_VARIABLES if os.environ.get(name, "").isdigit()), 1)
 
 
 def _srun(vendor: str) -> str:
     return f"srun --mpi={'pmix' if vendor == 'Open MPI' else 'pmi2'}"
 
 
-def _library() -> Any:
+def _mpi_module() -> Any:
     """mpi4py's MPI module, loaded without starting MPI."""
     import mpi4py
 
@@ -44,9 +45,10 @@ def _library() -> Any:
         ) from None
 
 
-def _world(size: int) -> Any:
+def _started_mpi(size: int) -> Any:
+    """mpi4py's MPI module, initialised, once it is known to match the launcher of these `size` ranks."""
     try:
-        mpi = _library()
+        mpi = _mpi_module()
     except BadInput as error:
         raise BadInput(f"started as {size} MPI ranks, but {error}. --workers needs no MPI") from None
     vendor = mpi.get_vendor()[0]
@@ -64,6 +66,7 @@ def _world(size: int) -> Any:
 
 @contextmanager
 def _ranks(mpi: Any) -> Iterator[Workers | None]:
+    """On rank 0, the other ranks as its workers. Those run tasks until it is done, and then get None."""
     from mpi4py.futures import MPICommExecutor
 
     world = mpi.COMM_WORLD
@@ -90,6 +93,7 @@ def _ranks(mpi: Any) -> Iterator[Workers | None]:
 
 
 def _abort(world: Any, error: BaseException | None) -> None:
+    """Print the error, and end every rank."""
     if isinstance(error, EXPECTED):
         print(f"error: {message_of(error)}", file=sys.stderr)
     elif isinstance(error, Exception):
@@ -102,12 +106,15 @@ def _abort(world: Any, error: BaseException | None) -> None:
 
 @contextmanager
 def open_workers(count: int | None) -> Iterator[Workers | None]:
-    """MPI ranks under a launcher, else local processes. A worker rank serves, then gets None."""
+    """The MPI ranks if a launcher started this process, or else `count` local processes.
+
+    Every rank must enter this. A worker rank runs tasks until the master is done, and then gets None.
+    """
     if count is not None and count < 1:
         raise BadInput(f"workers must be at least 1, not {count}")
     size = launched_size()
     if size > 1:
-        mpi = _world(size)
+        mpi = _started_mpi(size)
         if count is not None and count > 1:
             raise BadInput("under mpirun or srun the ranks are the workers. Leave out --workers")
     with _ranks(mpi) if size > 1 else _local(count) as workers:
@@ -125,6 +132,6 @@ def _local(count: int | None) -> Iterator[Workers]:
 
 if __name__ == "__main__":
     try:
-        print(_srun(_library().get_vendor()[0]))
+        print(_srun(_mpi_module().get_vendor()[0]))
     except BadInput as error:
         sys.exit(str(error))

@@ -1,4 +1,5 @@
 import math
+from concurrent.futures import BrokenExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import harness
+from harness.execution.backends.local import exit_status
 from harness.execution.stream import FAILURE_LEAD, MostlyFailing, Stream
 from harness.storage.records import StreamId
 from harness.storage.runs import Runs
@@ -63,6 +65,11 @@ def test_one_cell_that_cannot_be_fitted_does_not_end_the_sweep(tmp_path):
     assert [record["error"] for record in fitted] == [None, None] and calls(tmp_path).total() == fitted[0][
         "runs"
     ]
+
+
+def test_a_worker_that_breaks_without_an_exit_code_is_not_said_to_have_ended_with_0():
+    code, words = exit_status(BrokenExecutor("A result has failed to un-serialize. Please ensure more."))
+    assert code is None and words == "an unknown exit status (A result has failed to un-serialize)"
 
 
 def raises(x1, x2):

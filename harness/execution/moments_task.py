@@ -17,39 +17,40 @@ from solvers.statistics.moments import Moments
 MAX_STORED_DRAW = 100_000
 """A larger Monte Carlo on a vectorised model keeps no points: such a model must be cheap."""
 
+type DesignArguments = tuple[str, int, int, int]
+"""The arguments of `solvers.inputs.designs.design`."""
+
 # A Sobol engine reaches a point by stepping, so a worker keeps its place between blocks.
 _design = lru_cache(maxsize=4)(design)
 
 
 def block_size(dimension: int) -> int:
+    """The runs in one block: a power of two, at most 65,536, whose points take under 16 MB."""
     return int(2 ** min(16, 21 - dimension.bit_length()))
 
 
 @dataclass(frozen=True)
-class Tally:
-    """A task: the moments of a range of a stream."""
+class MomentsTask:
+    """A task that runs one block of a stream, and returns the moments of each output."""
 
     model: Model
     space: InputSpace
-    design: tuple[str, int, int, int]
-    """The arguments of `solvers.inputs.designs.design`."""
+    design: DesignArguments
     stream: StreamId
-    start: int
-    stop: int
+    indices: range
     log: Path | None
 
     def __call__(self) -> Block:
-        x = self.space.to_physical(self.space.quantiles(_design(*self.design).points(self.start, self.stop)))
+        start, stop = self.indices.start, self.indices.stop
+        x = self.space.to_physical(self.space.quantiles(_design(*self.design).points(start, stop)))
         # The very first point goes alone, because a block of fields could fill the memory.
-        parts, alone = [], int(self.start == 0)
-        for start, points in ((self.start, x[:alone]), (self.start + alone, x[alone:])):
-            parts += [Batch(self.model, self.stream, start, points, self.log)()] if len(points) else []
+        parts, alone = [], int(start == 0)
+        for first, points in ((start, x[:alone]), (start + alone, x[alone:])):
+            parts += [Batch(self.model, self.stream, first, points, self.log)()] if len(points) else []
             if parts and any(output_names(parts).values()):
                 raise SolverError(f"Monte Carlo on a field takes up to {MAX_STORED_DRAW:,} samples")
         runs = joined(parts)
         good = ~runs.failed
         moments = with_threads_for(0, lambda: {name: Moments.of(y[good]) for name, y in runs.values.items()})
         first_failure = runs.failures[min(runs.failures)] if runs.failures else ""
-        return Block(
-            self.start, self.stop, moments, len(runs.failures), first_failure, float(runs.seconds.sum())
-        )
+        return Block(start, stop, moments, len(runs.failures), first_failure, float(runs.seconds.sum()))
