@@ -5,58 +5,48 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.cli.commands import argument, option
 from harness.errors import BadInput
 
 if TYPE_CHECKING:
     from harness.analysis import Analysis
 
-Folders = Annotated[
-    list[Path], typer.Argument(metavar="DIR...", help="One or more results folders.", show_default=False)
-]
-Reference = Annotated[
-    str | None, typer.Option(metavar="SOLVER", help="Measure errors against this solver of the study.")
-]
-Tolerance = Annotated[str, typer.Option(metavar="SHARE", help="The largest acceptable error, as 0.02 or 2%.")]
-Confidence = Annotated[str, typer.Option(metavar="SHARE", help="The share of seeds that must meet it.")]
+Folders = Annotated[list[Path], argument("DIR...", "One or more results folders.")]
+Reference = Annotated[str | None, option("SOLVER", "Measure errors against this solver of the study.")]
+Tolerance = Annotated[str, option("SHARE", "The largest acceptable error, as 0.02 or 2%.")]
+Confidence = Annotated[str, option("SHARE", "The share of seeds that must meet it.")]
 Error = Annotated[
     str | None,
-    typer.Option(
-        metavar="NAME",
-        help="What the tolerance applies to: moment_error (the larger of the next two), mean_error, "
+    option(
+        "NAME",
+        "What the tolerance applies to: moment_error (the larger of the next two), mean_error, "
         "std_error, sobol_error, true_error or cv_error.",
     ),
 ]
-Weight = Annotated[float, typer.Option(metavar="LAMBDA", help="The robust objective is mean + LAMBDA * std.")]
+Weight = Annotated[float, option("LAMBDA", "The robust objective is mean + LAMBDA * std.")]
 Thresholds = Annotated[
     list[str] | None,
-    typer.Option(
-        "--threshold", metavar="[OUTPUT=]VALUE", help="Give the chance of exceeding it. May be repeated."
-    ),
+    option("[OUTPUT=]VALUE", "Give the chance of exceeding it. May be repeated.", "--threshold"),
 ]
-Problems = Annotated[list[str] | None, typer.Option("--problem", metavar="NAME", help="Only this problem.")]
-Outputs = Annotated[list[str] | None, typer.Option("--output", metavar="NAME", help="Only this output.")]
-FitProblem = Annotated[str | None, typer.Option(metavar="NAME", help="One of the study's problems.")]
-FitSolver = Annotated[
-    str | None, typer.Option(metavar="NAME", help="One of its solvers. The default predicts best.")
-]
-FitSeed = Annotated[
-    int | None, typer.Option(metavar="N", help="One of its seeds. The default has the median error.")
-]
-SurrogateSource = Annotated[
-    Path, typer.Argument(metavar="SOURCE", help="A results folder, or a file from save_surrogate.")
-]
+Problems = Annotated[list[str] | None, option("NAME", "Only this problem.", "--problem")]
+Outputs = Annotated[list[str] | None, option("NAME", "Only this output.", "--output")]
+FitProblem = Annotated[str | None, option("NAME", "One of the study's problems.")]
+FitSolver = Annotated[str | None, option("NAME", "One of its solvers. The default predicts best.")]
+FitSeed = Annotated[int | None, option("N", "One of its seeds. The default has the median error.")]
+SurrogateSource = Annotated[Path, argument("SOURCE", "A results folder, or a file from save_surrogate.")]
 FigureFiles = Annotated[bool, typer.Option(help="Also save each figure as PNG and PDF.")]
 
 
-def _number(text: str, option: str, example: str) -> float:
+def _number(text: str, flag: str, example: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise BadInput(f"{option} must look like {example}, not {text!r}") from None
+        raise BadInput(f"{flag} must look like {example}, not {text!r}") from None
 
 
-def share(text: str, option: str) -> float:
-    return _number(text.removesuffix("%"), option, "0.05 or 5%") / (100 if text.endswith("%") else 1)
+def share(text: str, flag: str) -> float:
+    """A fraction, from text such as 0.05 or 5%. `flag` names the option in an error message."""
+    return _number(text.removesuffix("%"), flag, "0.05 or 5%") / (100 if text.endswith("%") else 1)
 
 
 def read_analysis(
@@ -70,6 +60,7 @@ def read_analysis(
     problems: list[str] | None,
     outputs: list[str] | None,
 ) -> Analysis:
+    """The analysis of results folders that the options of `pce report` and `pce export` ask for."""
     from harness.analysis import Goal, analyse
 
     limits: dict[str, tuple[float, ...]] = {}

@@ -20,6 +20,7 @@ _ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def application() -> typer.Typer:
+    """The typer application, with every subcommand."""
     app = typer.Typer(
         help="Uncertainty quantification for expensive simulations, by sparse polynomial chaos.",
         no_args_is_help=True,
@@ -33,8 +34,8 @@ def application() -> typer.Typer:
     return app
 
 
-def _ready_streams() -> None:
-    """Neither a closed stream nor a character that the locale lacks may end a command."""
+def _make_streams_safe() -> None:
+    """Keep a closed standard stream, or a character that the locale lacks, from ending a command."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             # It takes the closed stream's number, which would otherwise go to one of our files.
@@ -45,23 +46,27 @@ def _ready_streams() -> None:
 
 
 def main() -> None:
+    """Run `pce`. The exit status is 1 if the work failed or is incomplete, and 2 for bad input."""
     status = 0
     # Imports make many objects and no garbage, and the default threshold would have it sought throughout.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    _ready_streams()
+    _make_streams_safe()
     try:
         application()(prog_name="pce")
     except EXPECTED as error:
         print(f"error: {message_of(error)}", file=sys.stderr, flush=True)
         status = 2 if isinstance(error, BadInput) else 1
-        _leave_behind_fits(status)
+        _abandon_running_fits(status)
     finally:
         _limit_wait_for_threads()
     sys.exit(status)
 
 
 def _limit_wait_for_threads() -> None:
-    """Python would wait without end for a model's thread. Interrupted, it goes on to finalise MPI."""
+    """Set an alarm that ends Python's wait for any thread that a model left running.
+
+    The alarm raises an exception, and does not kill the process, so that MPI is still finalised.
+    """
 
     def give_up(*_: object) -> None:
         print("The model left a thread running, which is now ended.", file=sys.stderr)
@@ -73,8 +78,8 @@ def _limit_wait_for_threads() -> None:
     atexit.register(signal.alarm, 0)
 
 
-def _leave_behind_fits(status: int) -> None:
-    """A fit cannot be interrupted in its thread, and Python would wait for it before exiting."""
+def _abandon_running_fits(status: int) -> None:
+    """Exit at once if a fit is still running in a thread, since it cannot be interrupted."""
     for thread in threading.enumerate():
         if thread.name.startswith("solver"):
             thread.join(0.5)

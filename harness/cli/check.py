@@ -4,10 +4,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console
 
 from harness.cli.dry_run import new_runs
-from harness.cli.terminal import table
+from harness.cli.terminal import Terminal, table
 from harness.errors import StudyFailed
 from harness.execution import signals
 from harness.execution.backends.local import release
@@ -29,6 +28,7 @@ _VECTOR_LENGTH = 1000
 
 
 def duration(seconds: float) -> str:
+    """A time in the unit that suits it, as in "4.2 s" or "3 days"."""
     units = [("days", 86400, 2), ("h", 3600, 2), ("min", 60, 2), ("s", 1, 0.1), ("ms", 1e-3, 0.1)]
     name, size = next(((name, size) for name, size, least in units if seconds >= least * size), ("µs", 1e-6))
     value = seconds / size
@@ -39,7 +39,7 @@ def _described(value: Array) -> str:
     return f"{len(value):,} values, {value.min():.6g} to {value.max():.6g}" if value.ndim else f"{value:.8g}"
 
 
-def _draws(subject: Subject, count: int) -> Array:
+def _random_points(subject: Subject, count: int) -> Array:
     probabilities = np.random.default_rng(0).random((count, subject.space.dimension))
     return subject.space.to_physical(subject.space.quantiles(probabilities))
 
@@ -50,31 +50,29 @@ def _run(subject: Subject, x: Array, number: int = 0) -> Runs:
     return Batch(model, StreamId(subject.key, "check"), number, x, None)()
 
 
-def _seconds_per_run(subject: Subject, nominal: Runs, console: Console) -> float:
+def _seconds_per_run(subject: Subject, nominal: Runs, console: Terminal) -> float:
+    """The time of a typical run, which takes further runs if the nominal one is not typical."""
     seconds = float(nominal.seconds[0])
     if subject.model.vectorised and seconds < 0.1:
         return float(_run(subject, nominal.x.repeat(_VECTOR_LENGTH, axis=0)).seconds[0])
     if not subject.model.warm_starts:
         return seconds
     # The nominal run starts from its own solution, so it says nothing of the others' time.
-    for number, x in enumerate(_draws(subject, _TIMED_DRAWS), 1):
+    for number, x in enumerate(_random_points(subject, _TIMED_DRAWS), 1):
         if not (drawn := _run(subject, x[None], number)).failures:
             return float(drawn.seconds[0])
-        console.print(
-            f"  A run at a random point failed: {drawn.failures[number].splitlines()[0]}", style="yellow"
-        )
+        console.warn(f"  A run at a random point failed: {drawn.failures[number].splitlines()[0]}")
     raise RunFailed(f"all {_TIMED_DRAWS} runs at random points failed. The last: {drawn.failures[number]}")
 
 
-def _runs_left(resumption: Resumption, subject: Subject) -> tuple[int, int]:
+def _cost(resumption: Resumption, subject: Subject, seconds: float) -> str:
+    """The runs that a problem has left, and their time at so many seconds each, in words."""
     left = {group: cells for group, cells in resumption.left().items() if group.problem == subject.key}
-    return new_runs(resumption, left, fewest=True), new_runs(resumption, left)
-
-
-def _cost(least: int, most: int, seconds: float, cores: int) -> str:
+    least, most = new_runs(resumption, left, fewest=True), new_runs(resumption, left)
+    cores = subject.model.cores_per_run
     if not most:
         return "none, since every run is stored"
-    where = "one after another" + f", on {cores} cores each" * (cores > 1)
+    where = f"one after another, on {cores} cores each" if cores > 1 else "one after another"
     if least == most:
         return f"{counted(most, 'new run')}, about {duration(most * seconds)} {where}"
     return (
@@ -84,7 +82,7 @@ def _cost(least: int, most: int, seconds: float, cores: int) -> str:
 
 
 def _check_problem(
-    subject: Subject, resumption: Resumption, work: Path, console: Console, draws: int
+    subject: Subject, resumption: Resumption, work: Path, console: Terminal, draws: int
 ) -> None:
     model, began = subject.model, time.perf_counter()
     with signals.interruptible():
@@ -95,7 +93,7 @@ def _check_problem(
         from harness.cli.morphing_check import check_morphing
 
         with signals.interruptible():
-            check_morphing(model, _draws(subject, draws), work / "morphing.png", console)
+            check_morphing(model, _random_points(subject, draws), work / "morphing.png", console)
     medians = subject.space.to_physical(subject.space.quantiles(np.full((1, subject.space.dimension), 0.5)))
     if (nominal := _run(subject, medians)).failures:
         raise RunFailed(f"the nominal run failed: {nominal.failures[0]}")
@@ -103,17 +101,19 @@ def _check_problem(
     console.print(table(["  output", "at the inputs' medians"], rows))
     seconds = _seconds_per_run(subject, nominal, console)
     console.print(f"  Time per run: {duration(seconds)}")
-    console.print(
-        f"  Cost: {_cost(*_runs_left(resumption, subject), seconds, model.cores_per_run)}.", soft_wrap=True
-    )
+    console.say(f"  Cost: {_cost(resumption, subject, seconds)}.")
 
 
-def check_study(study: Study, store: Store, console: Console, draws: int) -> None:
+def check_study(study: Study, store: Store, console: Terminal, draws: int) -> None:
+    """Prepare each model, run it at the inputs' medians, and print its outputs and the study's cost.
+
+    `draws` is the number of random shapes to try in a morphing box. Raises `StudyFailed` if a model fails.
+    """
     resumption = Resumption(study, store, (0, 1), retry_failed=False)
     cells = sum(map(len, resumption.groups.values()))
-    console.print(f"{study.path} is valid, with {counted(cells, 'cell')}.", soft_wrap=True)
+    console.say(f"{study.path} is valid, with {counted(cells, 'cell')}.")
     for notice in [*resumption.notices, *dict.fromkeys(study.obstacles.values())]:
-        console.print(notice, style="yellow", soft_wrap=True)
+        console.warn(notice)
     errors = []
     with signals.handled():
         for subject in study.subjects.values():

@@ -1,10 +1,9 @@
 """What a study would cost, without running or writing anything."""
 
 from collections import Counter
+from typing import Any
 
-from rich.console import Console
-
-from harness.cli.terminal import table
+from harness.cli.terminal import Terminal, table
 from harness.execution.cell import lineage
 from harness.execution.resume import Resumption
 from harness.storage.records import VALIDATION, StreamId, chosen_name, drawn_name
@@ -14,7 +13,7 @@ from solvers.requests import Draw
 
 
 def _pays_its_whole_budget(resumption: Resumption, cell: Cell) -> bool:
-    """With no tolerance to stop at, and no runs to share or to reuse."""
+    """Whether a cell is sure to use its budget: it has no tolerance, and no runs to share or reuse."""
     settings, owner = cell.solver.settings, StreamId(cell.group.problem, cell.group.name)
     alone = len(resumption.groups[cell.group]) == 1 and not resumption.known_of(owner).records
     return alone and "budget" in settings and not settings.get("tolerance")
@@ -34,7 +33,7 @@ def _bound(resumption: Resumption, cell: Cell, fewest: bool = False) -> tuple[st
 
 
 def new_runs(resumption: Resumption, left: dict[GroupId, list[Cell]], fewest: bool = False) -> int:
-    """The most that these cells can need, or the fewest, apart from those that replace failed runs."""
+    """The most new runs that these cells can need, or the `fewest`, apart from replacing failed runs."""
     needs: Counter[StreamId] = Counter()
     for group, cells in left.items():
         for cell in cells:
@@ -48,7 +47,8 @@ def new_runs(resumption: Resumption, left: dict[GroupId, list[Cell]], fewest: bo
     return sum(max(need, 0) for need in needs.values())
 
 
-def dry_run_rows(resumption: Resumption) -> list[dict[str, object]]:
+def dry_run_rows(resumption: Resumption) -> list[dict[str, Any]]:
+    """One row for each cell, as `pce run --dry-run --json` prints it."""
     return [
         {
             "cell": cell.key,
@@ -66,27 +66,20 @@ def dry_run_rows(resumption: Resumption) -> list[dict[str, object]]:
     ]
 
 
-def print_dry_run(console: Console, resumption: Resumption) -> None:
+def print_dry_run(console: Terminal, resumption: Resumption) -> None:
     for notice in resumption.notices:
-        console.print(notice, soft_wrap=True)
-    settings: dict[tuple[object, object], list[dict[str, object]]] = {}
+        console.say(notice)
+    settings: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for row in dry_run_rows(resumption):
         settings.setdefault((row["problem"], row["solver"]), []).append(row)
-    lines = [
-        [
-            str(problem),
-            str(solver),
-            f"{len(rows):,}",
-            f"{sum(bool(row['done']) for row in rows):,}",
-            str(rows[0]["error"] or f"{rows[0]['most_runs']:,}"),
-        ]
-        for (problem, solver), rows in settings.items()
-    ]
+    lines = []
+    for (problem, solver), rows in settings.items():
+        done, most = sum(row["done"] for row in rows), rows[0]["error"] or f"{rows[0]['most_runs']:,}"
+        lines.append([problem, solver, f"{len(rows):,}", f"{done:,}", most])
     console.print(table(["problem", "solver", "cells", "done", "most runs per cell"], lines, left=2))
     groups, left = resumption.groups, resumption.left()
-    console.print(
+    console.say(
         f"\n{counted(sum(map(len, groups.values())), 'cell')} in {counted(len(groups), 'group')}, "
         f"{sum(map(len, left.values())):,} to run. At most "
-        f"{counted(new_runs(resumption, left), 'new model run')}, and one more for each that fails.",
-        soft_wrap=True,
+        f"{counted(new_runs(resumption, left), 'new model run')}, and one more for each that fails."
     )

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from rich.console import Console
 from scipy.stats import binomtest
 
+from harness.cli.terminal import Terminal
 from problems.model import ModelError
 from problems.openfoam.mesh import Faces, Mesh
 from problems.openfoam.model import OpenFoamModel
@@ -23,7 +23,18 @@ _LEAST_VISIBLE = 0.01
 
 
 def section(faces: Faces, points: Array, shape: Array, axis: int, level: float) -> Array:
-    """The segments in which a plane cuts the undeformed faces, where `shape` has carried them."""
+    """The line segments in which a plane cuts the undeformed faces, moved to where `shape` has them.
+
+    Args:
+        faces: The faces to cut.
+        points: The undeformed points of the mesh, P × 3.
+        shape: The deformed points, P × 3.
+        axis: The coordinate that is constant on the plane.
+        level: Its value there.
+
+    Returns:
+        S × 2 × 2: the two ends of each segment, in the other two coordinates.
+    """
     heights = points[:, axis] - level
     crossing = (heights[faces.corners] > 0) != (heights[faces.next_corners] > 0)
     one, other = faces.corners[crossing], faces.next_corners[crossing]
@@ -34,6 +45,7 @@ def section(faces: Faces, points: Array, shape: Array, axis: int, level: float) 
 
 
 def _magnification(box: Box) -> int:
+    """The power of ten by which a box's displacements are multiplied to make them visible."""
     share = max(box.stds.values()) / min(np.subtract(box.high, box.low))
     return int(10 ** max(np.ceil(np.log10(_LEAST_VISIBLE / share)), 0))
 
@@ -54,6 +66,7 @@ def _draw_box(axes: Axes, box: Box, shown: list[int]) -> None:
 
 
 def _draw_view(row: list[Axes], mesh: Mesh, shapes: list[Array], name: str, box: Box, normal: int) -> None:
+    """Draw one box along the axis `normal`: the boundary's shapes, and beside them one deformed mesh."""
     inside = mesh.points[box.contains(mesh.points), normal]
     level, factor = (inside.min() + inside.max()) / 2, _magnification(box)
     larger = [mesh.points + factor * (shape - mesh.points) for shape in shapes]
@@ -68,10 +81,11 @@ def _draw_view(row: list[Axes], mesh: Mesh, shapes: list[Array], name: str, box:
     lines(row[0], boundary, mesh.points, "black", 1.5, "nominal boundary")
     lines(row[1], mesh.faces, larger[0], "0.55", 0.3)
     lines(row[1], boundary, larger[0], "tab:green", 1.5)
-    where = f" at {'xyz'[normal]} = {level:.3g}" * (not mesh.empty_axes())
+    where = "" if mesh.empty_axes() else f" at {'xyz'[normal]} = {level:.3g}"
+    magnified = f", displacements × {factor:,}" if factor > 1 else ""
     for axes, title in zip(row, ["shapes", "the mesh of one draw"], strict=True):
         _draw_box(axes, box, [i for i, column in enumerate(box.columns) if column != normal])
-        axes.set_title(f"{name}: {title}{where}" + f", displacements × {factor:,}" * (factor > 1))
+        axes.set_title(f"{name}: {title}{where}{magnified}")
 
 
 def _figure(mesh: Mesh, boxes: dict[str, Box], shapes: list[Array]) -> Figure:
@@ -91,29 +105,30 @@ def _figure(mesh: Mesh, boxes: dict[str, Box], shapes: list[Array]) -> Figure:
     return figure
 
 
-def check_morphing(model: OpenFoamModel, draws: Array, picture: Path, console: Console) -> None:
+def check_morphing(model: OpenFoamModel, draws: Array, picture: Path, console: Terminal) -> None:
+    """Deform the mesh at each of the N × D `draws`, print how many invert cells, and save a picture."""
     mesh, morphed, inverting = model.mesh(), model.morphed_mesh(), 0
     shapes: list[Array] = []
     for x in draws:
         points = morphed.deformed(model.values_at(x))
         inverting += morphed.count_inverted(points) > 0
-        shapes += [points] * (len(shapes) < _SHAPES)
+        shapes += [points] if len(shapes) < _SHAPES else []
     low, high = binomtest(inverting, len(draws)).proportion_ci()
-    console.print(
+    message = (
         f"  Draws that invert cells: {inverting:,} of {len(draws):,}, or {inverting / len(draws):.1%} "
-        f"({low:.1%} to {high:.1%} with 95% confidence)." + " Those runs would fail." * bool(inverting),
-        style="yellow" if inverting else None,
-        soft_wrap=True,
+        f"({low:.1%} to {high:.1%} with 95% confidence)."
     )
+    if inverting:
+        console.warn(f"{message} Those runs would fail.")
+    else:
+        console.say(message)
     for name, box in model.boxes.items():
         for side in cut_sides(box, mesh):
-            console.print(
-                f"  The {side} side of the box {name} moves and crosses the mesh, which gets a step there.",
-                style="yellow",
-                soft_wrap=True,
+            console.warn(
+                f"  The {side} side of the box {name} moves and crosses the mesh, which gets a step there."
             )
     try:
         _figure(mesh, model.boxes, shapes).savefig(picture, dpi=130)
     except OSError as error:
         raise ModelError(f"cannot write {picture}: {error.strerror}") from None
-    console.print(f"  The box and {len(shapes)} shapes are drawn in {picture}", soft_wrap=True)
+    console.say(f"  The box and {len(shapes)} shapes are drawn in {picture}")

@@ -10,7 +10,7 @@ from harness.report.blocks import Block, Card, Heading, Paragraph, Table
 
 
 def print_blocks(console: Console, blocks: Iterable[Block]) -> None:
-    """Figures and folded tables are left to the page."""
+    """Print a report's blocks, except figures, folded tables, and headings with nothing else under them."""
     heading = None
     for block in blocks:
         match block:
@@ -25,7 +25,7 @@ def print_blocks(console: Console, blocks: Iterable[Block]) -> None:
             case Card():
                 console.print(Text(f"\n{block.title}", "bold"))
                 for name, value, remark in block.numbers:
-                    console.print(f"{name}: {value}" + f" ({remark})" * bool(remark))
+                    console.print(f"{name}: {value} ({remark})" if remark else f"{name}: {value}")
                 print_blocks(console, block.findings)
             case Table(folded=False):
                 console.print(Text(f"\n{block.title}", "italic"))

@@ -9,7 +9,7 @@ STARTERS = Path(__file__).with_name("starters")
 
 
 def write_starter(kind: str, folder: Path) -> list[Path]:
-    """Returns the files written. Nothing is, if one of them exists."""
+    """Copy a starter study into a folder, and return its files. If any of them exists, nothing is written."""
     source = STARTERS / choose(kind, sorted(path.name for path in STARTERS.iterdir()), "kind", "pce init")
     files = {
         folder / path.relative_to(source): path.read_bytes()

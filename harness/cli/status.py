@@ -2,11 +2,9 @@
 
 from collections import Counter
 
-from rich.console import Console
-
 from harness.analysis.failures import RunCount, run_counts
-from harness.cli.terminal import table
-from harness.storage.records import DONE, FAILED, Records
+from harness.cli.terminal import Terminal, table
+from harness.storage.records import DONE, FAILED, PENDING, Records
 from harness.storage.run_log import recover
 from harness.storage.store import Store
 from harness.storage.unfinished import missing_shards, unfinished_report
@@ -23,7 +21,7 @@ _COLUMNS = {
 
 
 def read_status(store: Store) -> tuple[Records, Counter[str]]:
-    """The records, with runs that are only logged so far; and the unfinished tasks of each problem."""
+    """The records, including runs that are only in logs so far, and each problem's unfinished tasks."""
     logs = [recover(path) for path in store.logs.glob("*.jsonl")]
     records = store.read_study()
     for log in logs:
@@ -32,12 +30,12 @@ def read_status(store: Store) -> tuple[Records, Counter[str]]:
 
 
 def status_rows(records: Records, under_way: Counter[str]) -> list[dict[str, object]]:
+    """One row for each problem, as `pce status --json` prints it."""
     plan, counts = records.history[-1].plan, run_counts(records)
     states: dict[str, Counter[str]] = {entry.title: Counter() for entry in plan.problems}
     for cell in plan.cells():
-        states[cell.problem.title][
-            records.results[cell.key].state if cell.key in records.results else ""
-        ] += 1
+        result = records.results.get(cell.key)
+        states[cell.problem.title][result.state if result else PENDING] += 1
     return [
         {
             "problem": entry.title,
@@ -54,27 +52,19 @@ def status_rows(records: Records, under_way: Counter[str]) -> list[dict[str, obj
     ]
 
 
-def _latest_log(store: Store) -> list[str]:
-    logs = sorted(store.slurm.glob("*.out"), key=lambda log: log.lstat().st_mtime)
-    return [f"The latest SLURM log is {log}" for log in logs[-1:]]
-
-
-def print_status(console: Console, store: Store, records: Records, under_way: Counter[str]) -> None:
+def print_status(console: Terminal, store: Store, records: Records, under_way: Counter[str]) -> None:
     study, counts = records.history[-1], run_counts(records)
     console.print(f"{study.path}, started {study.started}")
-    rows = [
-        [str(row["problem"]), *(f"{row[key]:,}" for key in _COLUMNS)]
-        for row in status_rows(records, under_way)
-    ]
-    console.print(table(["problem", *_COLUMNS.values()], rows))
+    rows = status_rows(records, under_way)
+    lines = [[str(row["problem"]), *(f"{row[key]:,}" for key in _COLUMNS)] for row in rows]
+    console.print(table(["problem", *_COLUMNS.values()], lines))
     for entry in study.plan.problems:
         if entry.key in counts and counts[entry.key].failed:
-            console.print(
-                "\n  ".join([f"Failed runs of {entry.title}:", *counts[entry.key].commonest()]),
-                soft_wrap=True,
-            )
+            console.say("\n  ".join([f"Failed runs of {entry.title}:", *counts[entry.key].commonest()]))
     cells = list(study.plan.cells())
     if report := unfinished_report(records, cells):
-        console.print("\n".join([report, *missing_shards(records), *_latest_log(store)]), soft_wrap=True)
+        console.say("\n".join([report, *missing_shards(records)]))
+        if logs := sorted(store.slurm.glob("*.out"), key=lambda log: log.lstat().st_mtime):
+            console.say(f"The latest SLURM log is {logs[-1]}")
     else:
         console.print(f"The study is complete: {counted(len(cells), 'cell')}.")

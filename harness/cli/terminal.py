@@ -15,22 +15,30 @@ from rich.text import Text
 from harness.execution.watchdog import is_live
 
 
-def console(file: TextIO | None = None) -> Console:
-    """Users' names are never read as markup. A pipe, as under mpirun, has no width to wrap at."""
+class Terminal(Console):
+    """A rich console with the two kinds of message that commands print."""
+
+    def say(self, message: str) -> None:
+        """Print without breaking lines, so that a path can be copied whole."""
+        self.print(message, soft_wrap=True)
+
+    def warn(self, message: str) -> None:
+        """As `say`, in yellow."""
+        self.print(message, style="yellow", soft_wrap=True)
+
+
+def console(file: TextIO | None = None) -> Terminal:
+    """A console on standard output, or on `file`.
+
+    It reads no markup, since users' names may look like it. A pipe, as under mpirun, gets long, plain lines.
+    """
     file = file or sys.stdout
-    live = is_live(file)
-    return Console(
-        file=file,
-        width=None if live else 250,
-        force_terminal=None if live else False,
-        markup=False,
-        highlight=False,
-        emoji=False,
-    )
+    width, force = (None, None) if is_live(file) else (250, False)
+    return Terminal(file=file, width=width, force_terminal=force, markup=False, highlight=False, emoji=False)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], left: int = 1) -> Table:
-    """The first `left` columns are words, and the others numbers."""
+    """A table to print. The first `left` columns are words, aligned left, and the others are numbers."""
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     cells = [[Text(entry) if isinstance(entry, str) else entry for entry in row] for row in rows]
     for number, heading in enumerate(headings):
@@ -46,7 +54,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], left: i
 
 @contextmanager
 def reserved_stdout() -> Iterator[TextIO]:
-    """Standard output for our own use, while all that a model prints goes to standard error."""
+    """A file on standard output. From now on, all else that prints there goes to standard error."""
     sys.stdout.flush()
     with os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace", buffering=1) as ours:
         os.dup2(2, 1)
@@ -54,7 +62,7 @@ def reserved_stdout() -> Iterator[TextIO]:
 
 
 class Progress:
-    """A bar on a terminal; elsewhere a line now and then, ever more rarely, as suits a log."""
+    """The progress of a study: a bar on a terminal, and in a log a line at ever longer intervals."""
 
     def __init__(self) -> None:
         self._console = console(sys.stderr)
@@ -64,11 +72,7 @@ class Progress:
         if self._console.is_terminal:
             from rich import progress
 
-            columns = (
-                progress.BarColumn(),
-                progress.TextColumn("{task.description}"),
-                progress.TimeElapsedColumn(),
-            )
+            columns = progress.BarColumn(), "{task.description}", progress.TimeElapsedColumn()
             self._bar = progress.Progress(
                 *columns, console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False
             )
@@ -76,20 +80,17 @@ class Progress:
             self._bar.start()
 
     def notice(self, message: str) -> None:
-        self._console.print(message, style="yellow", soft_wrap=True)
+        self._console.warn(message)
 
     def progress(self, cells_done: int, cells: int, runs: int, failed_runs: int) -> None:
-        line = f"{cells_done:,}/{cells:,} cells, {runs:,} new runs" + f", {failed_runs:,} failed" * bool(
-            failed_runs
-        )
-        now = time.monotonic()
+        failed = f", {failed_runs:,} failed" if failed_runs else ""
+        line, now = f"{cells_done:,}/{cells:,} cells, {runs:,} new runs{failed}", time.monotonic()
         if line == self._last:
             return
         if self._bar:
             # One cell's bar would stand at nothing until the end, so it pulses instead.
-            self._bar.update(
-                self._task, description=line, completed=cells_done, total=cells if cells > 1 else None
-            )
+            total = cells if cells > 1 else None
+            self._bar.update(self._task, description=line, completed=cells_done, total=total)
         elif now - self._shown > max(5, (now - self._began) / 10):
             self._console.print(f"{line} after {now - self._began:,.0f} s")
         else:

@@ -14,7 +14,7 @@ from harness.study.slurm_section import SlurmSettings
 
 
 def _directive(text: str) -> str:
-    """sbatch reads quotes as a shell does, but a directive is one line, with no literal backslash."""
+    """Text quoted for an #SBATCH line, which takes a shell's quotes but no backslash or line break."""
     if not text.isprintable() or "\\" in text:
         raise BadInput(f"SLURM cannot take {text!r}: it has a backslash or a control character")
     return shlex.quote(text)
@@ -30,30 +30,33 @@ _TEMPLATES.filters.update(directive=_directive, command=shlex.join, words=shlex.
 
 
 def with_modules(site: SlurmSettings, command: Sequence[str]) -> list[str]:
-    """The command, in the shell and with the modules that a job would have."""
+    """The command, wrapped so that it runs in the shell and with the modules that a job would have."""
     script = _TEMPLATES.get_template("modules.sh.j2").render(site=site) + shlex.join(command)
     return ["bash", "-lc" if site.modules else "-c", script]
 
 
 def task_list(tasks: Sequence[int]) -> str:
-    """As --array takes it: 0-3,7."""
-    runs = [[task for _, task in run] for _, run in groupby(enumerate(tasks), lambda pair: pair[1] - pair[0])]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    """Ascending task numbers as sbatch's --array takes them, as in "0-3,7"."""
+    spans = [[task for _, task in span] for _, span in groupby(enumerate(tasks), lambda x: x[1] - x[0])]
+    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
 @dataclass(frozen=True)
 class Job:
+    """The values that fill the templates of a study's batch scripts."""
     study: str
     out: str
     site: SlurmSettings
     pce: Sequence[str]
+    """The command that starts `pce`."""
     launcher: str
     ranks: int
     logs: str
     """What the name of each log starts with."""
     shards: int = 0
-    """Of an array; 0 for a single job."""
+    """The number of shards of an array, or 0 for a single job."""
     tasks: Sequence[int] = ()
+    """The shards to submit."""
     retry_failed: bool = False
 
     def _render(self, template: str) -> str:
@@ -74,6 +77,7 @@ class Job:
 
 
 def examples() -> dict[str, str]:
+    """The example scripts, by file name."""
     common = "study.toml", "study.results", SlurmSettings(time="04:00:00"), ["pce"], "srun --mpi=pmi2"
     array = Job(*common, ranks=1, logs="slurm-", shards=10, tasks=range(10))
     return {

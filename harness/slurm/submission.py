@@ -26,6 +26,7 @@ def _run(command: Sequence[str], script: str = "") -> subprocess.CompletedProces
 
 
 def _slurm(*command: str, script: str = "") -> list[str]:
+    """Run a SLURM command, and return the words that it prints."""
     try:
         done = _run(command, script)
     except FileNotFoundError:
@@ -38,13 +39,14 @@ def _slurm(*command: str, script: str = "") -> list[str]:
 
 
 def _sbatch(script: str, after: Sequence[str]) -> str:
+    """Submit a script, to start once the jobs `after` have ended. Returns the job's id."""
     dependency = [f"--dependency=afterany:{':'.join(after)}"] if after else []
     # The job's id, and after a semicolon the cluster's name.
     return _slurm("sbatch", "--parsable", *dependency, script=script)[-1].partition(";")[0]
 
 
 def _still_queued(sent: Path) -> list[str]:
-    """Those of the jobs listed in the file that wait or run."""
+    """The ids in the file `sent` whose jobs are still waiting or running."""
     if not sent.exists():
         return []
     queue = _slurm("squeue", "--me", "--all", "--noheader", "--format=%F")
@@ -52,7 +54,10 @@ def _still_queued(sent: Path) -> list[str]:
 
 
 def _matching_srun(site: SlurmSettings) -> str:
-    """The job's modules decide which MPI library it gets. What fails here would fail after the queue."""
+    """The srun command for the MPI library that the job's modules give it.
+
+    Finding out now reports a missing library before the job has waited in the queue.
+    """
     done = _run(with_modules(site, [*_PYTHON, "harness.execution.backends.mpi"]))
     if done.returncode:
         raise BadInput(
@@ -65,7 +70,10 @@ def _matching_srun(site: SlurmSettings) -> str:
 
 
 class Submission:
-    """An array holds only the shards with cells left, so submitting again sends only what is missing."""
+    """A study, ready to be sent to SLURM as one MPI job or as an array of shards.
+
+    An array holds only the shards with cells left, so submitting again sends only what is missing.
+    """
 
     def __init__(self, study: Study, store: Store, site: SlurmSettings, retry_failed: bool) -> None:
         groups = list(study.plan.groups())
@@ -88,7 +96,7 @@ class Submission:
         )
 
     def send(self) -> Iterator[str]:
-        """Submit, and say what was submitted."""
+        """Submit the jobs, and yield the lines that tell the user what was submitted."""
         job, script, merge = self.job, self.job.run_script(), self.job.merge_script()
         yield from self.resumption.notices
         # Saved now, so that status and merge know the study even if no task ever starts.
@@ -107,7 +115,7 @@ class Submission:
         number = _sbatch(script, earlier)
         sent.write_text(" ".join([*earlier, number]))
         if job.shards:
-            each = f", each on {job.ranks} ranks" * (job.ranks > 1)
+            each = f", each on {job.ranks} ranks" if job.ranks > 1 else ""
             tasks = f"tasks {task_list(job.tasks)} of {counted(job.shards, 'shard')}"
             yield f"Submitted array {number}: {tasks}{each}."
             yield f"Submitted job {_sbatch(merge, [number])}, which merges them."

@@ -1,16 +1,12 @@
 from typing import Annotated
 
-import typer
-
-from harness.cli.commands import OutFolder, StudyFile
+from harness.cli.commands import OutFolder, StudyFile, option
 
 
 def command(
     study: StudyFile,
     out: OutFolder = None,
-    draws: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Shapes to try in a morphing box. None is solved.")
-    ] = 400,
+    draws: Annotated[int, option("N", "Shapes to try in a morphing box. None is solved.", min=1)] = 400,
 ) -> None:
     """Validate a study, run each problem's nominal point, and estimate the cost."""
     from harness.cli import terminal

@@ -2,23 +2,19 @@ import shutil
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from harness.cli import analysis_options as options
+from harness.cli.commands import option
 from harness.errors import BadInput, StudyFailed
+from harness.wording import counted
 
 
 def command(
     folders: options.Folders,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where to write. The default is export in the results folder."),
+        Path | None, option("DIR", "Where to write. The default is export in the results folder.")
     ] = None,
     show: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TABLE", help="Print one table, such as medians or cheapest, and write nothing."
-        ),
+        str | None, option("TABLE", "Print one table, such as medians or cheapest, and write nothing.")
     ] = None,
     reference: options.Reference = None,
     tolerance: options.Tolerance = "1%",
@@ -37,7 +33,6 @@ def command(
     )
     from harness.analysis import table
     from harness.analysis.spreadsheet import as_text, export
-    from harness.wording import counted
 
     if show:
         if len(found := table(analysis, show)):

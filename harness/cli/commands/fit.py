@@ -6,51 +6,34 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.commands import AsJson
+from harness.cli.commands import AsJson, argument, option
 from harness.storage.out_folder import beside
 
 
 def command(
-    table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="A table with a row for each run.", show_default=False)
-    ],
+    table: Annotated[Path, argument("TABLE", "A table with a row for each run.")],
     inputs: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE", help="A file of inputs.NAME = {...} lines, or a study with one problem."
-        ),
+        Path, option("FILE", "A file of inputs.NAME = {...} lines, or a study with one problem.")
     ],
     outputs: Annotated[
         list[str] | None,
-        typer.Option(
-            "--output",
-            metavar="COLUMN",
-            help="May be repeated. The default is every other column of results.",
-        ),
+        option("COLUMN", "May be repeated. The default is every other column of results.", "--output"),
     ] = None,
     fields: Annotated[
         list[str] | None,
-        typer.Option(
-            "--field",
-            metavar="[NAME=]PATTERN",
-            help="Fit the columns that match, such as 'p_*', as one field.",
-        ),
+        option("[NAME=]PATTERN", "Fit the columns that match, such as 'p_*', as one field.", "--field"),
     ] = None,
     solvers: Annotated[
-        list[str] | None,
-        typer.Option("--solver", metavar="NAME", help="May be repeated. The default is auto."),
+        list[str] | None, option("NAME", "May be repeated. The default is auto.", "--solver")
     ] = None,
     settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A setting of the solver, such as degree=3."),
+        list[str] | None, option("KEY=VALUE", "A setting of the solver, such as degree=3.", "--set")
     ] = None,
     columns: Annotated[
-        str | None,
-        typer.Option(metavar="A,B,...", help="The names of all columns, for a table with no header."),
+        str | None, option("A,B,...", "The names of all columns, for a table with no header.")
     ] = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The results folder. For runs.csv the default is runs.results."),
+        Path | None, option("DIR", "The results folder. For runs.csv the default is runs.results.")
     ] = None,
     report: Annotated[
         bool | None,
@@ -59,8 +42,7 @@ def command(
         ),
     ] = None,
     workers: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="Fit the outputs on N processes. The default is all cores."),
+        int | None, option("N", "Fit the outputs on N processes. The default is all cores.", min=1)
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -83,10 +65,10 @@ def command(
         if as_json:
             print(json.dumps(result_rows(records), allow_nan=False), flush=True)
             for note in runs.notes:
-                console.print(note, style="yellow", soft_wrap=True)
+                console.warn(note)
         else:
             print_summary(console, records, list(records.history[-1].plan.cells()))
-            console.print(f"Results are in {relpath(store.results)}", soft_wrap=True)
+            console.say(f"Results are in {relpath(store.results)}")
     finally:
         # An earlier fit's report would pass for this one's, so it is renewed even after `| head`.
         if report or (report is None and (not as_json or (store.folder / "report.html").exists())):
@@ -94,4 +76,4 @@ def command(
             from harness.report import write_report
 
             page = write_report(analyse(store.folder), store.folder).page
-            console.print(f"The report is in {relpath(page)}", soft_wrap=True)
+            console.say(f"The report is in {relpath(page)}")

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.commands import argument
+
 
 def command(
-    kind: Annotated[
-        str, typer.Argument(metavar="KIND", help="python, command or openfoam.", show_default=False)
-    ],
+    kind: Annotated[str, argument("KIND", "python, command or openfoam.")],
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path(),
 ) -> None:
     """Write a small working study to start from."""

@@ -9,9 +9,7 @@ def command() -> None:
     from solvers.inputs.designs import DESIGNS
 
     def row(name: str, kind: type[BaseModel]) -> list[str]:
-        defaults = {
-            key: field.get_default(call_default_factory=True) for key, field in kind.model_fields.items()
-        }
+        defaults = {key: one.get_default(call_default_factory=True) for key, one in kind.model_fields.items()}
         settings = (key if default is None else f"{key}={default}" for key, default in defaults.items())
         return [name, (kind.__doc__ or "").splitlines()[0], ", ".join(settings)]
 

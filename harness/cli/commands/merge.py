@@ -14,6 +14,6 @@ def command(folder: ResultsFolder) -> None:
     study = records.history[-1]
     cells, console = list(study.plan.cells()), terminal.console()
     print_summary(console, records, cells)
-    console.print(f"Results are in {store.results}", soft_wrap=True)
+    console.say(f"Results are in {store.results}")
     if report := unfinished_report(records, cells):
         raise StudyFailed("\n".join([report, *missing_shards(records)]))

@@ -3,26 +3,17 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.analysis_options import (
-    FitProblem,
-    FitSeed,
-    FitSolver,
-    Outputs,
-    SurrogateSource,
-    share,
-)
-from harness.cli.commands import AsJson
+from harness.cli.analysis_options import FitProblem, FitSeed, FitSolver, Outputs, SurrogateSource, share
+from harness.cli.commands import AsJson, argument, option
 from harness.errors import BadInput
 
 
 def command(
     source: SurrogateSource,
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="The points, with a column for each input.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where to write. The default is standard output.")
-    ] = None,
+    table: Annotated[Path, argument("TABLE", "The points, with a column for each input.")],
+    out: Annotated[Path | None, option("FILE", "Where to write. The default is standard output.")] = None,
     outputs: Outputs = None,
-    level: Annotated[str, typer.Option(metavar="SHARE", help="The intervals' level: 0.9 or 90%.")] = "95%",
+    level: Annotated[str, option("SHARE", "The intervals' level: 0.9 or 90%.")] = "95%",
     gradient: Annotated[bool, typer.Option("--gradient", help="Add the derivatives by each input.")] = False,
     problem: FitProblem = None,
     solver: FitSolver = None,

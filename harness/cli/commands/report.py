@@ -1,18 +1,16 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from harness.cli import analysis_options as options
+from harness.cli.commands import option
 
 
 def command(
     folders: options.Folders,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where to write. The default is the first results folder."),
+        Path | None, option("DIR", "Where to write. The default is the first results folder.")
     ] = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's title.")] = None,
+    title: Annotated[str | None, option("TEXT", "The page's title.")] = None,
     reference: options.Reference = None,
     tolerance: options.Tolerance = "1%",
     confidence: options.Confidence = "90%",
@@ -36,9 +34,6 @@ def command(
     console = terminal.console()
     for section in (answer, comparisons):
         print_blocks(console, report.sections.get(section.TITLE, []))
-    files = (
-        f", and {counted(len(report.figures), 'figure')} in {report.figures[0].parent}"
-        if report.figures
-        else ""
-    )
-    console.print(f"\nThe report is in {report.page}{files}", soft_wrap=True)
+    saved = report.figures
+    files = f", and {counted(len(saved), 'figure')} in {saved[0].parent}" if saved else ""
+    console.say(f"\nThe report is in {report.page}{files}")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.commands import AsJson, OutFolder, RetryFailed, StudyFile
+from harness.cli.commands import AsJson, OutFolder, RetryFailed, StudyFile, option
 from harness.errors import RESUME_ADVICE, BadInput, StudyFailed
 
 
@@ -20,10 +20,8 @@ def _parse_shard(text: str) -> tuple[int, int]:
 def command(
     study: StudyFile,
     out: OutFolder = None,
-    workers: Annotated[int | None, typer.Option(metavar="N", help="Run on N local processes.")] = None,
-    shard: Annotated[
-        str, typer.Option(metavar="I/N", help="Run only share I of N. I counts from 0.")
-    ] = "0/1",
+    workers: Annotated[int | None, option("N", "Run on N local processes.")] = None,
+    shard: Annotated[str, option("I/N", "Run only share I of N. I counts from 0.")] = "0/1",
     as_json: AsJson = False,
     retry_failed: RetryFailed = False,
     dry_run: Annotated[
@@ -71,8 +69,6 @@ def command(
         elif not (outcome.signal and outcome.error):
             print_summary(console, outcome.records, outcome.cells)
             place = f"in {folder / 'results.h5'}" if part[1] == 1 else f"in {folder}, for `pce merge` to join"
-            console.print(
-                f"{counted(outcome.new_runs, 'new model run')}. Results are {place}", soft_wrap=True
-            )
+            console.say(f"{counted(outcome.new_runs, 'new model run')}. Results are {place}")
         if outcome.error:
             raise StudyFailed(outcome.error)

@@ -4,35 +4,24 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from harness.cli.commands import argument, option
 from harness.errors import BadInput
 
 
 def command(
-    inputs: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE", help="A file of inputs, or a study with one problem.", show_default=False
-        ),
-    ],
-    count: Annotated[int, typer.Option("--count", "-n", metavar="N", help="How many points to write.")],
+    inputs: Annotated[Path, argument("FILE", "A file of inputs, or a study with one problem.")],
+    count: Annotated[int, option("N", "How many points to write.", "--count", "-n")],
     design: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="sobol, lhs or random. The default is the study's, or sobol."),
+        str | None, option("NAME", "sobol, lhs or random. The default is the study's, or sobol.")
     ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="The default is the study's first, or 0.")
-    ] = None,
+    seed: Annotated[int | None, option("N", "The default is the study's first, or 0.")] = None,
     outputs: Annotated[
-        list[str] | None, typer.Option("--output", metavar="COLUMN", help="Add an empty column to fill in.")
+        list[str] | None, option("COLUMN", "Add an empty column to fill in.", "--output")
     ] = None,
     extend: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Write the points that follow those of this table.")
+        Path | None, option("TABLE", "Write the points that follow those of this table.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A new CSV file. The default is standard output.")
-    ] = None,
+    out: Annotated[Path | None, option("FILE", "A new CSV file. The default is standard output.")] = None,
 ) -> None:
     """Write a design as CSV, to run the model by hand and then use `pce fit`."""
     from harness.user_data.design import Sample

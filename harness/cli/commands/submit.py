@@ -7,6 +7,7 @@ from harness.cli.commands import OutFolder, RetryFailed, StudyFile
 
 
 def command(
+    context: typer.Context,
     study: StudyFile,
     out: OutFolder = None,
     ranks: Annotated[int | None, typer.Option(help="MPI ranks of the job, or of each array task.")] = None,
@@ -25,7 +26,7 @@ def command(
         bool, typer.Option("--print", help="Print the batch script, and send nothing.")
     ] = False,
 ) -> None:
-    """Send a study to SLURM, as one MPI job or as an array. Options override its [slurm] table."""
+    """Send a study to SLURM, as one MPI job or as an array. Options override its [slurm] section."""
     from harness.execution.runner import default_folder
     from harness.slurm.submission import Submission
     from harness.storage.store import Store
@@ -34,19 +35,12 @@ def command(
     from harness.study.slurm_section import SlurmSettings
 
     checked = read_study(study)
-    given = {
-        "ranks": ranks,
-        "array": array,
-        "partition": partition,
-        "account": account,
-        "time": time,
-        "launcher": launcher,
-        "drain": drain,
-        "modules": checked.slurm.modules + (modules or []),
-        "options": checked.slurm.options + (options or []),
-    }
-    table = checked.slurm.model_dump() | {key: value for key, value in given.items() if value is not None}
-    site = build(SlurmSettings, table, "submit")
+    section = checked.slurm.model_dump()
+    for key, value in context.params.items():
+        if key in section and value is not None:
+            # Modules and sbatch options are added to those of the study file.
+            section[key] = [*section[key], *value] if isinstance(section[key], list) else value
+    site = build(SlurmSettings, section, "submit")
     submission = Submission(checked, Store(out or default_folder(study)), site, retry_failed)
     if only_print:
         # The results folder may not exist yet, and SLURM makes no folder for its logs.
