@@ -8,7 +8,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def defused(value: object) -> object:
-    """A spreadsheet would run a cell that begins like a formula, unless an apostrophe leads it."""
+    """The value, after an apostrophe if it is text that a spreadsheet would run as a formula."""
     risky = isinstance(value, str) and (
         value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r")
     )
@@ -16,7 +16,7 @@ def defused(value: object) -> object:
 
 
 def header_line(names: Iterable[str]) -> str:
-    """Without a carriage return, which a shell loop would take for a part of the last cell."""
+    """A CSV header. It ends without a carriage return, which a shell loop would add to the last cell."""
     line = io.StringIO()
     csv.writer(line).writerow(map(defused, names))
     return line.getvalue().removesuffix("\r\n") + "\n"

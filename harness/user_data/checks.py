@@ -11,10 +11,10 @@ from solvers.arrays import Array, Mask
 from solvers.inputs.space import InputSpace
 
 FALSE_ALARM = 1e-4
-"""The chance that each check complains of an honest random sample."""
+"""The chance that each check warns of a sample that does follow the inputs."""
 
-RowNamer = Callable[[Sequence[int]], str]
-"""Says where rows are, given their places in the arrays."""
+type RowNamer = Callable[[Sequence[int]], str]
+"""Names rows for a message, given their indices in the arrays."""
 
 # However many rows prove it, a smaller difference is not worth a warning.
 _MIN_CORRELATION = 0.2
@@ -25,10 +25,10 @@ _QUARTILES = np.array([0.25, 0.75])
 
 
 def rows_named(rows: Sequence[int]) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listed(rows)}"
+    return f"rows {listed(rows)}" if len(rows) > 1 else f"row {listed(rows)}"
 
 
-def _by_input(
+def _notes_by_input(
     space: InputSpace, x: Array, odd: Mask, what: Callable[[int], str], named: RowNamer
 ) -> list[str]:
     inputs = np.flatnonzero(odd.any(axis=0)).tolist()
@@ -38,29 +38,29 @@ def _by_input(
         for d in inputs[:_SHOWN]
     ]
     rest = [space.names[d] for d in inputs[_SHOWN:]]
-    return notes + [f"the same goes for {listed(rest)}"] * bool(rest)
+    return [*notes, f"the same goes for {listed(rest)}"] if rest else notes
 
 
 def _sample_counts(space: InputSpace) -> Array:
-    """A distribution that is known exactly counts as endless samples."""
+    """The number of samples behind each marginal. It is infinite for one that is known exactly."""
     return np.array([marginal.samples or np.inf for marginal in space.marginals])
 
 
-def _stray(space: InputSpace, x: Array, probabilities: Array, named: RowNamer) -> list[str]:
+def _outlier_notes(space: InputSpace, x: Array, probabilities: Array, named: RowNamer) -> list[str]:
     low, high = np.array([marginal.support for marginal in space.marginals]).T
     # New values often pass the extremes of measured samples, though not by their whole range.
     slack = np.where(_sample_counts(space) < np.inf, 1, _ROUNDING) * np.nan_to_num(high - low, posinf=0)
     outside = (x < low - slack) | (x > high + slack)
-    # A run at the end of a range is usual, but not one far out in an endless tail.
+    # A run at the end of a range is usual, but not one far out in an unbounded tail.
     rare = FALSE_ALARM / (2 * x.size)
     far = ((probabilities < rare) & np.isinf(low)) | ((probabilities > 1 - rare) & np.isinf(high))
     return [
-        *_by_input(space, x, outside, lambda d: f"outside its range [{low[d]:g}, {high[d]:g}]", named),
-        *_by_input(space, x, far, lambda _: "too far out in the tail of its distribution", named),
+        *_notes_by_input(space, x, outside, lambda d: f"outside its range [{low[d]:g}, {high[d]:g}]", named),
+        *_notes_by_input(space, x, far, lambda _: "too far out in the tail of its distribution", named),
     ]
 
 
-def _correlations(probabilities: Array) -> Array:
+def _rank_correlations(probabilities: Array) -> Array:
     centred = probabilities - probabilities.sum(axis=0) / len(probabilities)
     products = centred.T @ centred
     norms = np.sqrt(products.diagonal()) + 1e-100
@@ -68,9 +68,9 @@ def _correlations(probabilities: Array) -> Array:
     return correlations
 
 
-def _correlated(space: InputSpace, probabilities: Array) -> list[str]:
+def _correlation_notes(space: InputSpace, probabilities: Array) -> list[str]:
     count, dimension = probabilities.shape
-    found, declared = _correlations(probabilities), np.zeros((dimension, dimension))
+    found, declared = _rank_correlations(probabilities), np.zeros((dimension, dimension))
     if copula := space.copula:
         declared[np.ix_(copula.inputs, copula.inputs)] = 6 / math.pi * np.arcsin(copula.matrix / 2)
         np.fill_diagonal(declared, 0)
@@ -92,14 +92,14 @@ def _correlated(space: InputSpace, probabilities: Array) -> list[str]:
     ]
 
 
-def _misfit(space: InputSpace, x: Array, probabilities: Array) -> list[str]:
+def _marginal_notes(space: InputSpace, x: Array, probabilities: Array) -> list[str]:
     count, dimension = probabilities.shape
     noise = 1 / count + 1 / _sample_counts(space)
     ranks = (np.arange(count)[:, None] + 0.5) / count
     distance = np.abs(np.sort(probabilities, axis=0) - ranks).max(axis=0)
     # The Dvoretzky-Kiefer-Wolfowitz bound on the Kolmogorov distance.
     limit = np.sqrt(math.log(2 * dimension / FALSE_ALARM) * noise / 2)
-    # That is slow to see a wrong spread, which shows in the distance from the median. It is uniform too.
+    # That bound is slow to see a wrong spread, so also test the mean of |2F(x) - 1|, which should be 1/2.
     spread = np.abs(np.abs(2 * probabilities - 1).sum(axis=0) / count - 0.5)
     spread_limit = -special.ndtri(FALSE_ALARM / (2 * dimension)) * np.sqrt(noise / 12)
     odd = (distance > np.maximum(limit, _MIN_DISTANCE)) | (spread > np.maximum(spread_limit, _MIN_DISTANCE))
@@ -116,10 +116,18 @@ def _misfit(space: InputSpace, x: Array, probabilities: Array) -> list[str]:
 
 
 def disagreements(space: InputSpace, x: Array, z: Array, named: RowNamer = rows_named) -> list[str]:
+    """Warnings of outliers, and of correlations and marginals that are not as declared.
+
+    Args:
+        space: The declared inputs.
+        x: The points in physical units, N × D.
+        z: The same points in standard coordinates.
+        named: Names rows in a warning.
+    """
     if not len(x):
         return []
     probabilities = np.clip(np.nan_to_num(space.probabilities(z)), 0, 1)
-    notes = _stray(space, x, probabilities, named)
+    notes = _outlier_notes(space, x, probabilities, named)
     if len(x) > 3:
-        notes += _correlated(space, probabilities) + _misfit(space, x, probabilities)
+        notes += _correlation_notes(space, probabilities) + _marginal_notes(space, x, probabilities)
     return notes

@@ -23,25 +23,28 @@ _SAME_POINT = 0.02
 
 
 def _first(file: InputsFile, key: str) -> object:
+    """The study's first design or seed. A single number under `seeds` is a count, and no seed."""
     value = take(file.study, key)[0]
     return value[0] if isinstance(value, list) and value else None if key == "seeds" else value
 
 
 @dataclass(frozen=True)
 class Sample:
+    """`count` points of a design, from the one with index `start`."""
+
     space: InputSpace
     design: str
     seed: int
     count: int
     size: int
-    """Of a Latin hypercube's first block."""
+    """The size of a Latin hypercube's first block."""
     start: int = 0
 
     @classmethod
     def of(
         cls, file: InputsFile, space: InputSpace, count: int, name: str | None, seed: int | None
     ) -> Sample:
-        """By default with the study's first design and seed."""
+        """The first `count` points of the design `name`. Defaults are the study's design and seed."""
         if not 0 < count <= (most := min(MAX_SAMPLES, MAX_CELLS // (space.dimension + 2))):
             raise BadInput(f"--count must be from 1 to {most:,}")
         name = choose(name or _first(file, "design") or "sobol", DESIGNS, "design", "--design")
@@ -55,14 +58,14 @@ class Sample:
         return "run number" if "run" in map(loose, self.space.names) else "run"
 
     def _blocks(self) -> Iterator[tuple[int, Array]]:
-        """Standard coordinates, each block with its place in the stream."""
+        """Blocks of points in standard coordinates, each after the index of its first point."""
         unit = design(self.design, self.space.dimension, self.seed, self.size)
         stop, step = self.start + self.count, max(_BLOCK_CELLS // self.space.dimension, 1)
         for start in range(self.start, stop, step):
             yield start, self.space.quantiles(unit.points(start, min(start + step, stop)))
 
     def after(self, table: Table) -> Sample:
-        """Goes on from the last run of a table of this design, whose rows may be sorted, rounded or fewer."""
+        """The points that follow a table of this design. Its rows may be sorted, rounded or missing."""
         space = self.space
         numbered = self.number_column in table
         numbers = table.column(self.number_column) if numbered else np.arange(1.0, len(table) + 1)
@@ -70,6 +73,7 @@ class Sample:
         places = numbers[known].astype(int) - 1
         found = space.probabilities(space.to_standard(table.columns(space.names)[known]))
         end = int(places.max(initial=0)) + 1
+        # A Latin hypercube depends on its size, which the table does not state.
         sizes = [end, self.count, end - self.count, len(table)] if self.design == "lhs" else [0]
         for size in (size for size in dict.fromkeys(sizes) if size > 0 or self.design != "lhs"):
             drawn = np.concatenate([z for _, z in replace(self, count=end, size=size)._blocks()])
@@ -83,7 +87,7 @@ class Sample:
         )
 
     def text(self, outputs: Sequence[str]) -> Iterator[str]:
-        """As CSV, in which every number reads back bit for bit. The outputs' columns are empty."""
+        """The points as CSV, in which every number reads back bit for bit. The outputs' columns are empty."""
         names = [self.number_column, *self.space.names, *outputs]
         if len(set(names)) < len(names):
             raise BadInput("each --output needs a name of its own, which no input has")

@@ -20,7 +20,7 @@ _RANGE = re.compile(r"(.*)\{(\d{1,9})\.\.(\d{1,9})\}(.*)")
 
 
 def numbered(key: str) -> list[str]:
-    """x{08..10} stands for x08, x09 and x10."""
+    """The names that a key stands for: x{08..10} gives x08, x09 and x10."""
     if not (match := _RANGE.fullmatch(key)):
         return [key]
     before, first, last, after = match.groups()
@@ -37,7 +37,7 @@ def _counting_order(name: str) -> list[str]:
 def _expanded(
     inputs: Mapping[str, Any], table: Table | None, outputs: Sequence[str], place: str
 ) -> dict[str, Any]:
-    """A key for each input. One that is named in full is an exception to any pattern or range."""
+    """The inputs with patterns and ranges spelt out. An input that is named in full overrides them."""
     own = [key for key in inputs if not is_pattern(key) and numbered(key) == [key]]
     taken, owners = {loose(without_unit(name)) for name in [*own, *outputs]}, dict[str, str]()
     for key in inputs:
@@ -61,11 +61,13 @@ def _expanded(
 
 @dataclass(frozen=True)
 class InputsFile:
+    """A TOML file that declares inputs. `problem` is the section that holds them."""
+
     path: Path
     text: str
     problem: Mapping[str, Any]
     study: Mapping[str, Any]
-    """Empty for a file of inputs alone."""
+    """The study's other keys. Empty for a file of inputs alone."""
 
     @classmethod
     def read(cls, path: Path) -> InputsFile:
@@ -82,8 +84,8 @@ class InputsFile:
     def keys(self) -> list[str]:
         return list(table_at(take(self.problem, "inputs")[0] or {}, f"{self.path}, inputs"))
 
-    def _defines_inputs(self) -> bool:
-        """Whether it takes the model to know the inputs. Otherwise that may be on another machine."""
+    def _needs_model(self) -> bool:
+        """Whether the inputs come from the model. If not, it is not loaded: it may be on another machine."""
         model, _ = take(self.problem, "model")
         morphs = isinstance(model, Mapping) and take(model, "morph")[0]
         return bool(morphs or (not self.keys and take(self.problem, "name")[0]))
@@ -91,9 +93,9 @@ class InputsFile:
     def declared(
         self, table: Table | None = None, outputs: Sequence[str] = ()
     ) -> tuple[ProblemEntry, InputSpace]:
-        """Patterns match the columns of `table`, apart from `outputs`."""
+        """The problem and its inputs. Patterns match the columns of `table`, apart from `outputs`."""
         folder, place = self.path.resolve().parent, str(self.path)
-        if self._defines_inputs():
+        if self._needs_model():
             found = list(read_problem(self.problem, folder, place))
             if len(found) > 1:
                 raise BadInput(f"{place} sweeps over {len(found)} problems, and one is needed")

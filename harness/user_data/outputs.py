@@ -31,7 +31,7 @@ def _matches(table: Table, option: str) -> list[str]:
 
 
 def _field_parts(option: str) -> tuple[str, str]:
-    """`pressure=p_*` is called pressure, and `p_*` is called p."""
+    """The name and the pattern of a --field option. `pressure=p_*` is called pressure, and `p_*` is p."""
     name, _, pattern = option.partition("=")
     if not pattern or is_pattern(name) or not is_pattern(pattern) or not pattern.strip("*?"):
         name, pattern = re.split("[*?]", option)[0].rstrip("_-.:=@([ ") or "field", option
@@ -41,7 +41,7 @@ def _field_parts(option: str) -> tuple[str, str]:
 
 
 def _field(table: Table, option: str, inputs: set[int]) -> dict[str, Array]:
-    """If the names differ by a number, it orders the components, and is their position."""
+    """The field of a --field option. Numbers in the columns' names give its order and its positions."""
     name, pattern = _field_parts(option)
     columns = [one for one in _matches(table, pattern) if table.position(one) not in inputs]
     if len(columns) < 2:
@@ -67,7 +67,7 @@ def _field(table: Table, option: str, inputs: set[int]) -> dict[str, Array]:
     return found
 
 
-def _objection(table: Table, at: int) -> str | None:
+def _why_no_output(table: Table, at: int) -> str | None:
     """Why a column does not look like an output."""
     known = table.values[np.isfinite(table.values[:, at]), at]
     if (known == known.round()).all() and (
@@ -82,29 +82,34 @@ def _objection(table: Table, at: int) -> str | None:
 
 
 def _other_columns(table: Table, inputs: set[int]) -> tuple[list[str], list[str]]:
-    objections = {
-        at: _objection(table, at) for at, name in enumerate(table.names) if name and at not in inputs
+    """The columns that look like outputs, and a note on those that do not."""
+    reasons = {
+        at: _why_no_output(table, at) for at, name in enumerate(table.names) if name and at not in inputs
     }
-    filled = {at: np.isfinite(table.values[:, at]).sum() for at, fault in objections.items() if not fault}
-    # It would take most rows from the other outputs.
-    objections |= {at: "mostly empty" for at, count in filled.items() if 2 * count < max(filled.values())}
-    chosen = [table.names[at] for at, objection in objections.items() if not objection]
-    passed = [f"{table.names[at]} ({why})" for at, why in objections.items() if why and why != "a label"]
+    filled = {at: np.isfinite(table.values[:, at]).sum() for at, fault in reasons.items() if not fault}
+    # A run that lacks any output has failed, so a mostly empty column would cost the others their rows.
+    reasons |= {at: "mostly empty" for at, count in filled.items() if 2 * count < max(filled.values())}
+    chosen = [table.names[at] for at, why in reasons.items() if not why]
+    passed = [f"{table.names[at]} ({why})" for at, why in reasons.items() if why and why != "a label"]
     if not chosen:
-        others = f" The other columns are {listed(passed)}." * bool(passed)
+        others = f" The other columns are {listed(passed)}." if passed else ""
         raise BadInput(f"{table.path} has no column of results beside the inputs.{others}")
     if len(chosen) > MOST_UNNAMED_OUTPUTS:
         raise BadInput(
             f"{table.path} has {len(chosen):,} columns beside the inputs: {listed(chosen)}. "
             "Name the outputs with --output, or join columns with --field"
         )
-    return chosen, [f"columns that are not fitted: {listed(passed)}"] * bool(passed)
+    return chosen, [f"columns that are not fitted: {listed(passed)}"] if passed else []
 
 
 def read_outputs(
     table: Table, inputs: Sequence[str], outputs: Sequence[str], fields: Sequence[str]
 ) -> tuple[dict[str, Array], list[str]]:
-    """The values by name, and notes. With none named, any column that may be an output is one."""
+    """The outputs' values by name (N, or N × components for a field), and notes for the user.
+
+    `outputs` and `fields` are the --output and --field options. Without either, every column that looks
+    like an output is one.
+    """
     taken = {table.position(name) for name in inputs}
     names, notes = named_columns(table, outputs, ()), list[str]()
     if not (outputs or fields):

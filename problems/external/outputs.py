@@ -1,4 +1,4 @@
-"""Where an output is, and reading it."""
+"""The outputs of an external program: where each is in its files, and how it is read."""
 
 import json
 import math
@@ -15,8 +15,9 @@ from pydantic import PositiveInt, field_validator, model_validator
 from problems.external.positions import EVEN_EXAMPLE, Positions, interpolated, spelt_out
 from problems.external.process import last_text
 from problems.model import Array, ModelError, Settings, did_you_mean
+from problems.tables.column import column_cells, component_of, every_word
 from problems.tables.numbers import EXPONENT, Unreadable, limited, looks_numeric, to_number
-from problems.tables.solver_tables import column_cells, component_of, every_word
+from problems.tables.records import as_text
 
 Outputs = Mapping[str, float | Array]
 
@@ -29,13 +30,16 @@ _FRACTION = re.compile(rf"[.,]\d+{EXPONENT}?")
 
 
 def read_text(path: Path) -> str:
+    """The text of an output's file. One that is too large is refused."""
     if path.stat().st_size > MAX_BYTES:
         raise Unreadable(f"{path.name} has over {MAX_BYTES // 10**6} MB. Write what counts to a smaller file")
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+    with as_text(path.open("rb")) as text:
+        return text.read()
 
 
 def cause_of(error: Unreadable, text: str) -> str:
-    return "it is binary or UTF-16, and not plain text" if "\0" in text[:8192] else str(error)
+    """Why `text` could not be read, for the user."""
+    return "it is binary, and not plain text" if "\0" in text[:8192] else str(error)
 
 
 def by_number(path: Path) -> list[tuple[float, str]]:
@@ -51,12 +55,13 @@ class Reading(Settings):
     component: PositiveInt | None = None
     scale: float = 1.0
     along: PositiveInt | str | None = None
-    """Where the position of each value is."""
+    """The column, key or pattern that gives the position of each value."""
     at: Positions | list[float] | None = None
+    """The positions at which a field is interpolated."""
 
     @field_validator("at", mode="before")
     @classmethod
-    def _several(cls, at: object) -> object:
+    def _check_is_several(cls, at: object) -> object:
         if isinstance(at, int | float | str):
             raise ValueError(f"give a list of positions, or {EVEN_EXAMPLE}")
         return at
@@ -76,15 +81,19 @@ class Reading(Settings):
         return self.take == "all" or self.at is not None
 
     def numbers(self, words: list[str], decimal: str = ".") -> Array:
+        """Every word as a scaled number."""
         return np.array([self.scale * to_number(component_of(one, self.component), decimal) for one in words])
 
     def number(self, words: list[str], decimal: str = ".") -> float:
+        """The one scaled number that `take` asks for."""
         chosen = {"last": words[-1:], "first": words[:1]}.get(self.take, words)
         values = [to_number(component_of(word, self.component), decimal) for word in chosen]
         return self.scale * _REDUCTIONS.get(self.take, min)(values)
 
 
 class Output(Reading):
+    """One output of a command model: a file, and the column, JSON key or pattern to read in it."""
+
     file: str | None = None
     """Standard output, if not given. Of the files that match a glob, the highest numbered."""
     column: PositiveInt | str | None = None
@@ -111,6 +120,7 @@ class Output(Reading):
         return self
 
     def files_in(self, folder: Path) -> list[Path]:
+        """The files in a run's folder that match `file`, the highest numbered last."""
         if not self.file:
             return []
         found = [folder / self.file] if (folder / self.file).exists() else folder.glob(self.file)
@@ -136,6 +146,7 @@ class Output(Reading):
         return words
 
     def parse(self, text: str) -> float | Array:
+        """The output's number or field in `text`. Raises `Unreadable` if it is missing or not finite."""
         if self._selector is not None:
             words = self._words(text, self._selector)
         elif self.is_field:
@@ -160,23 +171,25 @@ class Output(Reading):
         try:
             return {name: self.parse(text), **positions}
         except Unreadable as error:
-            where = f" in the last {MAX_BYTES // 10**6} MB" * only_end
+            where = f" in the last {MAX_BYTES // 10**6} MB" if only_end else ""
             raise Unreadable(cause_of(error, text) + where) from None
 
 
 def positions_name(output: str, along: int | str | None) -> str:
-    """Such as stress.time. By this name a report tells whose positions they are."""
+    """The name of the output that holds a field's positions, such as stress.time for stress."""
     words = re.findall(r"(?<![\\\w])[^\W\d]\w*", str(along or ""))
     return f"{output}.{words[0] if words else 'position'}"
 
 
 def check_names(outputs: Mapping[str, Reading]) -> None:
+    """Refuse an output whose name could be taken for that of a field's positions."""
     for name in outputs:
         if (owner := outputs.get(name.rpartition(".")[0])) and owner.is_field:
             raise ModelError(f"model.outputs: a name such as {name!r} is kept for the positions of a field")
 
 
 def compiled(pattern: str) -> re.Pattern[str]:
+    """A user's regular expression, in which ^ and $ match at every line."""
     try:
         return re.compile(pattern, re.MULTILINE)
     except re.error as error:
@@ -184,7 +197,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def _matched_word(match: re.Match[str]) -> str:
-    """The group, or else the word after the match."""
+    """The number that a match points to: its group, or else the word after it."""
     text = match.string
     if not match.re.groups:
         word = _NEXT_WORD.findall(text[match.end() : match.end() + 200])[0]
@@ -203,21 +216,15 @@ def _matched_word(match: re.Match[str]) -> str:
 
 
 def _json_words(text: str, key: str) -> list[str]:
-    """`key` is a path such as results.stress.0. A list at its end counts as a column."""
+    """The values at a path such as results.stress.0. A list at its end counts as a column."""
     try:
-        # Programs print progress before their JSON, so the document starts at a line of its own.
         value: Any = _last_document(text)
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"it is not valid JSON: {error}") from None
     for part in [key] if isinstance(value, dict) and key in value else key.split("."):
-        members = (
-            dict(enumerate(limited(value, "items")))
-            if isinstance(value, list)
-            else value
-            if isinstance(value, dict)
-            else {}
-        )
-        named = {str(name): member for name, member in members.items()}
+        if isinstance(value, list):
+            value = {str(index): item for index, item in enumerate(limited(value, "items"))}
+        named = value if isinstance(value, dict) else {}
         if part not in named:
             raise Unreadable(f"there is no key {part!r}.{did_you_mean(part, named)}".rstrip("."))
         value = named[part]
@@ -225,6 +232,7 @@ def _json_words(text: str, key: str) -> list[str]:
 
 
 def _last_document(text: str) -> Any:
+    """The last JSON document that starts a line. Programs print their progress around it."""
     document, position = None, 0
     for start in re.finditer(r'^\{|^\[(?=\s*[{\["]|[-+.,\deE\s]*\]\s*$)', text, re.MULTILINE):
         if start.start() >= position:

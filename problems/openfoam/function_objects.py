@@ -13,8 +13,8 @@ from problems.external.outputs import Outputs, Reading, cause_of, positions_name
 from problems.external.positions import EVEN_EXAMPLE, interpolated, spelt_out
 from problems.model import Array, did_you_mean
 from problems.openfoam.case import MESH, time_folders
+from problems.tables.column import NoSuchColumn, column_cells
 from problems.tables.numbers import Unreadable, to_number
-from problems.tables.solver_tables import NoSuchColumn, column_cells
 
 _TIME_HEADER = re.compile(r"^#\s*Time\b", re.MULTILINE)
 _SURFACE_HEADER = re.compile(r"#.*\b(FACE|POINT)_DATA\b")

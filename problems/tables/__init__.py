@@ -1,8 +1,12 @@
-"""The one reader of users' tables, as people, spreadsheets and simulation codes write them.
+"""Reading tables: those that users bring, and those that simulation codes print.
 
-`reading` takes a file or a `workbook` to lines, `records` splits those into `cells`, `layout` finds the
-header, and `rows` the numbers. `table` is the result, whose columns are found by `names`. `writing` keeps
-the users' names as text in the tables that go back to them.
+`records` splits text into cells, `cells` and `numbers` tell what a cell holds, and `names` matches the names
+of columns. These rules are the same for every table. On them stand two calls:
+
+- `read_table` reads a whole file or `workbook`. `layout` finds its header, and `rows` its numbers. A value
+  that is missing becomes NaN.
+- `column.column_cells` picks one column out of a run's output, where a table may stand among other text.
+  A row that is cut short is an error there, because an earlier row would pass for the result.
 """
 
 from problems.tables.reading import read_table

@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from problems.model import Array
 from problems.tables.numbers import FAILED_NUMBER, NUMBER, Unreadable, to_number
+
+type Cell = str | float
+"""Text, or a number that a workbook stores as one."""
 
 _MISSING = re.compile(
     rf"{FAILED_NUMBER}|[-–—?.]*|#+|#(n/?[av]|[\w/]+[!?])|err:\d+|[-+]?1\.#\w+|<na>|n[./]?a\.?|null|none|missing"
@@ -18,40 +21,47 @@ _MISSING = re.compile(
 _NUMBER = re.compile(NUMBER)
 _TYPOGRAPHY = str.maketrans("−–", "--", "\u00a0\u2009\u202f'’")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+"""Such as 1,500, which may be 1.5 or 1500."""
 
 
-def is_missing(cell: str) -> bool:
-    return bool(_MISSING.fullmatch(cell))
+def is_missing(cell: Cell) -> bool:
+    """Whether a cell is empty, or marks a failure as NaN, #N/A and "failed" do."""
+    return isinstance(cell, str) and bool(_MISSING.fullmatch(cell))
 
 
 def _plain(cell: str) -> str:
-    """With a decimal point, and no marks between thousands."""
+    """The number with a decimal point, and no marks between thousands."""
     cell = cell.translate(_TYPOGRAPHY)
-    if (grouped := _THOUSANDS.fullmatch(cell)) and not _EITHER_WAY.fullmatch(cell):
+    if (grouped := _THOUSANDS.fullmatch(cell)) and not _AMBIGUOUS.fullmatch(cell):
         cell = cell.replace(grouped[1], "")
     return cell.replace(",", ".")
 
 
-def is_number(cell: str) -> bool:
+def is_number(cell: Cell) -> bool:
+    """Whether a cell is a number, with either decimal mark and with or without marks between thousands."""
+    if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
+        return True
     return not cell.endswith(",") and bool(_NUMBER.fullmatch(_plain(cell)))
 
 
-def is_text(cell: str) -> bool:
+def is_text(cell: Cell) -> bool:
     return not is_number(cell) and not is_missing(cell)
 
 
 class Marks(NamedTuple):
+    """What the point and the comma mean in a table's numbers."""
+
     decimal: str
     thousands: bool
     """Whether the other mark is known to set thousands apart."""
 
 
-def marks_of(cells: Iterable[str], separator: str) -> Marks:
-    """A decimal comma if some number can only be read so, or if semicolons suggest it and none objects."""
-    numbers = [cell for cell in cells if is_number(cell)]
+def marks_of(cells: Iterable[Cell], separator: str) -> Marks:
+    """The marks that the cells show. Between semicolons, a comma is decimal unless a number has a point."""
+    numbers = [cell for cell in cells if isinstance(cell, str) and is_number(cell)]
     decimals, groupers = set(), set()
-    for cell in (cell for cell in numbers if not _EITHER_WAY.fullmatch(cell)):
+    for cell in (cell for cell in numbers if not _AMBIGUOUS.fullmatch(cell)):
         if grouped := _THOUSANDS.fullmatch(cell):
             groupers.add(grouped[1])
             decimals.add("." if grouped[1] == "," else ",")
@@ -63,11 +73,14 @@ def marks_of(cells: Iterable[str], separator: str) -> Marks:
     return Marks(".", "," in groupers or (separator == "," and "." in decimals))
 
 
-def value_of(cell: str, marks: Marks) -> float:
-    cell = cell.strip().translate(_TYPOGRAPHY)
+def value_of(cell: Cell, marks: Marks) -> float:
+    """A cell's number, or NaN if it is missing. Raises `Unreadable` for text and for an ambiguous number."""
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.translate(_TYPOGRAPHY)
     if is_missing(cell):
         return math.nan
-    if _EITHER_WAY.fullmatch(cell) and marks.decimal not in cell:
+    if _AMBIGUOUS.fullmatch(cell) and marks.decimal not in cell:
         whole = re.sub("[.,]", "", cell)
         if marks.thousands:
             return float(whole)
@@ -80,8 +93,8 @@ def value_of(cell: str, marks: Marks) -> float:
     return to_number(_plain(cell))
 
 
-def plain_values(cells: Iterable[str], decimal: str) -> Array:
-    """Many cells at once. A ValueError means that some need `value_of`."""
+def plain_values(cells: Iterable[Any], decimal: str) -> Array:
+    """The numbers of many cells at once. A ValueError or TypeError means that some need `value_of`."""
     if decimal == ",":
         if "." in (text := "\0".join(cells)):
             raise ValueError("a point among decimal commas")

@@ -10,14 +10,15 @@ EXPONENT = r"(?:[eEdDqQ][-+]?\d+|[-+]\d{3}(?!\.?\d))"
 NUMBER = rf"[-+]?(?:\d+\.\d*|\.\d+|\d+(?![-+])){EXPONENT}?"
 FAILED_NUMBER = r"(?i:\*+|[-+]?(?:nan\w*|inf|infinity)(?:\(\w*\))?)"
 MAX_ITEMS = 2_000_000
+_NUMBER, _NUMERIC = re.compile(NUMBER), re.compile(rf"{NUMBER}|{FAILED_NUMBER}")
 
 
 class Unreadable(ValueError):
-    """An output is not where the study says that it is, or is no finite number."""
+    """A table cannot be read, or an output is missing or is not a finite number."""
 
 
 def limited[Item](items: Iterable[Item], kind: str) -> list[Item]:
-    """As `list`, but a flood of output cannot take all the memory."""
+    """The items as a list. Too many are refused, so that a flood of output cannot take all the memory."""
     if len(listed := list(islice(items, MAX_ITEMS + 1))) > MAX_ITEMS:
         raise Unreadable(f"it has over {MAX_ITEMS:,} {kind}. Write what counts to a smaller file")
     return listed
@@ -25,13 +26,14 @@ def limited[Item](items: Iterable[Item], kind: str) -> list[Item]:
 
 def looks_numeric(word: str) -> bool:
     """Whether a program meant `word` as a number, even if it could not print one."""
-    return bool(re.fullmatch(rf"{NUMBER}|{FAILED_NUMBER}", word.replace(",", ".")))
+    return bool(_NUMERIC.fullmatch(word.replace(",", ".")))
 
 
 def to_number(word: str, decimal: str = ".") -> float:
+    """The finite number that `word` spells with this decimal mark. Raises `Unreadable` if there is none."""
     word = word.strip()
     plain = word.replace(decimal, ".")
-    if not re.fullmatch(NUMBER, plain) or (decimal != "." and "." in word):
+    if not _NUMBER.fullmatch(plain) or (decimal != "." and "." in word):
         if word and not word.strip("*"):
             raise Unreadable(f"found {word}, a number too wide for its field")
         comma = decimal == "." and "," in word and looks_numeric(word)

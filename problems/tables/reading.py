@@ -1,22 +1,23 @@
-"""From a file to a `Table`."""
+"""Reading a whole file or workbook as a `Table`."""
 
 import io
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from problems.errors import BadInput
-from problems.tables.layout import head_of, layout_of
-from problems.tables.names import lines_named
+from problems.model import Array
+from problems.tables.layout import HEAD_ROWS, Layout, head_of, layout_of, layout_of_records
+from problems.tables.names import lines_named, loose
 from problems.tables.numbers import Unreadable
+from problems.tables.records import as_text
 from problems.tables.rows import Rows, rows_before_totals
 from problems.tables.table import Table
-from problems.tables.workbook import sheet_lines
+from problems.tables.workbook import sheet_records
 
 MAX_BYTES = 2 * 10**9
 MAX_CELLS = 10**8
@@ -26,7 +27,7 @@ _ZIP = b"PK\3\4"
 
 
 def _text_lines(file: io.BufferedReader) -> Iterator[str]:
-    with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace") as text:
+    with as_text(file) as text:
         while line := text.readline(_MAX_LINE):
             # Fixed-width exports pad their words with NUL.
             if "\0" in line and "\0" in (line := _PADDING.sub("", line)):
@@ -36,22 +37,23 @@ def _text_lines(file: io.BufferedReader) -> Iterator[str]:
             yield line.removeprefix("\ufeff")
 
 
-def _parse(path: Path, lines: Iterator[str], expected: Sequence[str], names: Sequence[str]) -> Table:
-    head = head_of(lines)
-    layout = layout_of(head, () if names else expected)
-    if names:
-        if len(names) != len(layout.names):
-            raise Unreadable(f"there are {len(layout.names)} columns, but {len(names)} names were given")
-        layout = replace(layout, names=list(names), has_header=True)
-    rows, blocks = Rows(layout), []
-    for block in rows.blocks(chain(head, lines)):
-        blocks.append(block)
+def _rows(layout: Layout, names: Sequence[str]) -> Rows:
+    """A reader of the rows, with the caller's names in place of the header's if there are any."""
+    if names and len(names) != len(layout.names):
+        raise Unreadable(f"there are {len(layout.names)} columns, but {len(names)} names were given")
+    return Rows(replace(layout, names=list(names), has_header=True) if names else layout)
+
+
+def _table(path: Path, rows: Rows, blocks: Iterator[Array], notes: list[str]) -> Table:
+    layout, finite = rows.layout, []
+    for block in blocks:
+        finite.append(np.where(np.isfinite(block), block, np.nan))
         if len(rows.lines) * len(layout.names) > MAX_CELLS:
             raise Unreadable(f"a table may have at most {MAX_CELLS:,} cells")
     if not rows.lines:
         raise Unreadable("there is no row of numbers")
-    values = np.concatenate(blocks)
-    count, notes = rows_before_totals(values), []
+    values = np.concatenate(finite)
+    count = rows_before_totals(values)
     if summaries := sorted([*rows.summaries, *rows.lines[count:]]):
         notes.append(f"totals or other statistics are left out: {lines_named(summaries)}")
     if rows.incomplete:
@@ -61,16 +63,30 @@ def _parse(path: Path, lines: Iterator[str], expected: Sequence[str], names: Seq
 
 
 def read_table(path: str | Path, expected: Sequence[str] = (), names: Sequence[str] = ()) -> Table:
-    """`expected` are names that help to tell the header from other lines. `names` replace the header's."""
-    path = Path(path)
+    """Read a user's table from a text file or an Excel workbook.
+
+    Args:
+        path: The file. Text may also come from a pipe.
+        expected: Names that the header is likely to hold. They tell it from titles, and choose the sheet.
+        names: A name for each column, in place of the header's.
+
+    Raises:
+        BadInput: If the file cannot be read as a table. The message names the file and the cause.
+    """
+    path, wanted = Path(path), set(map(loose, expected))
+    in_header = set() if names else wanted
     try:
         if path.stat().st_size > MAX_BYTES:
             raise Unreadable(f"a table may take at most {MAX_BYTES / 1e9:g} GB")
         with path.open("rb") as file:
             notes: list[str] = []
-            lines = sheet_lines(file, expected, notes) if file.peek(4).startswith(_ZIP) else _text_lines(file)
-            table = _parse(path, lines, expected, names)
-            return replace(table, notes=notes + table.notes)
+            if file.peek(4).startswith(_ZIP):
+                top = list(islice(sheet := sheet_records(file, wanted, notes), HEAD_ROWS))
+                rows = _rows(layout_of_records(top, in_header), names)
+                return _table(path, rows, rows.of_sheet(chain(top, sheet)), notes)
+            head = head_of(lines := _text_lines(file))
+            rows = _rows(layout_of(head, in_header), names)
+            return _table(path, rows, rows.of_text(chain(head, lines)), notes)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except Unreadable as error:

@@ -12,19 +12,22 @@ from numpy.typing import NDArray
 
 from problems.errors import BadInput
 from problems.model import Array, did_you_mean
-from problems.tables.names import listed, loose, without_unit
+from problems.tables.names import listed, search_keys, spellings, without_unit
 
 _SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """A user's table of numbers. Names match in any case, and with or without a unit."""
+
     path: Path
     names: list[str]
     """Without a header, the columns are called 1, 2 and so on."""
     lines: NDArray[np.int64]
     """Each row's line in the file, from 1."""
     values: Array = field(repr=False)
+    """Rows × columns, with NaN where a value is missing."""
     faults: dict[int, str]
     """By position, why a column is not one of numbers. That matters only once it is asked for."""
     notes: list[str]
@@ -38,19 +41,21 @@ class Table:
     def _spellings(self) -> dict[tuple[int, str], list[int]]:
         found = defaultdict(list)
         for at, name in enumerate(self.names):
-            for spelling in enumerate((name, without_unit(name), loose(name), loose(without_unit(name)))):
+            for spelling in enumerate(spellings(name)):
                 found[spelling].append(at)
         return dict(found)
 
     def _positions(self, name: str) -> list[int]:
         """The columns that match most strictly."""
-        spellings = enumerate((name, name, loose(name), loose(name)))
-        return next((self._spellings[one] for one in spellings if one in self._spellings), [])
+        return next(
+            (self._spellings[one] for one in enumerate(search_keys(name)) if one in self._spellings), []
+        )
 
     def __contains__(self, name: str) -> bool:
         return bool(self._positions(name))
 
     def position(self, name: str) -> int:
+        """A column's index from 0. Raises `BadInput` unless exactly one column matches best."""
         found = self._positions(name)
         if len(found) > 1:
             numbers = " and ".join(str(at + 1) for at in found[:_SHOWN])
@@ -63,6 +68,7 @@ class Table:
 
     @property
     def listing(self) -> str:
+        """A sentence for messages, which names the columns."""
         return f"The table's columns are {listed([name for name in self.names if name], _SHOWN)}"
 
     def matching(self, pattern: str) -> list[str]:
@@ -75,7 +81,7 @@ class Table:
         ]
 
     def columns(self, names: Sequence[str]) -> Array:
-        """Rows × names, with NaN where a value is missing or infinite."""
+        """The named columns, as rows × names, with NaN where a value is missing or infinite."""
         taken: dict[int, str] = {}
         for name in names:
             at = self.position(name)
@@ -86,4 +92,5 @@ class Table:
         return self.values[:, [self.position(name) for name in names]]
 
     def column(self, name: str) -> Array:
+        """One column, with a value for each row."""
         return self.columns([name])[:, 0]

@@ -1,4 +1,4 @@
-"""A sheet of an Excel workbook as the lines of a CSV file."""
+"""The cells of an Excel workbook, read by openpyxl."""
 
 import io
 import warnings
@@ -6,27 +6,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from zipfile import ZipFile
 
-from problems.tables.names import loose, without_unit
+from problems.tables.cells import Cell
+from problems.tables.layout import names_found
 from problems.tables.numbers import Unreadable
+from problems.tables.records import Record, trimmed
 
 MAX_UNPACKED_BYTES = 3 * 10**8
 _HEAD_ROWS = 30
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, str):
-        return '"' + " ".join(value.replace('"', '""').splitlines()) + '"'
-    return "" if value is None else str(value)
+def _cell(value: object) -> Cell:
+    """A number stays one. Dates and truth values become text."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    return "" if value is None else " ".join(str(value).splitlines()).strip()
 
 
-def _merit(rows: Iterable[Sequence[object]], expected: Sequence[str]) -> tuple[int, bool]:
-    cells = [value for row in islice(rows, _HEAD_ROWS) for value in row]
-    names = {loose(without_unit(value)) for value in cells if isinstance(value, str)}
-    return len(names & set(map(loose, expected))), any(isinstance(value, int | float) for value in cells)
+def _merit(rows: Iterable[Sequence[object]], expected: set[str]) -> tuple[int, bool]:
+    cells = [_cell(value) for row in islice(rows, _HEAD_ROWS) for value in row]
+    return names_found(cells, expected), not all(isinstance(cell, str) for cell in cells)
 
 
-def sheet_lines(file: io.BufferedReader, expected: Sequence[str], notes: list[str]) -> Iterator[str]:
-    """Of the first sheet that has most of the names, and numbers."""
+def sheet_records(file: io.BufferedReader, expected: set[str], notes: list[str]) -> Iterator[Record]:
+    """The filled rows of the first sheet with most of the `expected` names. `notes` is told which that is."""
     from openpyxl import load_workbook
 
     if not file.seekable():
@@ -40,10 +42,14 @@ def sheet_lines(file: io.BufferedReader, expected: Sequence[str], notes: list[st
         for sheet in sheets:
             sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
         best = max(sheets, key=lambda sheet: _merit(sheet.values, expected))
-        notes += [f"only the sheet {best.title!r} is read"] * (len(sheets) > 1)
-        for row in best.values:
-            line = "|".join(map(_cell, row)) + "\n"
-            yield line.replace('"', "") if line.startswith('"# ') else line
+        if len(sheets) > 1:
+            notes.append(f"only the sheet {best.title!r} is read")
+        for line, row in enumerate(best.values, 1):
+            cells = list(map(_cell, row))
+            if trimmed(cells):
+                if comment := str(cells[0]).startswith("# "):
+                    cells[0] = str(cells[0])[1:].strip()
+                yield Record(line, cells, comment)
     except Exception as error:  # openpyxl lets through whatever its parsers raise.
         raise Unreadable(
             f"this cannot be read as an Excel workbook ({error}). Save the table as CSV"

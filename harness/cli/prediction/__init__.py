@@ -17,7 +17,10 @@ MAX_NUMBERS = 10**9
 def predict_table(
     results: dict[str, Result], path: Path, out: Path | None, level: float, gradient: bool, json: bool
 ) -> None:
-    """Standard output gets the table alone."""
+    """Predict every output at the points of the table in `path`, and write them to `out` or standard output.
+
+    Notes go to standard error, so that the predictions can be piped. `level` is that of the intervals.
+    """
     names = next(iter(results.values())).space.names
     table = read_table(path, names)
     predictions = Predictions(results, table.columns(names), level, gradient)

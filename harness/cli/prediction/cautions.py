@@ -12,7 +12,7 @@ from solvers.arrays import Mask
 from solvers.inputs.extrapolation import unsupported_inputs
 
 
-def _on_fits(predictions: Predictions) -> Iterator[str]:
+def _notes_on_fits(predictions: Predictions) -> Iterator[str]:
     outputs: dict[str, list[str]] = {}
     for name, result in predictions.results.items():
         notes = list(result.notes)
@@ -26,6 +26,7 @@ def _on_fits(predictions: Predictions) -> Iterator[str]:
 
 
 def cautions(predictions: Predictions, table: Table) -> Iterator[str]:
+    """Notes on poor fits, on rows that lack an input, and on rows at which the surrogate extrapolates."""
     space, missing = predictions.space, predictions.missing
     outside, far = predictions.flags.T & ~missing
 
@@ -35,7 +36,7 @@ def cautions(predictions: Predictions, table: Table) -> Iterator[str]:
     def inputs(values: Mask) -> str:
         return listed([space.names[d] for d in np.flatnonzero(values.any(axis=0))])
 
-    yield from _on_fits(predictions)
+    yield from _notes_on_fits(predictions)
     yield from (f"{table.path}: {note}" for note in table.notes)
     if missing.any():
         yield f"no prediction for {rows(missing)}: a value of {inputs(np.isnan(predictions.x))} is missing"

@@ -15,17 +15,21 @@ _BLOCK_VALUES = 2**16
 
 
 class Column(NamedTuple):
+    """An input, an output, an end of its interval or one of its derivatives."""
+
     name: str
     components: int | None
-    """A field's, which take a column each in CSV."""
+    """The size of a field, or None for a number. In CSV, each component takes a column."""
 
 
 def _is_fixed(result: Result) -> bool:
-    """A field that is the same in every run, such as another's positions, has no interval or slope."""
+    """Whether this is a field that is the same in every run, and so needs no interval or gradient."""
     return isinstance(result, FieldResult) and not (np.subtract(*result.held_out).any() or result.std.any())
 
 
 class Predictions:
+    """The predictions of `results` at the points `x` (rows × inputs), computed a block of rows at a time."""
+
     def __init__(self, results: dict[str, Result], x: Array, level: float, gradient: bool) -> None:
         self.results, self.x, self._level, self._gradient = results, x, level, gradient
         self.space = next(iter(results.values())).space

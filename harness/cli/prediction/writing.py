@@ -1,6 +1,7 @@
 """Predictions as CSV or JSON, in which every number reads back bit for bit."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,16 @@ from harness.cli.prediction.columns import FLAGS, Predictions
 from harness.errors import BadInput
 from harness.storage.csv_writing import header_line
 
-# It writes floats several times faster than Python does, and what is not finite as null.
+# Pydantic writes floats several times faster than Python does, and what is not finite as null.
 _json = TypeAdapter[Any](Any).dump_json
-_ENDS_OF_LINE_ONE = (
+_FIRST_LINE_ENDINGS = (
     ",".join(FLAGS).encode(),
     *(f'"{FLAGS[1]}":{one}}}'.encode() for one in ("true", "false")),
 )
 
 
 def as_csv(predictions: Predictions) -> Iterator[bytes]:
+    """A header, then blocks of rows. What is undefined is an empty cell."""
     names = [
         name if components is None else f"{name}[{index}]"
         for name, components in predictions.columns
@@ -29,7 +31,7 @@ def as_csv(predictions: Predictions) -> Iterator[bytes]:
     ]
     yield header_line([*names, *FLAGS]).encode(errors="backslashreplace")
     for numbers, flags in predictions.blocks():
-        # One flat list, with every last comma of a row turned into a line end, makes no object per row.
+        # One flat JSON list, with each row's last comma made a line end, is much faster than `to_csv`.
         width = numbers.shape[1] + len(FLAGS)
         cells = np.hstack([numbers, flags]).ravel().tolist()
         cells[width - 2 :: width], cells[width - 1 :: width] = flags.T.astype(int).tolist()
@@ -54,15 +56,16 @@ def as_json(predictions: Predictions) -> Iterator[bytes]:
 
 
 def _is_replaceable(path: Path) -> bool:
+    """Whether a file is empty or holds earlier predictions."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
         first = file.readline(10**8)
-    return not first or first.rstrip(b",]\n").endswith(_ENDS_OF_LINE_ONE)
+    return not first or first.rstrip(b",]\n").endswith(_FIRST_LINE_ENDINGS)
 
 
 def write_file(text: Iterable[bytes], out: Path) -> None:
-    """It appears whole, and replaces nothing but earlier predictions."""
+    """Write a file that appears whole or not at all. Only earlier predictions are replaced."""
     if out.suffix.lower() in (".xlsx", ".xls", ".h5"):
         raise BadInput(f"{out}: predictions are written as CSV or JSON. End the name with .csv or .json")
     draft = out.resolve().parent / f"{uuid4().hex}.draft"
@@ -72,11 +75,10 @@ def write_file(text: Iterable[bytes], out: Path) -> None:
                 f"{out} exists and is not a file of predictions, so it is kept. Give --out a new name"
             )
         with draft.open("xb") as file:
-            try:
-                file.writelines(text)
-                file.flush()
-                draft.replace(out.resolve())
-            finally:
-                draft.unlink(missing_ok=True)
+            file.writelines(text)
+        draft.replace(out.resolve())
     except OSError as error:
         raise BadInput(f"cannot write {out}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()

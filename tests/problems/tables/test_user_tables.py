@@ -81,6 +81,14 @@ def test_a_workbook(tmp_path):
     assert table.lines.tolist() == [4, 5, 6] and "sheet 'Sheet'" in table.notes[0]
 
 
+def test_a_workbook_s_numbers_are_not_ambiguous_beside_text_with_decimal_commas(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["a", "b"], [1.234, "2,5"], [0, 1.125]]:
+        book.active.append(row)
+    book.save(tmp_path / "runs.xlsx")
+    assert read_table(tmp_path / "runs.xlsx").values.tolist() == [[1.234, 2.5], [0, 1.125]]
+
+
 @pytest.mark.parametrize("mark", ["", "NaN", "-nan(ind)", "inf", "#N/A", "#DIV/0!", "*****", "n/a", "FAILED"])
 def test_marks_of_failure_in_any_column(read, mark):
     table = read(f"a,b\n{mark},1\n\n2,{mark}\n3,4\n")
