@@ -15,7 +15,8 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from solvers.catalog import solver_type
-from solvers.fields import fit_output
+from solvers.data import TrainingData
+from solvers.fields.fitting import fit_output
 from solvers.inputs.designs import design
 from solvers.inputs.space import InputSpace
 
@@ -64,8 +65,10 @@ def timed(function):
 def compare(solver, field, s, every):
     z, fresh = points("sobol", 0, RUNS), points("random", 1, 500)
     y, truth = field(z, s), field(fresh, s)[:, ::every]
-    together, seconds = timed(lambda: fit_output(solver, SPACE, z, y))
-    apart, seconds_apart = timed(lambda: [solver.fit(SPACE, z, one) for one in y.T[::every].copy()])
+    together, seconds = timed(lambda: fit_output(solver, TrainingData.of(SPACE, z, y)))
+    apart, seconds_apart = timed(
+        lambda: [solver.fit(TrainingData.of(SPACE, z, one)) for one in y.T[::every].copy()]
+    )
     predictions = together.predict(fresh)[:, ::every], np.transpose([one.predict(fresh) for one in apart])
     error, error_apart = (
         np.sqrt(np.mean((one - truth) ** 2) / truth.var(axis=0).mean()) for one in predictions
@@ -82,7 +85,7 @@ def coverage(solver, field, s, seeds):
     targets, rows = (truth.mean(axis=0), truth.std(axis=0), field(fresh, s)), []
     for seed in range(seeds):
         z = points("random", seed + 2, RUNS)
-        result = fit_output(solver, SPACE, z, field(z, s))
+        result = fit_output(solver, TrainingData.of(SPACE, z, field(z, s)))
         bands = result.interval("mean"), result.interval("std"), result.interval("prediction", x=fresh)
         true_error = np.mean((result.predict(fresh) - targets[2]) ** 2) / np.mean(targets[1] ** 2)
         held = [

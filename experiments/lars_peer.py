@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from harness.study.problem_section import Subject
 from harness.study.reader import read_study
 from solvers.basis.index_sets import count_terms
+from solvers.data import TrainingData
 from solvers.inputs.designs import design
 from solvers.inputs.polynomials import HERMITE
 from solvers.methods.lars import Lars
@@ -50,7 +51,7 @@ def errors(subject: Subject, degree: int, count: int) -> Array:
         theirs = ot.FunctionalChaosAlgorithm(z, y[:, None] / y.std(), distribution, *strategies)
         theirs.run()
         predictions = (
-            Lars(degree=degree).fit(space, z, y).predict(space.to_physical(z_test)),
+            Lars(degree=degree).fit(TrainingData.of(space, z, y)).predict(space.to_physical(z_test)),
             y.std() * np.ravel(theirs.getResult().getMetaModel()(z_test)),
         )
         found.append(np.sqrt(np.mean((np.array(predictions) - y_test) ** 2, axis=1)) / y_test.std())

@@ -18,7 +18,8 @@ from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import truncation
 from solvers.inputs.space import InputSpace
 from solvers.result import Result
-from solvers.statistics.intervals import Refits
+from solvers.statistics.intervals import CrossValidation
+from solvers.surrogate import PolynomialSurrogate
 
 SIZES = [(2, 13), (3, 7), (5, 5), (10, 3), (20, 3), (50, 2), (50, 4)]
 """Inputs and degree."""
@@ -30,8 +31,9 @@ def surrogate(dimension: int, degree: int) -> Result:
     rng, pool = np.random.default_rng(0), truncation(dimension, degree)
     basis = pool[[0, *sorted(1 + rng.choice(len(pool) - 1, TERMS - 1, replace=False))]]
     space = InputSpace({f"x{d}": stats.uniform(-1, 2) for d in range(dimension)})
-    refits = Refits(*rng.normal(size=(2, 200)), np.ones(4), np.ones((2, dimension)))
-    return Result(space, 200, Expansion(basis, rng.normal(size=(TERMS, 1))), cross_validate=lambda: refits)
+    errors = CrossValidation(*rng.normal(size=(2, 200)), np.ones((2, dimension)), *np.ones(4))
+    surrogate = PolynomialSurrogate(space, Expansion(basis, rng.normal(size=(TERMS, 1))))
+    return Result(space, 200, surrogate, cross_validate=lambda: errors)
 
 
 def openturns(expansion: Expansion, x: Array) -> Callable[[], Any]:

@@ -1,7 +1,15 @@
-"""The mathematics: bases, index sets, designs, regression, adaptive methods, and the expansion.
+"""The mathematics. Nothing here knows of models, files, processes or time.
 
-Nothing here knows of models, files or processes. `solver` has the interface, `catalog` names the
-solvers, and `result` is what each of them returns. `auto` is the default solver, and `fields` fits
-outputs of many components. `space` is the inputs' law, made of `marginals` and a `copula`. An `expansion` has
-its own statistics, which `joint_statistics` replaces under correlation, and a `predictor` evaluates it.
+The modules at this level are the contract of all solvers: a `solver` yields `requests` for runs, fits
+`data`, and returns a `result` that holds a `surrogate`. `catalog` names the solvers.
+
+| Package | Holds |
+|---|---|
+| `inputs` | The inputs' joint distribution, their orthonormal polynomials, and designs |
+| `basis` | Index sets, the expansion, and its fast evaluation |
+| `statistics` | Moments, Sobol indices, intervals, and the output's distribution |
+| `regression` | Least squares, sparse paths, cross-validation, and the base classes of regression solvers |
+| `methods` | One file for each solver, and the package `auto` |
+| `fields` | Outputs that are arrays |
+| `inverse` | What is solved on a surrogate: calibration |
 """

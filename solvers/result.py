@@ -1,125 +1,266 @@
-"""The one result type of all solvers."""
+"""What a solver returns for one output: its statistics, their intervals, and the surrogate."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from solvers.arrays import Array, Mask
-from solvers.basis.derivatives import gradient
 from solvers.basis.expansion import Expansion
 from solvers.inputs import extrapolation
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
 from solvers.inputs.points import uncopied
 from solvers.inputs.space import InputSpace
 from solvers.statistics.higher_moments import skewness_and_kurtosis
-from solvers.statistics.intervals import Refits, student
+from solvers.statistics.intervals import CrossValidation, Interval, verdict
 from solvers.statistics.joint_statistics import JointStatistics, statistics
 from solvers.statistics.moments import Moments
-
-if TYPE_CHECKING:
-    from solvers.statistics.output_distribution import OutputDistribution
-
-GOOD_ERROR, FAIR_ERROR = 0.01, 0.1
+from solvers.statistics.output_distribution import OutputDistribution
+from solvers.surrogate import Posterior, Surrogate
 
 
-def verdict(cv_error: float) -> str | None:
-    """A plain word for an error: the fit misses under 1% of the variance, under 10%, or more."""
-    if math.isnan(cv_error):
-        return None
-    return "good" if cv_error < GOOD_ERROR else "fair" if cv_error < FAIR_ERROR else "poor"
+def needed[Part](part: Part | None, purpose: str) -> Part:
+    """The surrogate or expansion that a purpose needs, which Monte Carlo lacks."""
+    if part is None:
+        raise ValueError(f"Monte Carlo builds no expansion, so it cannot {purpose}. Use another solver")
+    return part
 
 
-@dataclass(eq=False, repr=False)
-class Result:
-    """The statistics of one output. Errors are mean squared error over variance; NaN means undefined."""
+@dataclass(frozen=True, eq=False, repr=False)
+class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
+    """What scalar outputs and fields share. Errors are mean squared error over variance, or else NaN.
+
+    Attributes:
+        runs: The model runs that it cost, failed ones included.
+        loo_error: The leave-one-out error of Petrou (2025), Eq. 2.26. It takes the selected terms as
+            given, so it is far too small; judge by `cv_error`.
+        true_error: The error on validation runs.
+        candidates: The number of terms that the expansion's were chosen from.
+        stopped_by: `budget` or `tolerance`, for a solver that may stop at either.
+        notes: What the user should know before trusting it.
+        cross_validate: Computes `cross_validation`. It must survive pickling.
+    """
 
     space: InputSpace
     runs: int
-    """Model runs that it cost, failed ones included."""
-    expansion: Expansion | None = None
-    moments: Moments | None = None
-    """Monte Carlo has these in place of an expansion."""
-    loo_error: float = math.nan
-    """Eq. 2.26. It takes the selected terms as given, so it is far too small; judge by `cv_error`."""
-    candidates: int | None = None
-    cross_validate: Callable[[], Refits] | None = None
-    unexplained_std: float = 0.0
-    """What a Bayesian fit expects of the output's std beyond that of its expansion."""
-    stopped_by: str | None = None
-    """`budget` or `tolerance`, for a solver that may stop at either."""
+    _: KW_ONLY
     failed_runs: int = 0
+    loo_error: float = math.nan
     true_error: float = math.nan
-    """On validation runs."""
+    candidates: int | None = None
+    stopped_by: str | None = None
     notes: list[str] = field(default_factory=list)
-    """What the user should know before trusting it."""
+    cross_validate: Callable[[], Errors]
 
-    def _expansion(self, purpose: str) -> Expansion:
-        if self.expansion is None:
-            raise ValueError(f"Monte Carlo builds no expansion, so it cannot {purpose}. Use another solver")
-        return self.expansion
+    @property
+    @abstractmethod
+    def expansion(self) -> Expansion | None:
+        """The polynomial chaos expansion; None for Monte Carlo."""
+
+    @property
+    @abstractmethod
+    def mean(self) -> Value: ...
+
+    @property
+    @abstractmethod
+    def std(self) -> Value: ...
+
+    @abstractmethod
+    def predict(self, x: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def _indices(self) -> Array:
+        """The first-order and the total indices, 2 × D."""
+
+    @abstractmethod
+    def _moment_interval(self, name: str, level: float) -> tuple[Value, Value]: ...
 
     @cached_property
-    def _statistics(self) -> Expansion | JointStatistics:
-        return statistics(self.space, self._expansion("give Sobol indices"))
+    def _sobol(self) -> Array:
+        return self._indices() if self.expansion else np.full((2, self.space.dimension), math.nan)
+
+    @property
+    def sobol_first(self) -> dict[str, float]:
+        """Each input's first-order index; NaN for a constant output and for Monte Carlo."""
+        return dict(zip(self.space.names, self._sobol[0].tolist(), strict=True))
+
+    @property
+    def sobol_total(self) -> dict[str, float]:
+        """Each input's total index."""
+        return dict(zip(self.space.names, self._sobol[1].tolist(), strict=True))
 
     @property
     def sensitivity(self) -> str:
-        """What `sobol_first`, `sobol_total` and `sobol` hold: `kucherenko` if inputs are correlated."""
+        """Which indices those are: `sobol`, or `kucherenko` if inputs are correlated."""
         return "kucherenko" if self.space.dependent else "sobol"
 
-    def _by_name(self, indices: Array | None) -> dict[str, float]:
-        values = [math.nan] * self.space.dimension if indices is None else indices[:, 0].tolist()
-        return dict(zip(self.space.names, values, strict=True))
+    def robust_objective(self, weight: float = 1.0) -> Value:
+        """μ + λσ, where λ is the weight. A negative one suits an output that is to be large."""
+        return self.mean + weight * self.std
+
+    @property
+    def terms(self) -> int | None:
+        """The number of terms in the expansion."""
+        return len(self.expansion.basis) if self.expansion else None
+
+    @property
+    def compression_ratio(self) -> float:
+        """The terms as a share of the candidates: Petrou (2025), Eq. 1.3."""
+        return self.terms / self.candidates if self.terms and self.candidates else math.nan
+
+    @cached_property
+    def cross_validation(self) -> Errors:
+        """The ten-fold cross-validation. Computed on first use, by ten more fits."""
+        return self.cross_validate()
+
+    @property
+    def held_out(self) -> tuple[Array, Array]:
+        """The runs' values, and their predictions by fits that did not see them."""
+        return self.cross_validation.actual, self.cross_validation.predicted
+
+    @property
+    def cv_error(self) -> float:
+        """The error by a cross-validation that repeats the selection of terms in each fold."""
+        return self.cross_validation.error
+
+    @property
+    def verdict(self) -> str | None:
+        """`good`, `fair` or `poor`, by `cv_error`; None where there is no such error."""
+        return verdict(self.cv_error)
+
+    @overload
+    def interval(self, name: Literal["mean", "std"], level: float = ...) -> tuple[Value, Value]: ...
+    @overload
+    def interval(
+        self, name: Literal["sobol_first", "sobol_total"], level: float = ...
+    ) -> dict[str, Interval]: ...
+    @overload
+    def interval(
+        self, name: Literal["prediction"], level: float = ..., *, x: ArrayLike
+    ) -> tuple[Array, Array]: ...
+    def interval(
+        self, name: str, level: float = 0.95, *, x: ArrayLike | None = None
+    ) -> tuple[Value, Value] | dict[str, Interval] | tuple[Array, Array]:
+        """The interval (low, high) that holds a true value with the probability `level`.
+
+        Args:
+            name: `mean` or `std`; `sobol_first` or `sobol_total`, for a dict by input; or `prediction`,
+                for two arrays of N values.
+            x: The N × D physical points of a prediction.
+        """
+        match name:
+            case "mean" | "std":
+                return self._moment_interval(name, level)
+            case "sobol_first" | "sobol_total":
+                ends = np.array(self.cross_validation.sobol_intervals(self._sobol, self.std, level))
+                rows = ends[:, 1 if name == "sobol_total" else 0].T.tolist()
+                return {one: (low, high) for one, (low, high) in zip(self.space.names, rows, strict=True)}
+            case "prediction" if x is not None:
+                predicted, half = self.predict(x), self.cross_validation.prediction_half_width(level)
+                return predicted - half, predicted + half
+        raise ValueError(f"{name!r} is not mean, std, sobol_first, sobol_total, or prediction with x")
+
+    def outside_support(self, x: ArrayLike) -> Mask:
+        """For each physical point, whether some input has a value that its distribution cannot give."""
+        return extrapolation.outside_support(self.space, uncopied(self.space, x))
+
+    def far_from_runs(self, x: ArrayLike) -> Mask:
+        """For each physical point, whether it is so far from the runs that its interval does not hold."""
+        return extrapolation.far_from_runs(self.space, self.runs - self.failed_runs, uncopied(self.space, x))
+
+    def _shaped_like(self, x: ArrayLike, values: Array) -> Array:
+        """The values without their first axis, if `x` is a single point."""
+        return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
+
+    @abstractmethod
+    def _summary(self) -> list[str]: ...
+
+    def __str__(self) -> str:
+        lines: list[str] = self._summary()
+        if self.verdict:
+            lines.append(f"{self.terms} terms, cv_error {self.cv_error:.2g}: the fit is {self.verdict}")
+        if self.expansion and self.space.dependent:
+            lines.append(SENSITIVITY_NOTE)
+        return "\n".join([*lines, *self.notes])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(BaseResult[float, CrossValidation]):
+    """The statistics of a scalar output, and the surrogate that they come from."""
+
+    surrogate: Surrogate | None
+
+    @property
+    def expansion(self) -> Expansion | None:
+        return self.surrogate.expansion if self.surrogate else None
+
+    @property
+    def posterior(self) -> Posterior | None:
+        """For `auto`: pointwise variances and draws. None for a surrogate that is a plain expansion."""
+        return self.surrogate.posterior if self.surrogate else None
+
+    @cached_property
+    def _statistics(self) -> Expansion | JointStatistics:
+        return statistics(self.space, needed(self.expansion, "give Sobol indices"))
 
     @property
     def mean(self) -> float:
-        return self.moments.mean if self.moments else float(self._statistics.mean[0])
+        return float(self._statistics.mean[0])
 
     @property
     def std(self) -> float:
-        if self.moments:
-            return self.moments.std
-        return math.hypot(self._statistics.std[0], self.unexplained_std)
+        return math.hypot(self._statistics.std[0], needed(self.surrogate, "give a std").unexplained_std)
 
     @property
     def mean_se(self) -> float:
-        """Monte Carlo's standard error of the mean."""
-        return self.moments.mean_se if self.moments else math.nan
+        """Monte Carlo's standard error of the mean; NaN for a fit."""
+        return math.nan
 
-    @property
-    def std_se(self) -> float:
-        return self.moments.std_se if self.moments else math.nan
+    std_se = mean_se
 
-    def robust_objective(self, weight: float = 1.0) -> float:
-        """μ + λσ. A negative weight suits an output that is to be large."""
-        return self.mean + weight * self.std
+    def _moment_interval(self, name: str, level: float) -> Interval:
+        if name == "mean":
+            return self.cross_validation.mean_interval(self.mean, level)
+        return self.cross_validation.std_interval(self.std, level)
+
+    def _indices(self) -> Array:
+        return np.array([self._statistics.sobol_first[:, 0], self._statistics.sobol_total[:, 0]])
+
+    def sobol(self, *names: str, kind: str = "closed") -> float:
+        """The share of the variance that belongs to a group of inputs.
+
+        Args:
+            kind: `closed` counts the terms in no other input, `total` all terms that involve any of the
+                group, and `interaction` those in all of the group and no other input. With correlated
+                inputs, `closed` is what the group explains, `total` what is left when the others are
+                known, and there is no third.
+        """
+        if unknown := [name for name in names if name not in self.space.names]:
+            raise ValueError(f"{unknown[0]!r} is not one of the inputs: {', '.join(self.space.names)}")
+        return float(self._statistics.sobol(map(self.space.names.index, names), kind)[0])
 
     @cached_property
     def _distribution(self) -> OutputDistribution:
-        from solvers.statistics.output_distribution import OutputDistribution, sample
-
-        return OutputDistribution(sample(self.space, [self._expansion("give a distribution")])[0])
+        return OutputDistribution(needed(self.surrogate, "give a distribution").sample())
 
     @cached_property
     def _shape(self) -> tuple[float, float]:
         if self.std == 0:
             return math.nan, math.nan
-        if (
-            self.expansion
-            and not self.space.dependent
-            and (exact := skewness_and_kurtosis(self.space, self.expansion))
-        ):
+        is_exact = self.surrogate and self.surrogate.is_expansion and not self.space.dependent
+        if is_exact and self.expansion and (exact := skewness_and_kurtosis(self.space, self.expansion)):
             return exact
-        moments = self.moments or Moments.of(self._distribution.values)
+        moments = Moments.of(self._distribution.values)
         return moments.skewness, moments.kurtosis
 
     @property
     def skewness(self) -> float:
+        """The third standardised moment."""
         return self._shape[0]
 
     @property
@@ -128,120 +269,36 @@ class Result:
         return self._shape[1]
 
     def quantile(self, probability: ArrayLike) -> Array:
+        """The value that the output stays below with each probability."""
         return self._distribution.quantile(probability)
 
     def exceedance(self, threshold: ArrayLike) -> Array:
-        """The probability that the output is above the threshold. Below about 1e-4 it is too coarse."""
+        """The probability that the output is above each threshold. Below about 1e-4 it is too coarse."""
         return self._distribution.exceedance(threshold)
 
     def density(self, value: ArrayLike) -> Array:
+        """The output's probability density at each value."""
         return self._distribution.density(value)
 
-    @cached_property
-    def sobol_first(self) -> dict[str, float]:
-        return self._by_name(self._statistics.sobol_first if self.expansion else None)
-
-    @cached_property
-    def sobol_total(self) -> dict[str, float]:
-        return self._by_name(self._statistics.sobol_total if self.expansion else None)
-
-    def sobol(self, *names: str, kind: str = "closed") -> float:
-        """A group's share of the variance.
-
-        `closed` counts the terms in no other input, `total` all terms that involve any of the group,
-        and `interaction` those in all of the group and no other input. With correlated inputs, `closed` is
-        what the group explains, `total` what is left when the others are known, and there is no third.
-        """
-        if unknown := [name for name in names if name not in self.space.names]:
-            raise ValueError(f"{unknown[0]!r} is not one of the inputs: {', '.join(self.space.names)}")
-        group = map(self.space.names.index, names)
-        return float(self._statistics.sobol(group, kind)[0])
-
-    @property
-    def terms(self) -> int | None:
-        return len(self.expansion.basis) if self.expansion else None
-
-    @property
-    def compression_ratio(self) -> float:
-        """Eq. 1.3."""
-        return self.terms / self.candidates if self.terms and self.candidates else math.nan
-
-    @cached_property
-    def refits(self) -> Refits:
-        """It costs ten fits."""
-        return self.cross_validate() if self.cross_validate else Refits.none(self.space.dimension)
-
-    @property
-    def held_out(self) -> tuple[Array, Array]:
-        """The values, and their predictions by fits that did not see them."""
-        return self.refits.actual, self.refits.predicted
-
-    def interval(self, name: str, level: float = 0.95, *, x: ArrayLike | None = None) -> Any:
-        """(low, high) for `mean` or `std`; a dict of them by input for `sobol_first` or `sobol_total`;
-        and two arrays for `prediction` at the points `x`."""
-        match name:
-            case "mean" | "std" if self.moments:
-                half = student(self.moments.count - 1, level) * getattr(self, f"{name}_se")
-                value = getattr(self, name)
-                return max(value - half, 0.0 if name == "std" else -math.inf), value + half
-            case "mean":
-                return self.refits.mean_interval(self.mean, level)
-            case "std":
-                return self.refits.std_interval(self.std, level)
-            case "sobol_first" | "sobol_total":
-                both = np.array([list(self.sobol_first.values()), list(self.sobol_total.values())])
-                low, high = np.array(self.refits.sobol_intervals(both, self.std, level))[
-                    :, int(name == "sobol_total")
-                ]
-                return dict(zip(self.space.names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
-            case "prediction" if x is not None:
-                predicted, half = self.predict(x), self.refits.prediction_half_width(level)
-                return predicted - half, predicted + half
-        raise ValueError(f"{name!r} is not mean, std, sobol_first, sobol_total, or prediction with x")
-
-    @property
-    def cv_error(self) -> float:
-        """Ten-fold cross-validation that repeats the selection of terms in each fold."""
-        return self.refits.error
-
-    @property
-    def verdict(self) -> str | None:
-        return verdict(self.cv_error)
-
-    def _at_one_point(self, x: ArrayLike, values: Array) -> Array:
-        return values[0] if np.shape(x) == (self.space.dimension,) and self.space.dimension > 1 else values
-
     def predict(self, x: ArrayLike) -> Array:
-        """The surrogate at N × D physical points, or at a single point of D values."""
-        values = self._expansion("predict").evaluate(self.space, uncopied(self.space, x), physical=True)
-        return self._at_one_point(x, values[:, 0])
+        """The surrogate's N values at N × D physical points, or its value at a single point."""
+        return self._shaped_like(x, needed(self.surrogate, "predict").predict(uncopied(self.space, x)))
 
     def gradient(self, x: ArrayLike) -> Array:
         """The derivatives by the physical inputs: N × D, or D values at a single point."""
-        values = gradient(self.space, self._expansion("give a gradient"), uncopied(self.space, x))
-        return self._at_one_point(x, values[..., 0])
-
-    def outside_support(self, x: ArrayLike) -> Mask:
-        """For each point, whether some input has a value that its distribution cannot give."""
-        return extrapolation.outside_support(self.space, uncopied(self.space, x))
-
-    def far_from_runs(self, x: ArrayLike) -> Mask:
-        """For each point, whether it is so far from the runs that its interval does not hold."""
-        return extrapolation.far_from_runs(self.space, self.runs - self.failed_runs, uncopied(self.space, x))
+        surrogate = needed(self.surrogate, "give a gradient")
+        return self._shaped_like(x, surrogate.gradient(uncopied(self.space, x)))
 
     def __repr__(self) -> str:
         return f"Result(mean={self.mean:.6g}, std={self.std:.6g}, terms={self.terms}, runs={self.runs})"
 
-    def __str__(self) -> str:
+    def _summary(self) -> list[str]:
         lines = [f"mean {self.mean:.6g}, std {self.std:.6g}, from {self.runs} runs"]
-        if self.moments:
+        if not self.surrogate:
             lines.append(f"standard errors {self.mean_se:.2g} and {self.std_se:.2g}")
-        elif self.std == 0 and self.verdict is None:
-            lines.append("the output is constant")
         elif self.verdict:
             (low, high), (least, most) = self.interval("mean"), self.interval("std")
             lines.append(f"95% intervals: mean {low:.6g} to {high:.6g}, std {least:.6g} to {most:.6g}")
-            lines.append(f"{self.terms} terms, cv_error {self.cv_error:.2g}: the fit is {self.verdict}")
-        if self.expansion and self.space.dependent:
-            lines.append(SENSITIVITY_NOTE)
-        return "\n".join([*lines, *self.notes])
+        elif self.std == 0:
+            lines.append("the output is constant")
+        return lines

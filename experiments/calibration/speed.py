@@ -34,7 +34,7 @@ if __name__ == "__main__":
         values[seen] = u[0, seen] + noise * random.standard_normal(sensors)
         # Taken as exact, a surrogate with one precise measurement gives a very thin, curved posterior.
         allowed = sensors > 1
-        _ = result.refits  # Stored results have their cross-validation already.
+        _ = result.cross_validation  # Stored results have their cross-validation already.
         began = time.process_time()
         with warnings.catch_warnings(action="ignore"):
             posterior = harness.calibrate(result, values, noise, surrogate_error=allowed)

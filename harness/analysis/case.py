@@ -22,9 +22,10 @@ from harness.study.plan import ProblemEntry
 from harness.study.settings import choose
 from solvers.arrays import Array
 from solvers.fields.field import root_mean_square
-from solvers.fields.result import FieldResult
+from solvers.fields.result import AnyResult, FieldResult
 from solvers.inputs.space import InputSpace
-from solvers.result import FAIR_ERROR, Result
+from solvers.result import Result
+from solvers.statistics.intervals import FAIR_ERROR
 
 _ERRORS_AGAINST_REFERENCE = ("mean_error", "std_error", "moment_error", "sobol_error")
 
@@ -73,7 +74,7 @@ class Case:
     reference: ErrorReference | None = None
     axis: Axis | None = None
     _grids: dict[str, Array] = field(default_factory=dict)
-    _results: dict[tuple[str, int], Result] = field(default_factory=dict)
+    _results: dict[tuple[str, int], AnyResult] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"Case({self.title!r}, {len(self.rows)} cells)"
@@ -304,7 +305,7 @@ class Case:
             return self.best_fit or self.best_moments
         return choose(setting, self.fits, "setting", self.title)
 
-    def result(self, setting: str | None = None, seed: int | None = None) -> Result:
+    def result(self, setting: str | None = None, seed: int | None = None) -> AnyResult:
         """A stored fit as a `Result`, by default that of the best setting on its typical seed.
 
         Raises:
@@ -328,6 +329,12 @@ class Case:
         """A copy whose cached results are freed with it. Each result may hold megabytes of samples."""
         return replace(self, _results={})
 
+    def scalar_result(self, setting: str | None = None, seed: int | None = None) -> Result:
+        """`result`, for an output that must be one number."""
+        if isinstance(result := self.result(setting, seed), FieldResult):
+            raise BadInput(f"{self.title} is a field, not one number")
+        return result
+
     def field_result(self, setting: str | None = None, seed: int | None = None) -> FieldResult:
         """`result`, for an output that must be a field."""
         self.field_axis()
@@ -340,7 +347,7 @@ class Case:
         rows = self.done[["setting", "seed", "cell"]].itertuples(index=False)
         return {(setting, seed): cell for setting, seed, cell in rows}
 
-    def _restored(self, setting: str, seed: int) -> Result:
+    def _restored(self, setting: str, seed: int) -> AnyResult:
         fit = self.fits[setting][seed]
         if fit.expansion is None and fit.field is None:
             raise BadInput(f"{self.title}: {setting} builds no expansion")

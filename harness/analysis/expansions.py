@@ -120,7 +120,7 @@ def distribution(case: Case) -> pd.DataFrame:
     """A row per statistic of the best fit's typical seed."""
     if not case.best_fit or case.axis:
         return pd.DataFrame()
-    result, goal = case.result(), case.goal
+    result, goal = case.scalar_result(), case.goal
     statistics: list[tuple[str, float, float]] = [
         *((name, np.nan, getattr(result, name)) for name in ("mean", "std", "skewness", "kurtosis")),
         *(("quantile", share / 100, float(result.quantile(share / 100))) for share in PERCENTILES),

@@ -12,10 +12,9 @@ from scipy import special
 from harness.analysis.posterior_findings import Finding
 from harness.study.settings import choose
 from solvers.arrays import Array
-from solvers.fields.result import FieldResult
+from solvers.fields.result import AnyResult, FieldResult
 from solvers.inverse.likelihood import Likelihood
 from solvers.inverse.sampling import Chains
-from solvers.result import Result
 
 PRIOR_SCORES = np.linspace(-7, 7, 2801)
 _PREDICTED_POINTS = 2000
@@ -25,7 +24,7 @@ _PREDICTED_POINTS = 2000
 class PosteriorSummary:
     """Samples of the inputs' posterior, with their statistics. Dicts are by input name."""
 
-    surrogates: dict[str, Result]
+    surrogates: dict[str, AnyResult]
     likelihood: Likelihood
     chains: Chains
     converged: bool

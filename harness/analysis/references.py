@@ -12,7 +12,7 @@ from harness.storage.records import OutputResult
 from problems.problem import Reference
 from solvers.arrays import Array
 from solvers.fields.field import root_mean_square
-from solvers.result import FAIR_ERROR
+from solvers.statistics.intervals import FAIR_ERROR
 
 REFERENCE_COST_RATIO = 5
 """A setting becomes the reference by itself if it has this many times the runs of any other solver."""

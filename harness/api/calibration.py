@@ -18,12 +18,13 @@ from harness.user_data.measurement_table import read_measurements
 from harness.user_data.measurements import measured_outputs
 from harness.user_data.noise_levels import named_levels
 from solvers.arrays import Array
+from solvers.fields.result import AnyResult
 from solvers.inputs.space import InputSpace
 from solvers.inverse.proposals import squared_norm
 from solvers.inverse.sampling import CHAINS, sample
 from solvers.inverse.surrogate_error import UnknownSurrogateError
 from solvers.inverse.tuning import tuned_likelihood
-from solvers.result import Result
+from solvers.result import BaseResult
 
 ESS, MAX_STEPS = 1000, 20_000
 _STEPS_IF_HOPELESS = 1000
@@ -47,13 +48,15 @@ class Posterior(PosteriorSummary):
         return "\n".join([table, *(finding.text for finding in self.findings)])
 
 
-def _surrogates(given: Any) -> dict[str, Result]:
+def _surrogates(given: Any) -> dict[str, AnyResult]:
     """The surrogates by output name, checked to share their inputs."""
     if isinstance(given, str | PathLike):
         return load_surrogates(given)
     results = dict(given) if isinstance(given, Mapping) else {"y": given}
-    if not results or not all(isinstance(one, Result) for one in results.values()):
-        raise BadInput("the surrogate must be a Result, a dict of them by output, or a path to stored ones")
+    if not results or not all(isinstance(one, BaseResult) for one in results.values()):
+        raise BadInput(
+            "the surrogate must be a AnyResult, a dict of them by output, or a path to stored ones"
+        )
     if not all(one.expansion for one in results.values()):
         raise BadInput("Monte Carlo builds no surrogate to calibrate on. Use another solver")
     first, *others = {id(one.space): one.space for one in results.values()}.values()
@@ -79,7 +82,7 @@ def _check_settings(dimension: int, seed: int, ess: int, max_steps: int) -> None
 
 
 def infer(
-    results: Mapping[str, Result],
+    results: Mapping[str, AnyResult],
     table: Path | None,
     measurements: Any,
     noise: Any,
@@ -121,7 +124,7 @@ def infer(
 
 
 def calibrate(
-    surrogate: Result | Mapping[str, Result] | str | PathLike[str],
+    surrogate: AnyResult | Mapping[str, AnyResult] | str | PathLike[str],
     measurements: Any,
     noise: Any = None,
     *,

@@ -1,11 +1,13 @@
 """Fitting runs that the caller already has."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from harness.errors import BadInput
 from harness.execution.threads import with_threads_for
@@ -13,24 +15,32 @@ from harness.study.settings import build, choose
 from harness.user_data.given_runs import given_runs
 from solvers.arrays import Array
 from solvers.catalog import DEFAULT_SOLVER, SOLVERS, solver_type
-from solvers.fields import fit_output
 from solvers.fields.field import MAX_COMPONENTS
+from solvers.fields.result import AnyResult
 from solvers.inputs.space import InputSpace
-from solvers.result import Result
 from solvers.solver import Solver
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+type Points = ArrayLike | Mapping[str, ArrayLike]
 
 
 def named_solver(name: str, settings: Mapping[str, Any]) -> Solver:
+    """The solver of this name and these settings, checked as in a study file."""
     method = choose(name, SOLVERS, "solver", "solver")
     return build(solver_type(method), settings, method)
 
 
-def one_or_all(results: dict[str, Result]) -> Any:
-    """What the caller gets. Its cross-validation runs later, on demand."""
-    for result in results.values():
-        if result.cross_validate:
-            result.cross_validate = partial(with_threads_for, result.runs, result.cross_validate)
-    return results if len(results) > 1 else next(iter(results.values()))
+def one_or_all(
+    results: Mapping[str, AnyResult], notes: Sequence[str] = ()
+) -> AnyResult | dict[str, AnyResult]:
+    """What the caller gets, with these notes added. Cross-validation runs later, and limits its threads."""
+    finished: dict[str, AnyResult] = {}
+    for name, result in results.items():
+        limited: Callable[[], Any] = partial(with_threads_for, result.runs, result.cross_validate)
+        finished[name] = replace(result, cross_validate=limited, notes=[*result.notes, *notes])
+    return finished if len(finished) > 1 else next(iter(finished.values()))
 
 
 def _outputs(y: Any, rows: int) -> dict[str, Array]:
@@ -50,35 +60,54 @@ def _outputs(y: Any, rows: int) -> dict[str, Array]:
     return columns
 
 
+@overload
 def fit(
-    x: Any,
-    y: Any,
-    inputs: Mapping[str, Any],
+    x: Points,
+    y: Mapping[str, ArrayLike] | pd.DataFrame,
+    inputs: Mapping[str, object],
+    solver: str = ...,
+    **keywords: object,
+) -> AnyResult | dict[str, AnyResult]: ...
+@overload
+def fit(
+    x: Points, y: ArrayLike, inputs: Mapping[str, object], solver: str = ..., **keywords: object
+) -> AnyResult: ...
+def fit(
+    x: Points,
+    y: Mapping[str, ArrayLike] | ArrayLike,
+    inputs: Mapping[str, object],
     solver: str = DEFAULT_SOLVER,
     *,
-    correlation: Any = None,
-    **settings: Any,
-) -> Any:
-    """Fit an expansion to given runs, and return its `Result`.
+    correlation: object = None,
+    **settings: object,
+) -> AnyResult | dict[str, AnyResult]:
+    """Fit a surrogate to runs that are already made.
 
-    `x` is N × D in physical units, with columns in the order of `inputs`, or a table with their names.
-    `y` is N values, N × C for a field, or a table of named outputs, for which a dict of results comes back.
-    A row with a missing output is a failed run. `inputs` maps names to `scipy.stats` distributions.
+    Args:
+        x: N × D physical points, with columns in the order of `inputs`; or a table with their names.
+        y: N values; N × C for a field; or a dict or DataFrame of named outputs. A row with a missing
+            output is a failed run.
+        inputs: A `scipy.stats` distribution, or measured samples, for each input's name.
+        solver: A name from `pce list`. `settings` are its own.
+        correlation: Between inputs, as docs/inputs.md describes it.
+
+    Returns:
+        A `Result`, or a `FieldResult` for a field. For several outputs, a dict of them by name.
+
+    Raises:
+        BadInput: If the arguments cannot work. The message names the cause.
     """
     chosen = named_solver(solver, settings)
     try:
         space = InputSpace(inputs, correlation)
         points = space.points(x)
         given = with_threads_for(len(points), partial(given_runs, space, points, _outputs(y, len(points))))
-        results = {
-            name: with_threads_for(len(values), partial(fit_output, chosen, space, given.z, values))
-            for name, values in given.values.items()
-        }
+        results = {name: given.fit(chosen, name) for name in given.values}
     except ValueError as error:
         raise BadInput(str(error)) from None
     for note in given.notes:
         warnings.warn(note, stacklevel=2)
-    for result in results.values():
-        result.runs, result.failed_runs = len(points), int(given.failed.sum())
-        result.notes += given.notes
-    return one_or_all(results)
+    runs, failed = len(points), int(given.failed.sum())
+    return one_or_all(
+        {name: replace(one, runs=runs, failed_runs=failed) for name, one in results.items()}, given.notes
+    )

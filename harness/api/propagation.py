@@ -1,14 +1,16 @@
 """One solver on one function, in memory."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
 
 from harness.analysis.failures import failure_caveat
 from harness.api.fitting import named_solver, one_or_all
 from harness.errors import BadInput, StudyFailed
 from harness.execution.backends.local import local_workers, release
-from harness.execution.cell import Cost, solve, validate, validation_samples
+from harness.execution.cell import Cost, solve, validated, validation_samples
 from harness.execution.dispatcher import Dispatcher, MemorySink, Waits
 from harness.execution.group import Group, Known
 from harness.execution.stream import MostlyFailing
@@ -18,28 +20,58 @@ from harness.study.problem_section import Subject
 from harness.study.settings import choose
 from problems.python.model import FunctionModel
 from solvers.catalog import DEFAULT_SOLVER
+from solvers.fields.result import AnyResult
 from solvers.inputs.designs import DESIGNS
 from solvers.inputs.space import InputSpace
 from solvers.result import Result
 
 
+@overload
 def propagate(
-    model: Callable[..., Any],
-    inputs: Mapping[str, Any],
+    model: Callable[..., float], inputs: Mapping[str, object], solver: str = ..., **keywords: Any
+) -> Result: ...
+@overload
+def propagate(
+    model: Callable[..., np.ndarray | Sequence[float]],
+    inputs: Mapping[str, object],
+    solver: str = ...,
+    **keywords: Any,
+) -> AnyResult: ...
+@overload
+def propagate(
+    model: Callable[..., object], inputs: Mapping[str, object], solver: str = ..., **keywords: Any
+) -> AnyResult | dict[str, AnyResult]: ...
+def propagate(
+    model: Callable[..., object],
+    inputs: Mapping[str, object],
     solver: str = DEFAULT_SOLVER,
     *,
-    correlation: Any = None,
+    correlation: object = None,
     seed: int = 0,
     design: str = "sobol",
     validation: int = 0,
     vectorised: bool = False,
     workers: int | None = None,
-    **settings: Any,
-) -> Any:
-    """Run `model` where the solver asks, and return the `Result`, or a dict of them for several outputs.
+    **settings: object,
+) -> AnyResult | dict[str, AnyResult]:
+    """Run a function where the solver asks, and fit a surrogate to it.
 
     It gives what a study file with the same settings gives, but stores nothing: for a model whose runs
-    are worth keeping, use `run`.
+    are worth keeping, use `run`. `inputs`, `solver`, `correlation` and `settings` are as for `fit`.
+
+    Args:
+        model: Takes the inputs by name, and returns a number, an array, or a dict of them.
+        design: How points are drawn: `sobol`, `lhs` or `random`.
+        validation: The number of further runs on which `true_error` is measured.
+        vectorised: Whether the function takes many points at once.
+        workers: The number of processes that run it.
+
+    Returns:
+        A `Result`, or a `FieldResult` for a field. For several outputs, a dict of them by name.
+
+    Raises:
+        BadInput: If the arguments cannot work, before any run.
+        StudyFailed: If most runs fail.
     """
     chosen = named_solver(solver, settings)
     design = choose(design, DESIGNS, "design", "design")
@@ -54,13 +86,14 @@ def propagate(
         raise BadInput(str(error)) from None
     if reason := obstacle(subject, chosen):
         raise BadInput(reason)
-    results: dict[str, Result] = {}
+    results: dict[str, AnyResult] = {}
 
     def work() -> Waits[None]:
         results.update((yield from solve(Group(dispatcher, subject, design, seed, Known()), chosen, Cost())))
         if validation:
             own = Group(dispatcher, subject, VALIDATION, 0, Known())
-            validate(results, (yield from validation_samples(own, validation)))
+            runs = yield from validation_samples(own, validation)
+            results.update({name: validated(name, one, runs) for name, one in results.items()})
 
     sink = MemorySink()
     with local_workers(workers) as pool:
@@ -75,12 +108,11 @@ def propagate(
     if not results:
         raise StudyFailed(str(dispatcher.error or "a worker was told to stop"))
     result = next(iter(results.values()))
-    if result.failed_runs:
-        reasons = [reason for _, runs in sink.unsaved.all_runs() for reason in runs.failures.values()]
-        first = f" The first: {reasons[0].splitlines()[0]}." if reasons else ""
-        caveat = failure_caveat([bool(result.expansion)])
-        note = f"{result.failed_runs} of {result.runs} runs failed.{first} {caveat}"
-        warnings.warn(note, stacklevel=2)
-        for result in results.values():
-            result.notes.append(note)
-    return one_or_all(results)
+    if not result.failed_runs:
+        return one_or_all(results)
+    reasons = [reason for _, runs in sink.unsaved.all_runs() for reason in runs.failures.values()]
+    first = f" The first: {reasons[0].splitlines()[0]}." if reasons else ""
+    caveat = failure_caveat([bool(result.expansion)])
+    note = f"{result.failed_runs} of {result.runs} runs failed.{first} {caveat}"
+    warnings.warn(note, stacklevel=2)
+    return one_or_all(results, [note])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import overload
 
 from harness.errors import BadInput
 from harness.storage import surrogate_file
@@ -14,7 +14,10 @@ from harness.storage.store import Store
 from harness.study.input_section import space_of
 from harness.study.plan import ProblemEntry
 from harness.study.settings import choose
-from solvers.result import Result
+from solvers.fields.result import AnyResult
+from solvers.result import BaseResult
+
+type Location = str | PathLike[str]
 
 
 def _problem(records: Records, name: str | None, path: Path) -> ProblemEntry:
@@ -32,7 +35,7 @@ def _problem(records: Records, name: str | None, path: Path) -> ProblemEntry:
     return entries[0]
 
 
-def _chosen(path: Path, entry: ProblemEntry, solver: str | None, seed: int | None) -> dict[str, Result]:
+def _chosen(path: Path, entry: ProblemEntry, solver: str | None, seed: int | None) -> dict[str, AnyResult]:
     """For each output, the fit that the report features, among those that the caller allows."""
     from harness.analysis import analyse
 
@@ -49,14 +52,17 @@ def _chosen(path: Path, entry: ProblemEntry, solver: str | None, seed: int | Non
             )
         setting = replace(case, fits={title: case.fits[title] for title in titles}).best_fit or titles[0]
         own_seed = case.typical_seed(setting) if seed is None else seed
-        results[case.output] = result = case.result(setting, own_seed)
-        result.notes.append(f"Of the study's fits, this is that of {setting} with seed {own_seed}")
+        result, note = (
+            case.result(setting, own_seed),
+            f"Of the study's fits, this is that of {setting} with seed {own_seed}",
+        )
+        results[case.output] = replace(result, notes=[*result.notes, note])
     return results
 
 
 def load_surrogates(
-    path: str | PathLike[str], problem: str | None = None, solver: str | None = None, seed: int | None = None
-) -> dict[str, Result]:
+    path: Location, problem: str | None = None, solver: str | None = None, seed: int | None = None
+) -> dict[str, AnyResult]:
     """As `load_surrogate`, but always by output name."""
     path = Path(path).expanduser()
     if not path.exists():
@@ -79,14 +85,32 @@ def load_surrogates(
     return {output.name: restored(space, fitted[0], output) for output in fitted[0].outputs}
 
 
+@overload
 def load_surrogate(
-    path: str | PathLike[str],
+    path: Location,
+    output: str,
+    *,
+    problem: str | None = ...,
+    solver: str | None = ...,
+    seed: int | None = ...,
+) -> AnyResult: ...
+@overload
+def load_surrogate(
+    path: Location,
+    output: None = ...,
+    *,
+    problem: str | None = ...,
+    solver: str | None = ...,
+    seed: int | None = ...,
+) -> AnyResult | dict[str, AnyResult]: ...
+def load_surrogate(
+    path: Location,
     output: str | None = None,
     *,
     problem: str | None = None,
     solver: str | None = None,
     seed: int | None = None,
-) -> Any:
+) -> AnyResult | dict[str, AnyResult]:
     """The `Result` in a results folder or a saved file, or a dict of them for several outputs.
 
     Of several solvers, the default is the one that predicts best, and of several seeds the one with the
@@ -98,7 +122,7 @@ def load_surrogate(
     return results if len(results) > 1 else next(iter(results.values()))
 
 
-def save_surrogate(result: Result | Mapping[str, Result], path: str | PathLike[str]) -> None:
+def save_surrogate(result: AnyResult | Mapping[str, AnyResult], path: Location) -> None:
     """Write a `Result`, or a dict of them by output name, to one HDF5 file for `load_surrogate`.
 
     A lone result is named y. This cross-validates, unless that was done, so that the intervals are kept.
@@ -106,7 +130,7 @@ def save_surrogate(result: Result | Mapping[str, Result], path: str | PathLike[s
     results = (
         {str(name): one for name, one in result.items()} if isinstance(result, Mapping) else {"y": result}
     )
-    if not results or not all(name and isinstance(one, Result) for name, one in results.items()):
+    if not results or not all(name and isinstance(one, BaseResult) for name, one in results.items()):
         raise BadInput(
             "give a result of fit, propagate or load_surrogate, or a dict of them by name; then a path"
         )

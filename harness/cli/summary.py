@@ -13,7 +13,7 @@ from harness.storage.records import CellResult, OutputResult, Records
 from harness.study.plan import Cell, ProblemEntry
 from harness.wording import counted
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
-from solvers.result import FAIR_ERROR, verdict
+from solvers.statistics.intervals import FAIR_ERROR, verdict
 
 type Fits = list[tuple[CellResult, OutputResult]]
 """The results of one solver setting for one output, with an entry for each seed."""

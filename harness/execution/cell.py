@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from harness.execution.dispatcher import Waits
@@ -11,17 +11,18 @@ from harness.execution.threads import with_threads_for
 from harness.storage.records import VALIDATION, OutputResult
 from harness.storage.results import stored
 from harness.study.plan import digest
-from solvers.fields.refits import relative_field_error
-from solvers.fields.result import FieldResult
+from solvers.fields.cross_validation import relative_field_error
+from solvers.fields.result import AnyResult
 from solvers.fields.steering import solve_outputs
-from solvers.regression.cross_validation import relative_error
 from solvers.requests import Draw, Request, Samples
-from solvers.result import Result
 from solvers.solver import Solver, Solving
+from solvers.statistics.intervals import relative_error
 
 
 @dataclass
 class Cost:
+    """The runs and the fitting time that a cell has used."""
+
     draw: Answer | None = None
     """The largest, since it contains the others."""
     batches: list[Answer] = field(default_factory=list)
@@ -37,12 +38,12 @@ class Cost:
         )
 
 
-def _resume(solving: Solving, samples: Samples, cost: Cost) -> Request | dict[str, Result]:
+def _resume(solving: Solving[AnyResult], samples: Samples, cost: Cost) -> Request | dict[str, AnyResult]:
     began = time.thread_time()
     try:
         return with_threads_for(len(samples.points), partial(solving.send, samples))
     except StopIteration as finished:
-        results: dict[str, Result] = finished.value
+        results: dict[str, AnyResult] = finished.value
         return results
     finally:
         cost.fit_seconds += time.thread_time() - began
@@ -54,9 +55,10 @@ def lineage(solver: Solver) -> str:
     return digest(type(solver).__name__, solver.version, settings)
 
 
-def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, Result]]:
+def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, AnyResult]]:
+    """Answer the solver's requests from the group's runs, and return its result for each output."""
     solving = solve_outputs(solver, group.subject.space)
-    step: Request | dict[str, Result] = next(solving)
+    step: Request | dict[str, AnyResult] = next(solving)
     first_count = depth = 0
     while not isinstance(step, dict):
         if isinstance(step, Draw):
@@ -68,9 +70,8 @@ def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, Result]]:
             cost.batches.append(answer)
         step = yield from group.dispatcher.step(partial(_resume, solving, answer.samples, cost))
         depth += 1
-    for result in step.values():
-        result.runs, result.failed_runs, _ = cost.totals()
-    return step
+    runs, failed, _ = cost.totals()
+    return {name: replace(result, runs=runs, failed_runs=failed) for name, result in step.items()}
 
 
 def validation_samples(group: Group, count: int) -> Waits[Samples]:
@@ -79,26 +80,19 @@ def validation_samples(group: Group, count: int) -> Waits[Samples]:
     return answer.samples
 
 
-def validate(results: dict[str, Result], validation: Samples | None) -> None:
-    for name, result in results.items():
-        if not (validation and result.expansion) or (actual := validation.values.get(name)) is None:
-            continue
-        scores = result.expansion.evaluate(result.space, validation.points)
-        predicted = result.field(scores) if isinstance(result, FieldResult) else scores[:, 0]
-        if predicted.shape == actual.shape:
-            result.true_error = (relative_field_error if actual.ndim > 1 else relative_error)(
-                actual, predicted
-            )
+def validated(name: str, result: AnyResult, validation: Samples | None) -> AnyResult:
+    """The result of the named output, with its `true_error` on the validation runs if there are any."""
+    if not (validation and result.expansion) or (actual := validation.values.get(name)) is None:
+        return result
+    predicted = result.predict(result.space.to_physical(validation.points))
+    error = relative_field_error if actual.ndim > 1 else relative_error
+    return replace(result, true_error=error(actual, predicted)) if predicted.shape == actual.shape else result
 
 
-def _assessed(name: str, result: Result, validation: Samples | None) -> OutputResult:
-    validate({name: result}, validation)
-    return stored(name, result)
+def assess(results: dict[str, AnyResult], validation: Samples | None) -> tuple[OutputResult, ...]:
+    """Validate and cross-validate each output, and give what is stored of it."""
 
+    def one(name: str) -> OutputResult:
+        return stored(name, validated(name, results[name], validation))
 
-def assess(results: dict[str, Result], validation: Samples | None) -> tuple[OutputResult, ...]:
-    """Cross-validate, and keep what is stored."""
-    return tuple(
-        with_threads_for(result.runs, partial(_assessed, name, result, validation))
-        for name, result in results.items()
-    )
+    return tuple(with_threads_for(result.runs, partial(one, name)) for name, result in results.items())

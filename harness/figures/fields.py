@@ -15,7 +15,7 @@ from harness.errors import BadInput
 from harness.figures.style import INK, colour_of, label_axes, log_scale, plain, series_looks
 from harness.study.settings import choose
 from solvers.arrays import Array
-from solvers.result import FAIR_ERROR, GOOD_ERROR
+from solvers.statistics.intervals import FAIR_ERROR, GOOD_ERROR
 
 MOST_LINES = 6
 SEGMENTS = 400

@@ -36,7 +36,7 @@ def plot_density(ax: Axes, case: Case, setting: str | None = None) -> None:
     if case.axis:
         raise BadInput(f"{case.title} is a field, which has no one density. See plot_field")
     setting = case.known_setting(setting)
-    result, colour = case.result(setting), colour_of(case, setting)
+    result, colour = case.scalar_result(setting), colour_of(case, setting)
     observed, name = _observed(case, setting)
     ends = np.r_[result.quantile(_SHOWN), np.quantile(observed, _SHOWN) if len(observed) else []]
     margin = 0.05 * np.ptp(ends)

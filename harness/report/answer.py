@@ -18,7 +18,7 @@ from harness.report.words import column, listed, number, only_if, percent, whole
 from harness.storage.records import FAILED
 from harness.study.plan import TABLE
 from harness.wording import counted
-from solvers.result import FAIR_ERROR, verdict
+from solvers.statistics.intervals import FAIR_ERROR, verdict
 
 TITLE = "The answer"
 _MOST_LISTED = 500
@@ -135,7 +135,7 @@ def _advice(case: Case) -> Iterator[Paragraph]:
         yield Paragraph(f"The surrogate predicts 95% of new runs to within {number(half, 2)}.")
     if case.thresholds and varies(case) and not case.axis:
         for at in case.thresholds:
-            above = words.chance(float(case.result().exceedance(at)))
+            above = words.chance(float(case.scalar_result().exceedance(at)))
             yield Paragraph(f"By the surrogate, the chance of a value above {number(at, 12)} is {above}.")
     if case.seeds == 1:
         setting = case.settings[case.best_moments]

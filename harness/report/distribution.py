@@ -21,7 +21,7 @@ def poor_fit_warning(case: Case) -> list[Block]:
 
 
 def _shape(case: Case) -> Table:
-    columns, std = {}, case.result().std
+    columns, std = {}, case.scalar_result().std
     for statistic, at, value in distribution(case)[["statistic", "at", "value"]].to_numpy():
         if statistic in ("skewness", "kurtosis"):
             columns[statistic.capitalize()] = f"{round(value, 2) + 0:.2f}"

@@ -13,7 +13,7 @@ from harness.report.blocks import Block, Chart, Panel, Paragraph, Table
 from harness.report.words import chance, evenly_picked, number, objective, percent, rounded_to, whole_percent
 from harness.wording import counted
 from solvers.fields.result import QUANTILE_POINTS
-from solvers.result import FAIR_ERROR
+from solvers.statistics.intervals import FAIR_ERROR
 
 _LISTED = 11
 

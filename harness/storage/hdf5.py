@@ -35,9 +35,9 @@ from harness.study.plan import GroupId
 from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import IndexSet
+from solvers.fields.cross_validation import FieldCrossValidation
 from solvers.fields.field import Field
-from solvers.fields.refits import FieldRefits
-from solvers.statistics.intervals import Refits
+from solvers.statistics.intervals import CrossValidation
 from solvers.statistics.moments import Moments
 
 FORMAT, FORMAT_VERSION = "pce-harness", 1
@@ -131,7 +131,7 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
     )
     unknown = np.full(dimension, math.nan)
     blank = OutputResult(
-        "", dict.fromkeys(STATISTICS, math.nan), unknown, unknown, None, Refits.none(dimension)
+        "", dict.fromkeys(STATISTICS, math.nan), unknown, unknown, None, CrossValidation.none(dimension)
     )
     cells = [one for one in results.values() for _ in one.outputs or [blank]]
     outputs = [output for one in results.values() for output in one.outputs or [blank]]
@@ -149,8 +149,8 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
         terms=[len(one.basis) if one else 0 for one in expansions],
         stopped_by=[output.stopped_by for output in outputs],
         notes=[output.notes for output in outputs],
-        moment_errors=np.array([output.refits.moment_errors for output in outputs]),
-        sobol_errors=np.array([output.refits.sobol_errors for output in outputs]),
+        moment_errors=np.array([output.cross_validation.moment_errors for output in outputs]),
+        sobol_errors=np.array([output.cross_validation.sobol_errors for output in outputs]),
         sobol_first=np.array([output.sobol_first for output in outputs]),
         sobol_total=np.array([output.sobol_total for output in outputs]),
     )
@@ -161,16 +161,23 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
     write_ragged(group, "term_powers", [one.basis.powers if one else _NOTHING for one in expansions], np.int8)
     write_ragged(group, "cv_actual", [output.held_out[0] for output in outputs], float)
     write_ragged(group, "cv_predicted", [output.held_out[1] for output in outputs], float)
+    if any(output.posterior for output in outputs):
+        write_ragged(
+            group, "posterior", [np.frombuffer(one.posterior, np.uint8) for one in outputs], np.uint8
+        )
     for row, output in enumerate(outputs):
         if output.field:
-            errors = {name: getattr(output.refits, name) for name in _FIELD_ERRORS}
+            errors = {name: getattr(output.cross_validation, name) for name in _FIELD_ERRORS}
             write_columns(group.create_group(f"fields/{row}"), **vars(output.field), **errors)
 
 
 def _with_field(group: h5py.Group, output: OutputResult) -> OutputResult:
     errors = {name: group[name][()] for name in _FIELD_ERRORS}
-    refits = FieldRefits(**vars(output.refits), **errors, missed_share=output.statistics["cv_error"])
-    return replace(output, refits=refits, field=Field(*(group[part.name][()] for part in fields(Field))))
+    found = FieldCrossValidation(
+        **vars(output.cross_validation), **errors, missed_share=output.statistics["cv_error"]
+    )
+    field = Field(*(group[part.name][()] for part in fields(Field)))
+    return replace(output, cross_validation=found, field=field)
 
 
 def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
@@ -178,7 +185,7 @@ def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
     first, total, moment_errors, sobol_errors = (group[name][()] for name in arrays)
     ragged = ("coefficients", "term_inputs", "term_powers", "cv_actual", "cv_predicted")
     coefficients, inputs, powers, actual, predicted = (read_ragged(group, name) for name in ragged)
-    outputs = []
+    posteriors, outputs = read_ragged(group, "posterior") if "posterior" in group else [], []
     for row, (name, terms, stopped_by, notes, *numbers) in enumerate(
         read_rows(group, "output", "terms", "stopped_by", "notes", *STATISTICS)
     ):
@@ -187,10 +194,9 @@ def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
             basis = IndexSet(first.shape[1], inputs[row].reshape(terms, -1), powers[row].reshape(terms, -1))
             expansion = Expansion(basis, coefficients[row].reshape(terms, -1))
         statistics = dict(zip(STATISTICS, numbers, strict=True))
-        refits = Refits(actual[row], predicted[row], moment_errors[row], sobol_errors[row])
-        outputs.append(
-            OutputResult(name, statistics, first[row], total[row], expansion, refits, stopped_by, notes)
-        )
+        errors = CrossValidation(actual[row], predicted[row], sobol_errors[row], *moment_errors[row])
+        parts = name, statistics, first[row], total[row], expansion, errors, stopped_by, notes
+        outputs.append(OutputResult(*parts, posterior=posteriors[row].tobytes() if posteriors else b""))
     for name, field in group.get("fields", {}).items():
         outputs[int(name)] = _with_field(field, outputs[int(name)])
     cells = list(read_rows(group, "cell", "design", "seed", "method", "settings", *_CELL_COLUMNS))

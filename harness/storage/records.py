@@ -12,7 +12,7 @@ from harness.study.plan import GroupId, Plan, digest
 from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.fields.field import Field
-from solvers.statistics.intervals import Refits
+from solvers.statistics.intervals import CrossValidation
 from solvers.statistics.moments import Moments
 
 VALIDATION = "validation"
@@ -33,27 +33,32 @@ STATISTICS = (
 
 
 def drawn_name(design: str, seed: int, first_count: int) -> str:
-    """A Latin hypercube is not nested, so the size of a cell's first draw is part of its name."""
-    return f"{design}-{seed}" + f"-{first_count}" * (design == "lhs")
+    """The name of a stream of drawn runs. A Latin hypercube is not nested, so its size is part of it."""
+    return f"{design}-{seed}-{first_count}" if design == "lhs" else f"{design}-{seed}"
 
 
 def chosen_name(design: str, seed: int, lineage: str, number: int) -> str:
+    """The name of the stream of a solver's chosen batch."""
     return f"{design}-{seed}-chosen-{lineage}-{number}"
 
 
 class StreamId(NamedTuple):
+    """A numbered sequence of runs of one problem."""
+
     problem: str
     name: str
     """`validation`, or a group's name, alone or followed by a hyphen and more."""
 
     @property
     def owner(self) -> StreamId:
-        """Named for the group that this stream belongs to."""
+        """The id that names this stream's group: its design and seed."""
         return StreamId(self.problem, "-".join(self.name.split("-")[:2]))
 
 
 @dataclass(frozen=True)
 class StudyRecord:
+    """A study file as it was launched, with its plan and the versions of the libraries."""
+
     text: str
     plan_json: str
     versions_json: str
@@ -86,31 +91,37 @@ class Block:
 
 @dataclass(frozen=True)
 class OutputResult:
+    """What is stored of one output's result."""
+
     name: str
     statistics: dict[str, float]
     """By the names in `STATISTICS`."""
     sobol_first: Array
     sobol_total: Array
     expansion: Expansion | None
-    refits: Refits
+    cross_validation: CrossValidation
     stopped_by: str = ""
     notes: str = ""
     """One to a line."""
     field: Field | None = None
-    """With a field, `refits` are `FieldRefits`, and `statistics` are averages over its components."""
+    """With a field, `statistics` are averages over its components."""
+    posterior: bytes = b""
+    """The Bayesian model of `auto`, as `solvers.methods.auto.saving` writes it."""
 
     @property
     def held_out(self) -> tuple[Array, Array]:
-        return self.refits.actual, self.refits.predicted
+        return self.cross_validation.actual, self.cross_validation.predicted
 
     def sobol_intervals(self) -> tuple[Array, Array]:
         """The lower and the upper ends, each for the first-order and the total indices."""
         indices = np.array([self.sobol_first, self.sobol_total])
-        return self.refits.sobol_intervals(indices, self.statistics["std"], LEVEL)
+        return self.cross_validation.sobol_intervals(indices, self.statistics["std"], LEVEL)
 
 
 @dataclass(frozen=True)
 class CellResult:
+    """The outcome of a cell, its cost, and the results of its outputs."""
+
     cell: str
     group: GroupId
     method: str
@@ -128,6 +139,8 @@ class CellResult:
 
 @dataclass
 class Records:
+    """The contents of a results folder, or of any part of it."""
+
     studies: dict[str, StudyRecord] = field(default_factory=dict)
     runs: dict[StreamId, list[Runs]] = field(default_factory=dict)
     batches: dict[StreamId, Array] = field(default_factory=dict)

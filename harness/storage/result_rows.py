@@ -11,7 +11,8 @@ from harness.storage.results import restored, statistics_of
 from harness.study.input_section import space_of
 from harness.study.plan import Cell
 from solvers.arrays import Array
-from solvers.result import Result, verdict
+from solvers.fields.result import AnyResult
+from solvers.statistics.intervals import verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +28,7 @@ def _listed(values: Array) -> list[float | None]:
     return list(map(_defined, values.tolist()))
 
 
-def _pointwise(result: Result) -> Row:
+def _pointwise(result: AnyResult) -> Row:
     """A field's statistics, as lists over its components."""
     row: Row = {name: _listed(value) for name, value in statistics_of(result).items() if np.ndim(value)}
     for name in ("sobol_first_pointwise", "sobol_total_pointwise"):

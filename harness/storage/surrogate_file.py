@@ -15,8 +15,8 @@ from harness.storage.records import DONE, CellResult, Records, StudyRecord
 from harness.storage.results import restored, stored
 from harness.storage.store import write_whole
 from harness.study.plan import GroupId, Plan, ProblemEntry
+from solvers.fields.result import AnyResult
 from solvers.inputs.space import InputSpace
-from solvers.result import Result
 
 _MARK = "saved surrogate"
 """It stands in the place of a study's text."""
@@ -34,7 +34,7 @@ def _entry(space: InputSpace) -> ProblemEntry:
     return ProblemEntry("surrogate", {}, inputs, {}, {}, space.correlation)
 
 
-def _records(results: Mapping[str, Result]) -> Records:
+def _records(results: Mapping[str, AnyResult]) -> Records:
     entry, *others = map(_entry, dict.fromkeys(result.space for result in results.values()))
     if any(other.key != entry.key for other in others):
         raise BadInput("the results have different inputs. Save each to a file of its own")
@@ -65,7 +65,7 @@ def _read_records(path: Path) -> Records:
     return records
 
 
-def write(results: Mapping[str, Result], path: Path) -> None:
+def write(results: Mapping[str, AnyResult], path: Path) -> None:
     """It replaces an earlier saved surrogate, and nothing else."""
     if path.name == "results.h5":
         raise BadInput(f"{path}: that name is kept for a study's runs. Choose another")
@@ -82,7 +82,7 @@ def write(results: Mapping[str, Result], path: Path) -> None:
     write_whole(path.resolve(), image)
 
 
-def read(path: Path) -> dict[str, Result]:
+def read(path: Path) -> dict[str, AnyResult]:
     records = _read_records(path)
     try:
         (entry,) = records.history[0].plan.problems

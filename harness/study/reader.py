@@ -19,7 +19,8 @@ from harness.study.toml_file import read_toml
 from problems.model import Settings
 from solvers.catalog import DEFAULT_SOLVER, SOLVERS, solver_type
 from solvers.inputs.designs import DESIGNS
-from solvers.solver import MAX_SAMPLES, Solver
+from solvers.regression.solver import MAX_SAMPLES
+from solvers.solver import Solver
 
 MAX_CELLS = 1_000_000
 MAX_INPUTS_IN_ALL = 50_000

@@ -15,7 +15,7 @@ from problems.tables.reading import MAX_CELLS
 from solvers.arrays import Array
 from solvers.inputs.designs import DESIGNS, design
 from solvers.inputs.space import InputSpace
-from solvers.solver import MAX_SAMPLES
+from solvers.regression.solver import MAX_SAMPLES
 
 _BLOCK_CELLS = 100_000
 # In probability. A spreadsheet may have rounded the values to a few digits.

@@ -31,7 +31,6 @@ from harness.user_data.outputs import named_columns, read_outputs
 from problems.tables import Table, read_table
 from problems.tables.names import lines_named
 from solvers.arrays import Array, Integers, Mask, finite_rows
-from solvers.fields import fit_output
 from solvers.inputs.space import InputSpace
 from solvers.solver import MIN_SAMPLES, Solver, SolverError
 
@@ -42,6 +41,8 @@ _FEWEST_VALUES_FOR_WORKERS = 5000
 
 @dataclass(frozen=True)
 class TableOfRuns:
+    """A user's table, read and checked against its inputs."""
+
     path: Path
     inputs_text: str
     entry: ProblemEntry
@@ -101,6 +102,7 @@ def read_runs(
     fields: Sequence[str] = (),
     columns: Sequence[str] = (),
 ) -> TableOfRuns:
+    """Read a table of runs and its inputs file. The other arguments are the options of `pce fit`."""
     file = InputsFile.read(inputs)
     table = read_table(path, [*file.keys, *outputs], columns)
     if not table.has_header:
@@ -132,26 +134,24 @@ def read_runs(
     return TableOfRuns(path, file.text, entry, space, runs, given, len(table), notes)
 
 
-def _fit(
-    solver: Solver, space: InputSpace, z: Array, values: dict[str, Array]
-) -> tuple[list[OutputResult], float]:
-    def one(name: str) -> OutputResult:
-        return stored(name, fit_output(solver, space, z, values[name]))
-
+def _fit(solver: Solver, given: GivenRuns) -> tuple[list[OutputResult], float]:
+    """Each output's stored result, and the CPU seconds that they took."""
     began = time.process_time()
-    return [with_threads_for(len(z), partial(one, name)) for name in values], time.process_time() - began
+    fits = ((name, given.fit(solver, name)) for name in given.values)
+    outputs = [with_threads_for(len(given.z), partial(stored, *fit)) for fit in fits]
+    return outputs, time.process_time() - began
 
 
 def _fitted(
     table: TableOfRuns, solver: Solver, workers: int | None
 ) -> tuple[tuple[OutputResult, ...], float]:
-    z, values = table.given.z, table.given.values
+    values = table.given.values
     if workers is None:
-        workers = len(os.sched_getaffinity(0)) if z.size >= _FEWEST_VALUES_FOR_WORKERS else 1
+        workers = (os.process_cpu_count() or 1) if table.given.z.size >= _FEWEST_VALUES_FOR_WORKERS else 1
     count = min(workers, len(values))
-    shares = [dict(list(values.items())[start::count]) for start in range(count)]
+    shares = [replace(table.given, values=dict(list(values.items())[start::count])) for start in range(count)]
     with local_workers(count) as pool:
-        futures = [pool.executor.submit(_fit, solver, table.space, z, share) for share in shares]
+        futures = [pool.executor.submit(_fit, solver, share) for share in shares]
         parts = [future.result() for future in futures]
     by_name = {output.name: output for outputs, _ in parts for output in outputs}
     noted = (
@@ -190,7 +190,8 @@ def fit_table(
         try:
             outputs, seconds = _fitted(table, solver, workers)
         except SolverError as error:
-            hint = ". Try --solver omp" * (cell.solver.method == "auto" and len(table.given.z) > MIN_SAMPLES)
+            too_many = cell.solver.method == "auto" and len(table.given.z) > MIN_SAMPLES
+            hint = ". Try --solver omp" if too_many else ""
             reasons = [f"{cell.solver.title} cannot fit {table.path}: {error}{hint}", *table.notes]
             raise BadInput("\n".join(reasons)) from None
         result = CellResult(

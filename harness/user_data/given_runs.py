@@ -5,27 +5,39 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from harness.errors import BadInput
+from harness.execution.threads import with_threads_for
 from harness.user_data.checks import RowNamer, disagreements, rows_named
 from harness.user_data.repeats import averaged, first_copies
 from solvers.arrays import Array, Mask, finite_rows
+from solvers.data import TrainingData
+from solvers.fields.fitting import fit_output
+from solvers.fields.result import AnyResult
 from solvers.inputs.space import InputSpace
-from solvers.solver import MIN_SAMPLES
+from solvers.solver import MIN_SAMPLES, Solver
 
 _NOTABLE_SCATTER = 1e-4
 
 
 @dataclass(frozen=True)
 class GivenRuns:
+    """Runs that are ready to fit, and what the user should know of them."""
+
+    space: InputSpace
     z: Array
     values: dict[str, Array]
     """Both for the distinct points that have every output."""
     failed: Mask
     """Of the rows given."""
     notes: list[str]
+
+    def fit(self, solver: Solver, output: str) -> AnyResult:
+        data = TrainingData.of(self.space, self.z, self.values[output])
+        return with_threads_for(len(data), partial(fit_output, solver, data))
 
 
 def given_runs(
@@ -68,4 +80,4 @@ def given_runs(
                 )
             values[name] = averages[kept]
         z = averaged(z, first)[kept]
-    return GivenRuns(z, values, failed, notes)
+    return GivenRuns(space, z, values, failed, notes)

@@ -12,8 +12,7 @@ from harness.user_data.measurements import COMPONENT, abscissa_names
 from problems.tables import Table, read_table
 from problems.tables.names import listed, loose, without_unit
 from solvers.arrays import Array
-from solvers.fields.result import FieldResult
-from solvers.result import Result
+from solvers.fields.result import AnyResult, FieldResult
 
 _NOISE_WORDS = ("noise", "std", "sigma")
 
@@ -65,7 +64,7 @@ def _component_columns(table: Table, name: str, size: int, along: Array | None) 
     return {f"{name}[{component}]": column for component, column in enumerate(in_order)}
 
 
-def read_measurements(path: Path, results: Mapping[str, Result]) -> MeasurementTable:
+def read_measurements(path: Path, results: Mapping[str, AnyResult]) -> MeasurementTable:
     """Read the columns of a table that name an output, a component, an abscissa or a noise level."""
     table = read_table(path, list(results))
     columns: dict[str, str] = {}

@@ -12,14 +12,13 @@ from harness.study.settings import choose
 from harness.user_data.noise_levels import level_of, named_levels
 from solvers.arrays import Array
 from solvers.fields.abscissae import abscissae
-from solvers.fields.result import FieldResult
+from solvers.fields.result import AnyResult, FieldResult
 from solvers.inverse.measurements import Measurements, Noise
-from solvers.result import Result
 
 COMPONENT = re.compile(r"(.*\S)\[(\d+)\]")
 
 
-def abscissa_names(results: Mapping[str, Result]) -> dict[str, str]:
+def abscissa_names(results: Mapping[str, AnyResult]) -> dict[str, str]:
     """The name of each field's abscissa, for those that have one."""
     fields = {name: result for name, result in results.items() if isinstance(result, FieldResult)}
     constant = [name for name, result in fields.items() if not result.std.any()]
@@ -63,7 +62,7 @@ def _field_locations(name: str, size: int, values: Array, axis: str | None, alon
     return np.arange(size, dtype=float)
 
 
-def _by_output(results: Mapping[str, Result], measurements: Any) -> dict[str, dict[int | None, Array]]:
+def _by_output(results: Mapping[str, AnyResult], measurements: Any) -> dict[str, dict[int | None, Array]]:
     """The readings by output and then by component, where None stands for the whole output."""
     if not hasattr(measurements, "keys"):
         if len(varying := [name for name, one in results.items() if np.any(one.std)] or list(results)) > 1:
@@ -79,7 +78,7 @@ def _by_output(results: Mapping[str, Result], measurements: Any) -> dict[str, di
     return found
 
 
-def measured_outputs(results: Mapping[str, Result], measurements: Any, noise: Any) -> list[Measurements]:
+def measured_outputs(results: Mapping[str, AnyResult], measurements: Any, noise: Any) -> list[Measurements]:
     """The checked measurements of each measured output. The arguments are as in `harness.calibrate`.
 
     Raises:

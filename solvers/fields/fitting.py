@@ -2,39 +2,39 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from scipy import linalg
 
-from solvers.arrays import Array, Mask
+from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.basis.side_by_side import side_by_side
+from solvers.data import TrainingData
+from solvers.fields.cross_validation import FieldCrossValidation
 from solvers.fields.field import Field, root_mean_square
-from solvers.fields.refits import FieldRefits
-from solvers.fields.result import FieldResult
+from solvers.fields.result import AnyResult, FieldResult
 from solvers.fields.skeleton import Deviations, Skeleton
 from solvers.inputs.space import InputSpace
 from solvers.methods.monte_carlo import MonteCarlo
-from solvers.regression.cross_validation import folds
 from solvers.result import Result
 from solvers.solver import Solver
 
 FITTED_ONE_BY_ONE = 24
-"""So few components may well be different quantities, and share nothing. No skeleton is smaller."""
+"""Up to so many components are each fitted, since they may be unrelated. A skeleton has at least as many."""
 _PROBES = 3
 # More components than modes let the errors of their fits average out.
 _COMPONENTS_PER_MODE = 1.25
-# No fit is trusted as if it missed less than this share of what the typical one does.
+# Fits are weighted by 1 / error, with the error no less than this share of the typical one.
 _LEAST_MISS = 0.2
 
-Fitter = Callable[[Sequence[int]], list[Result]]
+type Fitter = Callable[[Sequence[int]], list[Result]]
 
 
-def fit_output(solver: Solver, space: InputSpace, z: Array, y: Array) -> Result:
-    """`y` is N values, or N × C for a field."""
-    return solver.fit(space, z, y) if y.ndim == 1 else fit_field(solver, space, z, y)
+def fit_output(solver: Solver, data: TrainingData) -> AnyResult:
+    """Fit a scalar output or a field, by the shape of its values."""
+    return solver.fit(data) if data.values.ndim == 1 else fit_field(solver, data)
 
 
 def _solved(matrix: Array, right: Array) -> Array:
@@ -43,10 +43,14 @@ def _solved(matrix: Array, right: Array) -> Array:
     return solution
 
 
+def _unexplained_std(result: Result) -> float:
+    return result.surrogate.unexplained_std if result.surrogate else 0.0
+
+
 def _misses(results: Sequence[Result]) -> Array:
     """Low estimates of the RMS errors, which cost no cross-validation."""
     loo = np.nan_to_num([result.loo_error for result in results], nan=0, posinf=0)
-    stds, unexplained = np.transpose([(result.std, result.unexplained_std) for result in results])
+    stds, unexplained = np.transpose([(result.std, _unexplained_std(result)) for result in results])
     misses: Array = np.hypot(stds * np.sqrt(loo), unexplained)
     return misses
 
@@ -72,7 +76,7 @@ def _by_skeleton(deviations: Deviations, fitted: Fitter) -> tuple[list[int], Arr
     left = deviations.variances - np.einsum("ij,ij->j", modes, modes)
     left[left < 1e-12 * deviations.variances] = 0
     # The fits of neighbours miss much the same, so each component takes on the share of those that make it.
-    sizes = np.transpose([(one.unexplained_std, one.std) for one in results]) / deviations.unit
+    sizes = np.transpose([(_unexplained_std(one), one.std) for one in results]) / deviations.unit
     unexplained, stds = sizes @ np.abs(reading @ modes)
     left += deviations.variances * (unexplained / np.where(stds > 0, stds, 1)) ** 2
     field = Field(deviations.centre, deviations.unit * modes, deviations.unit * np.sqrt(left))
@@ -85,7 +89,7 @@ def _one_by_one(deviations: Deviations, fitted: Fitter) -> tuple[list[int], Arra
     modes = np.zeros((len(components), len(deviations.centre)))
     modes[np.arange(len(components)), components] = sizes
     unexplained = np.zeros_like(deviations.centre)
-    unexplained[components] = [one.unexplained_std for one in fitted(components)]
+    unexplained[components] = [_unexplained_std(one) for one in fitted(components)]
     return (
         components,
         np.diag(1 / np.where(sizes > 0, sizes, 1)),
@@ -93,13 +97,13 @@ def _one_by_one(deviations: Deviations, fitted: Fitter) -> tuple[list[int], Arra
     )
 
 
-def fit_field(solver: Solver, space: InputSpace, z: Array, y: Array, drawn: Mask | None = None) -> Result:
-    """`drawn` is given for the runs that the solver asked for, as in `Solver.refit`."""
+def fit_field(solver: Solver, data: TrainingData) -> FieldResult:
+    """Fit N × C values."""
+    space, y = data.space, data.values
 
     @cache
     def fit(component: int) -> Result:
-        values = y[:, component].copy()
-        return solver.fit(space, z, values) if drawn is None else solver.refit(space, z, values, drawn)
+        return solver.fit(replace(data, values=y[:, component].copy()))
 
     def fitted(components: Sequence[int]) -> list[Result]:
         return [fit(component) for component in components]
@@ -114,15 +118,14 @@ def fit_field(solver: Solver, space: InputSpace, z: Array, y: Array, drawn: Mask
     results = fitted(components)
     joint = side_by_side([one.expansion for one in results if one.expansion])
     joint.coefficients[0] -= field.centre[components]
-    judged = slice(None) if drawn is None else drawn
     return FieldResult(
         space,
         len(y),
         Expansion(joint.basis, joint.coefficients @ reading),
+        field,
         candidates=results[0].candidates,
-        cross_validate=_CrossValidation(results, components, reading, field, z, y, judged, bool(shared)),
+        cross_validate=partial(_cross_validate, data, results, components, reading, field, bool(shared)),
         notes=results[0].notes,
-        field=field,
     )
 
 
@@ -132,37 +135,37 @@ def _sampled(space: InputSpace, deviations: Deviations) -> FieldResult:
     kurtosis = np.mean((deviations.values**2 / np.where(variances > 0, variances, 1)) ** 2, axis=0)
     excess = np.maximum(kurtosis - (count - 3) / (count - 1), 0)
     errors = std * np.sqrt([np.ones(size), excess / 4, np.zeros(size)]) / math.sqrt(count)
-    refits = FieldRefits.unfitted(space.dimension, errors, count)
-    return FieldResult(
-        space, count, cross_validate=refits.itself, field=Field(deviations.centre, np.empty((0, size)), std)
-    )
+    field = Field(deviations.centre, np.empty((0, size)), std)
+    unfitted = partial(FieldCrossValidation.unfitted, space.dimension, errors, count)
+    return FieldResult(space, count, None, field, cross_validate=unfitted)
 
 
-@dataclass(frozen=True, eq=False)
-class _CrossValidation:
-    results: list[Result]
-    components: list[int]
-    reading: Array
-    """From the deviations of those components to the scores."""
-    field: Field
-    z: Array
-    y: Array
-    judged: Mask | slice
-    shared: bool
+def _cross_validate(
+    data: TrainingData,
+    results: list[Result],
+    components: list[int],
+    reading: Array,
+    field: Field,
+    shared: bool,
+) -> FieldCrossValidation:
+    """The field's errors, from the results of the fitted components.
 
-    def __call__(self) -> FieldRefits:
-        parts, centre = [result.refits for result in self.results], self.field.centre
-        if not len(parts[0].actual):
-            return FieldRefits.unfitted(self.z.shape[1], np.full((3, len(centre)), math.nan), 0)
-        seen = self.y[:, self.components] - centre[self.components]
-        actual, guessed = self.y - centre, seen.copy()
-        guessed[self.judged] = np.transpose([part.predicted for part in parts]) - centre[self.components]
-        scores, guessed = seen @ self.reading, guessed @ self.reading
-        predicted = guessed @ self.field.modes
-        if self.shared:
-            # The modes have seen the held-out runs too, so each fold finds its own.
-            scores, guessed = (np.column_stack([np.ones(len(one)), one]) for one in (scores, guessed))
-            for held_out in folds(self.z):
-                predicted[held_out] = guessed[held_out] @ _solved(scores[~held_out], actual[~held_out])
-        stds = np.array([result.std for result in self.results])
-        return FieldRefits.pooled(parts, stds, actual[self.judged], predicted[self.judged], self.field)
+    Args:
+        reading: The matrix from the deviations of those components to the scores.
+        shared: Whether the modes were found from the runs, and not one for each component.
+    """
+    parts, centre = [result.cross_validation for result in results], field.centre
+    if not len(parts[0].actual):
+        return FieldCrossValidation.unfitted(data.space.dimension, np.full((3, len(centre)), math.nan), 0)
+    seen = data.values[:, components] - centre[components]
+    actual, guessed = data.values - centre, seen.copy()
+    guessed[data.drawn] = np.transpose([part.predicted for part in parts]) - centre[components]
+    scores, guessed = seen @ reading, guessed @ reading
+    predicted = guessed @ field.modes
+    if shared:
+        # The modes have seen the held-out runs too, so each fold finds its own.
+        scores, guessed = (np.column_stack([np.ones(len(one)), one]) for one in (scores, guessed))
+        for held_out in data.folds():
+            predicted[held_out] = guessed[held_out] @ _solved(scores[~held_out], actual[~held_out])
+    judged, stds = slice(None) if data.drawn.all() else data.drawn, np.array([one.std for one in results])
+    return FieldCrossValidation.pooled(parts, stds, actual[judged], predicted[judged], field)

@@ -7,8 +7,7 @@ import numpy as np
 
 from solvers.arrays import Array, Integers
 from solvers.fields.field import root_mean_square
-from solvers.fields.result import FieldResult
-from solvers.result import Result
+from solvers.fields.result import AnyResult, FieldResult
 
 # A floor on the noise, below which rounding errors would dominate the misfit.
 _LEAST_SHARE_OF_STD, _LEAST_SHARE_OF_SIZE = 1e-8, 1e-14
@@ -28,7 +27,7 @@ class Measurements:
     """The readings of one output, with its surrogate. A scalar is taken as a field of one component."""
 
     name: str
-    result: Result
+    result: AnyResult
     locations: Array
     """The L distinct components that were measured. A fraction lies between two components."""
     location_index: Integers

@@ -32,7 +32,7 @@ def held_out_errors(measured: Measurements) -> tuple[Array, Array]:
     else:
         errors = np.subtract(*result.held_out)[:, None]
         size = np.hypot(
-            np.sqrt(np.sum(errors**2, axis=0) / max(len(errors), 1)), result.refits.moment_errors[3]
+            np.sqrt(np.sum(errors**2, axis=0) / max(len(errors), 1)), result.cross_validation.tail_error
         )
     if len(errors) < 2 or not np.isfinite(size).all():
         raise UnknownSurrogateError(

@@ -1,14 +1,19 @@
 """Basis selection: Algorithm 2 of the slides of Jakeman et al."""
 
 from collections.abc import Iterator
-from typing import Literal, cast
+from typing import Literal
 
 from pydantic import Field
 
-from solvers.arrays import Array
 from solvers.basis.index_sets import IndexSet, admissible_neighbours, count_terms, truncation
-from solvers.catalog import solver_type
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
+from solvers.methods.bpdn import Bpdn
+from solvers.methods.forward_backward import ForwardBackward
+from solvers.methods.lars import Lars
+from solvers.methods.omp import Omp
+from solvers.methods.subspace_pursuit import SubspacePursuit
+from solvers.regression.fit import Fit
 from solvers.regression.truncated import (
     MAX_CANDIDATES,
     SEARCHED_CANDIDATES,
@@ -16,10 +21,21 @@ from solvers.regression.truncated import (
     PerInputSolver,
     SparseSolver,
 )
-from solvers.regression.tuning import Runs, climb
-from solvers.solver import Degree, Fit
+from solvers.regression.tuning import (
+    Degree,
+    best_option,
+    improves,
+    is_exact,
+)
 
 INITIAL_TERMS_PER_RUN = 10
+_INNER: dict[str, type[SparseSolver]] = {
+    "omp": Omp,
+    "lars": Lars,
+    "bpdn": Bpdn,
+    "subspace_pursuit": SubspacePursuit,
+    "forward_backward": ForwardBackward,
+}
 
 
 class BasisSelection(PerInputSolver):
@@ -30,13 +46,10 @@ class BasisSelection(PerInputSolver):
     """The slides start from the total degree nearest to ten terms per run. "cv" also tries the lower ones,
     since a term that the first fit misses among too many candidates is seldom won back."""
     expansions: int = Field(3, ge=1, le=10)
-    """t*."""
+    """How many times in a row neighbours are added: the slides' t*."""
     iterations: int = Field(20, ge=1, le=1000)
     max_degree: Degree = SEARCHED_DEGREE
     max_candidates: int = Field(SEARCHED_CANDIDATES, ge=1, le=MAX_CANDIDATES)
-
-    def _inner(self) -> SparseSolver:
-        return cast(SparseSolver, solver_type(self.inner)())
 
     def candidate_count(self, space: InputSpace) -> int:
         """That of the largest basis that may be tried."""
@@ -46,7 +59,7 @@ class BasisSelection(PerInputSolver):
 
     def check_size(self, space: InputSpace, samples: int) -> None:
         super().check_size(space, samples)
-        self.check_matrix(self._inner().most_added(self.candidate_count(space), samples), samples)
+        self.check_matrix(_INNER[self.inner]().most_added(self.candidate_count(space), samples), samples)
 
     def _first_bases(self, space: InputSpace, samples: int) -> list[IndexSet]:
         sizes = {degree: count_terms(space.dimension, degree) for degree in range(1, self.max_degree + 1)}
@@ -56,7 +69,7 @@ class BasisSelection(PerInputSolver):
         return [truncation(space.dimension, degree) for degree in degrees]
 
     def _expanded(self, restricted: IndexSet) -> Iterator[IndexSet]:
-        """EXPAND for t = 1 to t*, while the limits leave room."""
+        """The basis after each of the expansions, while the limits leave room."""
         terms = list(restricted)
         for _ in range(self.expansions):
             room = self.max_candidates - len(terms)
@@ -66,19 +79,19 @@ class BasisSelection(PerInputSolver):
             terms += added
             yield IndexSet.from_terms(restricted.dimension, terms)
 
-    def regress(self, space: InputSpace, z: Array, y: Array, noise: float) -> Fit:
-        inner, runs = self._inner(), Runs(space, z, y, noise)
+    def regress(self, data: TrainingData) -> Fit:
+        inner = _INNER[self.inner]()
 
         def score(basis: IndexSet, bound: float) -> float:
-            return inner.score(basis, runs, bound)
+            return inner.score(basis, data, bound)
 
-        basis, best = climb(runs, [self._first_bases(space, len(y))], score)
-        fit = inner.select(basis, runs)
+        basis, best = best_option(data, [self._first_bases(data.space, len(data))], score)
+        fit = inner.select(basis, data)
         for _ in range(self.iterations):
-            if runs.is_exact(best) or not (bases := list(self._expanded(fit.basis))):
+            if is_exact(data, best) or not (bases := list(self._expanded(fit.basis))):
                 break
-            basis, found = climb(runs, [bases], score, best)
-            if not runs.improves(found, best):
+            basis, found = best_option(data, [bases], score, best)
+            if not improves(data, found, best):
                 break
-            fit, best = inner.select(basis, runs), found
+            fit, best = inner.select(basis, data), found
         return fit

@@ -1,37 +1,35 @@
-"""Effective sampling via coefficient-adaptive polynomial expansion: Petrou (2025), section 3.1.2."""
+"""Effective sampling via coefficient-adaptive polynomial expansion: Petrou (2025), section 3.1.2.
+
+The numbers of steps and equations are those of that thesis.
+"""
 
 from functools import partial
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from solvers.arrays import Array
 from solvers.basis.index_sets import IndexSet, Term, admissible_neighbours, count_terms
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
-from solvers.regression.least_squares import least_squares
-from solvers.regression.tuning import DegreeOrCv, Runs, climb, with_degree_by_cv
+from solvers.regression.fit import Fit
+from solvers.regression.solver import MAX_MATRIX_VALUES, RegressionSolver
+from solvers.regression.tuning import (
+    Degree,
+    DegreeOrCv,
+    best_option,
+    tuning_score,
+    with_degree_by_cv,
+)
 from solvers.requests import Draw
 from solvers.result import Result
-from solvers.solver import (
-    MAX_MATRIX_VALUES,
-    Degree,
-    Fit,
-    RegressionSolver,
-    SolverError,
-    Solving,
-    ceiling,
-    noise_level,
-    rescaled,
-)
-from solvers.statistics.moments import standardise
+from solvers.solver import SolverError, Solving, ceiling
 
 SEARCHED_DEGREE = 6
 """The default of `max_degree`. It is low because each iteration costs runs."""
 
 
-def _fit(space: InputSpace, terms: list[Term], z: Array, y: Array) -> Fit:
-    basis = IndexSet.from_terms(space.dimension, terms)
-    return Fit(basis, *least_squares(basis.evaluate(space.polynomials(z, basis.max_power)), y))
+def _fit(terms: list[Term], data: TrainingData) -> Fit:
+    return Fit.by_least_squares(IndexSet.from_terms(data.space.dimension, terms), data)
 
 
 def _check_matrix(terms: int, samples: int) -> None:
@@ -39,39 +37,33 @@ def _check_matrix(terms: int, samples: int) -> None:
         raise SolverError(f"ESCAPE has grown to {terms:,} terms at {samples:,} points. Lower degree or m")
 
 
-def _significant(
-    space: InputSpace, active: list[Term], admissible: list[Term], z: Array, y: Array, noise: float
-) -> list[Term]:
+def _significant(active: list[Term], admissible: list[Term], data: TrainingData) -> list[Term]:
     """Steps 7 and 8: the admissible terms whose sensitivity passes Eq. 3.21."""
     if not admissible:
         return []
-    _check_matrix(len(active) + len(admissible), len(y))
-    sensitivity = _fit(space, active + admissible, z, y).coefficients[len(active) :] ** 2
-    passed = np.flatnonzero(sensitivity > max(sensitivity.mean() / 2, noise**2))
-    if len(active) + len(passed) >= len(y):
+    _check_matrix(len(active) + len(admissible), len(data))
+    sensitivity = _fit(active + admissible, data).coefficients[len(active) :] ** 2
+    passed = np.flatnonzero(sensitivity > max(sensitivity.mean() / 2, data.rounding**2))
+    if len(active) + len(passed) >= len(data):
         # Only on given runs, which cannot grow: keep the strongest terms that they can support.
-        room = max(len(y) // 2 - len(active), 0)
+        room = max(len(data) // 2 - len(active), 0)
         passed = np.sort(np.argsort(-sensitivity, kind="stable")[:room])
     return [admissible[j] for j in passed]
 
 
-def _grown(degree: int, runs: Runs) -> Fit:
-    space, z, y, noise = runs.space, runs.z, runs.y, runs.noise
+def _grown(degree: int, data: TrainingData) -> Fit:
+    """The fit after so many iterations, all on the same runs."""
     active: list[Term] = [()]
     for _ in range(degree):
-        active += _significant(space, active, admissible_neighbours(active, space.dimension), z, y, noise)
-    return _fit(space, active, z, y).without_noise(noise)
+        active += _significant(active, admissible_neighbours(active, data.space.dimension), data)
+    return _fit(active, data).without_rounding(data.rounding)
 
 
-def _best_degree(runs: Runs, highest: int) -> int:
-    ladder = ([degree] for degree in range(1, highest + 1))
-    return climb(runs, ladder, lambda degree, bound: runs.score(partial(_grown, degree), bound))[0]
+def _best_degree(data: TrainingData, highest: int) -> int:
+    def score(degree: int, bound: float) -> float:
+        return tuning_score(data, partial(_grown, degree), bound)
 
-
-def _gains_from(degree: int, space: InputSpace, z: Array, y: Array) -> bool:
-    """Whether the iteration that reaches this degree predicts better than those before it."""
-    mean, spread, standard = standardise(y)
-    return spread > 0 and _best_degree(Runs(space, z, standard, noise_level(mean, spread)), degree) == degree
+    return best_option(data, ([degree] for degree in range(1, highest + 1)), score)[0]
 
 
 class Escape(RegressionSolver):
@@ -106,14 +98,13 @@ class Escape(RegressionSolver):
         self.check_size(space, first_draw)
         _check_matrix(space.dimension + 1, first_draw)
 
-    def regress(self, space: InputSpace, z: Array, y: Array, noise: float) -> Fit:
-        runs = Runs(space, z, y, noise)
-        return _grown(_best_degree(runs, self._highest) if self.degree == "cv" else self.degree, runs)
+    def regress(self, data: TrainingData) -> Fit:
+        return _grown(_best_degree(data, self._highest) if self.degree == "cv" else self.degree, data)
 
     def solve(self, space: InputSpace) -> Solving:
         # Every output starts from the same D + 1 terms, so steps 2 and 6 make a single first draw.
-        samples = yield Draw(self._runs_for(space, space.dimension + 1))
-        active: dict[str, list[Term]] = {name: [()] for name in samples.values}
+        runs = yield Draw(self._runs_for(space, space.dimension + 1))
+        active: dict[str, list[Term]] = {name: [()] for name in runs.values}
         for degree in range(1, self._highest + 1):
             # A set grown k − 1 times has no neighbour above degree k, so step 4 needs no filter.
             admissible = {
@@ -121,26 +112,22 @@ class Escape(RegressionSolver):
             }
             largest = max(len(active[name]) + len(admissible[name]) for name in active)
             needed = self._runs_for(space, largest)
-            if needed > len(samples.points):
+            if needed > len(runs.points):
                 _check_matrix(largest, needed)
-                samples = yield Draw(needed)
-            for name, terms in active.items():
-                mean, spread, y = standardise(samples.values[name])
-                if spread:
-                    noise = noise_level(mean, spread)
-                    terms += _significant(space, terms, admissible[name], samples.points, y, noise)
-            if self.degree == "cv" and not any(
-                _gains_from(degree, space, samples.points, y) for y in samples.values.values()
-            ):
+                runs = yield Draw(needed)
+            outputs = {name: TrainingData.of(space, runs.points, y) for name, y in runs.values.items()}
+            standardised = {name: data.standardised() for name, data in outputs.items()}
+            varying = {name: data for name, (_, spread, data) in standardised.items() if spread}
+            for name, data in varying.items():
+                active[name] += _significant(active[name], admissible[name], data)
+            if self.degree == "cv" and all(_best_degree(data, degree) < degree for data in varying.values()):
                 break
-        return {
-            name: self._finish(space, active[name], samples.points, samples.values[name]) for name in active
-        }
+        return {name: self._finish(active[name], outputs[name]) for name in active}
 
-    def _finish(self, space: InputSpace, terms: list[Term], z: Array, y: Array) -> Result:
-        """Eq. 3.22."""
-        mean, spread, standard = standardise(y)
+    def _finish(self, terms: list[Term], data: TrainingData) -> Result:
+        """The last fit, Eq. 3.22."""
+        mean, spread, standard = data.standardised()
         if spread == 0 or self.degree == "cv":
-            return self.fit(space, z, y)
-        fit = _fit(space, terms, z, standard).without_noise(noise_level(mean, spread))
-        return self.result(space, z, y, rescaled(fit, mean, spread), fit.loo_error)
+            return self.fit(data)
+        fit = _fit(terms, standard).without_rounding(standard.rounding)
+        return self.result(data, fit.rescaled(mean, spread), fit.loo_error)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from solvers.basis.index_sets import IndexSet
+from solvers.data import TrainingData
+from solvers.regression.fit import Fit
 from solvers.regression.inner_products import InnerProducts
 from solvers.regression.revisable_fit import BestFit, RevisableFit
 from solvers.regression.truncated import SparseSolver
-from solvers.regression.tuning import Runs
-from solvers.solver import Fit
 
 GIVEN_BACK = 0.5
 """The share of a step's gain that the eliminations after it may undo. Under 1, so the search cannot cycle."""
@@ -20,13 +20,13 @@ class ForwardBackward(SparseSolver):
         """Greedy steps soon fit any values, and then no LOO error can tell the fits apart."""
         return candidates - 1 if candidates < samples - 1 else (samples - 1) // 2
 
-    def select(self, candidates: IndexSet, runs: Runs) -> Fit:
-        most_added = self.most_added(len(candidates), len(runs))
+    def select(self, candidates: IndexSet, data: TrainingData) -> Fit:
+        most_added = self.most_added(len(candidates), len(data))
         pool, fit = (
-            InnerProducts(candidates, runs.polynomials(candidates)),
-            RevisableFit(runs.y, most_added + 1),
+            InnerProducts(candidates, data.polynomials(candidates)),
+            RevisableFit(data.values, most_added + 1),
         )
-        best = BestFit(fit, runs)
+        best = BestFit(fit, data)
         for _ in range(10 * most_added):
             before = fit.residual.dot(fit.residual)
             term = int(np.abs(pool(fit.residual)).argmax())

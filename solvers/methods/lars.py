@@ -1,12 +1,12 @@
 """Hybrid least angle regression: the path orders the terms, and least squares sets their coefficients."""
 
 from solvers.basis.index_sets import IndexSet
+from solvers.data import TrainingData
+from solvers.regression.fit import Fit
 from solvers.regression.homotopy import path
 from solvers.regression.inner_products import InnerProducts
 from solvers.regression.revisable_fit import BestFit, RevisableFit
 from solvers.regression.truncated import SparseSolver
-from solvers.regression.tuning import Runs
-from solvers.solver import Fit
 
 
 class Lars(SparseSolver):
@@ -15,11 +15,11 @@ class Lars(SparseSolver):
     lasso: bool = False
     """Whether a term leaves when its coefficient passes zero, which makes the path that of the LASSO."""
 
-    def select(self, candidates: IndexSet, runs: Runs) -> Fit:
-        most_added = self.most_added(len(candidates), len(runs))
-        fit = RevisableFit(runs.y, most_added + 1)
-        best = BestFit(fit, runs)
-        for _ in path(InnerProducts(candidates, runs.polynomials(candidates)), fit, most_added, self.lasso):
+    def select(self, candidates: IndexSet, data: TrainingData) -> Fit:
+        most_added = self.most_added(len(candidates), len(data))
+        fit = RevisableFit(data.values, most_added + 1)
+        best = BestFit(fit, data)
+        for _ in path(InnerProducts(candidates, data.polynomials(candidates)), fit, most_added, self.lasso):
             if not best.worth_going_on():
                 break
         return best.among(candidates)

@@ -1,14 +1,56 @@
 """Plain sampling, the reference that needs no assumption about the model."""
 
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+
 from pydantic import Field
 
-from solvers.arrays import Array
+from solvers.data import TrainingData
 from solvers.inputs.designs import MAX_POINTS
 from solvers.inputs.space import InputSpace
 from solvers.requests import Draw
 from solvers.result import Result
 from solvers.solver import Solver, SolverError, Solving
+from solvers.statistics.intervals import CrossValidation, Interval, student
 from solvers.statistics.moments import Moments
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MonteCarloResult(Result):
+    """The sample moments of a scalar output. It has no surrogate."""
+
+    moments: Moments
+
+    @classmethod
+    def of(cls, space: InputSpace, runs: int, moments: Moments) -> MonteCarloResult:
+        return cls(space, runs, None, moments, cross_validate=partial(CrossValidation.none, space.dimension))
+
+    @property
+    def mean(self) -> float:
+        return self.moments.mean
+
+    @property
+    def std(self) -> float:
+        return self.moments.std
+
+    @property
+    def mean_se(self) -> float:
+        return self.moments.mean_se
+
+    @property
+    def std_se(self) -> float:
+        return self.moments.std_se
+
+    @cached_property
+    def _shape(self) -> tuple[float, float]:
+        return (self.moments.skewness, self.moments.kurtosis) if self.std else (math.nan, math.nan)
+
+    def _moment_interval(self, name: str, level: float) -> Interval:
+        factor = student(self.moments.count - 1, level)
+        if name == "mean":
+            return self.mean - factor * self.mean_se, self.mean + factor * self.mean_se
+        return max(self.std - factor * self.std_se, 0.0), self.std + factor * self.std_se
 
 
 class MonteCarlo(Solver):
@@ -20,10 +62,10 @@ class MonteCarlo(Solver):
         return self.samples
 
     def solve(self, space: InputSpace) -> Solving:
-        samples = yield Draw(self.samples, moments_only=True)
-        return {name: Result(space, self.samples, moments=part) for name, part in samples.moments.items()}
+        runs = yield Draw(self.samples, moments_only=True)
+        return {name: MonteCarloResult.of(space, self.samples, one) for name, one in runs.moments.items()}
 
-    def fit(self, space: InputSpace, z: Array, y: Array) -> Result:
-        if len(y) < 2:
+    def fit(self, data: TrainingData) -> Result:
+        if len(data) < 2:
             raise SolverError("a standard deviation takes at least 2 runs")
-        return Result(space, len(y), moments=Moments.of(y))
+        return MonteCarloResult.of(data.space, len(data), Moments.of(data.values))

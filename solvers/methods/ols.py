@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from solvers.basis.index_sets import IndexSet
+from solvers.data import TUNING_FOLDS, TrainingData
 from solvers.inputs.space import InputSpace
-from solvers.regression.least_squares import least_squares
+from solvers.regression.fit import Fit
 from solvers.regression.truncated import TruncatedSolver
-from solvers.regression.tuning import TUNING_FOLDS, Runs
-from solvers.solver import Fit, SolverError, ceiling
+from solvers.solver import SolverError, ceiling
 
 
 class Ols(TruncatedSolver):
@@ -15,7 +15,7 @@ class Ols(TruncatedSolver):
 
     multiplier = "sampling_ratio"
     sampling_ratio: float | None = Field(3.0, ge=1)
-    """Eq. 1.2."""
+    """Runs per term: Petrou (2025), Eq. 1.2."""
 
     def most_runs(self, space: InputSpace) -> int:
         return self.samples or ceiling((self.sampling_ratio or 3) * self.candidate_count(space))
@@ -39,5 +39,5 @@ class Ols(TruncatedSolver):
             )
         self.check_matrix(terms, samples)
 
-    def select(self, candidates: IndexSet, runs: Runs) -> Fit:
-        return Fit(candidates, *least_squares(runs.values(candidates), runs.y))
+    def select(self, candidates: IndexSet, data: TrainingData) -> Fit:
+        return Fit.by_least_squares(candidates, data)

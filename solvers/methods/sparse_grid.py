@@ -7,7 +7,7 @@ formula combines the projections. One sparse quadrature for all coefficients wou
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, Literal
 
@@ -16,14 +16,17 @@ from numpy.typing import NDArray
 from pydantic import AliasChoices, Field
 from scipy import linalg
 
-from solvers.arrays import Array, Integers, Mask
+from solvers.arrays import Array, Integers
 from solvers.basis.index_sets import IndexSet, truncation
+from solvers.data import TrainingData
 from solvers.inputs.polynomials import MAX_DEGREE, Family
 from solvers.inputs.space import InputSpace
+from solvers.regression.fit import Fit
 from solvers.requests import Evaluate
 from solvers.result import Result
-from solvers.solver import Fit, Solver, SolverError, Solving, noise_level, rescaled
-from solvers.statistics.moments import standardise
+from solvers.solver import Solver, SolverError, Solving
+from solvers.statistics.intervals import CrossValidation
+from solvers.surrogate import PolynomialSurrogate
 
 MAX_NODES = 250_000
 MAX_COORDINATES = 20_000_000
@@ -97,13 +100,13 @@ class _Grid:
             np.split(node, np.cumsum([len(part) for part in parts[:-1]], dtype=int)),
         )
 
-    def result(self, y: Array) -> Result:
+    def result(self, data: TrainingData) -> Result:
         zero = np.zeros(self.space.dimension, np.int8)
         powers = np.concatenate([rule.spread(zero, list(rule.places().T)) for rule in self.rules])
         first, term = _distinct_rows(powers)
-        mean, spread, standard = standardise(y)
+        mean, spread, standard = data.standardised()
         parts = [
-            rule.project(self.space, standard[nodes])
+            rule.project(self.space, standard.values[nodes])
             for rule, nodes in zip(self.rules, self.nodes, strict=True)
         ]
         fit = Fit(
@@ -111,8 +114,10 @@ class _Grid:
             np.bincount(term, np.concatenate(parts)).astype(float),
             math.nan,
         )
-        fit = fit.without_noise(noise_level(mean, spread) if spread else math.inf)
-        return Result(self.space, len(y), rescaled(fit, mean, spread), candidates=len(first))
+        expansion = fit.without_rounding(standard.rounding).rescaled(mean, spread)
+        none = partial(CrossValidation.none, self.space.dimension)
+        surrogate = PolynomialSurrogate(self.space, expansion)
+        return Result(self.space, len(data), surrogate, candidates=len(first), cross_validate=none)
 
 
 class SparseGrid(Solver):
@@ -162,18 +167,19 @@ class SparseGrid(Solver):
             shown = [f"{name} = {value:g}" for name, value in zip(space.names, first, strict=True)]
             raise SolverError(
                 f"{samples.failed.sum():,} of {len(grid.points):,} nodes failed, the first at "
-                f"{', '.join(shown[:10])}{', …' * (len(shown) > 10)}. A grid needs every node: lower level, "
-                "or use a regression solver, which replaces failed runs"
+                f"{', '.join(shown[:10])}{', …' if shown[10:] else ''}. A grid needs every node: "
+                "lower level, or use a regression solver, which replaces failed runs"
             )
-        return {name: grid.result(y) for name, y in samples.values.items()}
+        return {
+            name: grid.result(TrainingData.of(space, grid.points, y)) for name, y in samples.values.items()
+        }
 
-    def fit(self, space: InputSpace, z: Array, y: Array) -> Result:
-        raise SolverError(
-            "sparse_grid chooses its own points, so it cannot fit given runs. Use another solver"
-        )
-
-    def refit(self, space: InputSpace, z: Array, y: Array, drawn: Mask) -> Result:
-        return _grid(self, space).result(y)
+    def fit(self, data: TrainingData) -> Result:
+        if data.drawn.any():
+            raise SolverError(
+                "sparse_grid chooses its own points, so it cannot fit given runs. Use another solver"
+            )
+        return _grid(self, data.space).result(data)
 
 
 @lru_cache(maxsize=2)

@@ -6,9 +6,9 @@ import numpy as np
 
 from solvers.arrays import Array
 from solvers.basis.index_sets import IndexSet
+from solvers.data import TrainingData
+from solvers.regression.fit import Fit
 from solvers.regression.least_squares import GrowingFit, loo_error
-from solvers.regression.tuning import Runs
-from solvers.solver import Fit
 
 
 class RevisableFit(GrowingFit):
@@ -85,9 +85,9 @@ class RevisableFit(GrowingFit):
 class BestFit:
     """The fit with the least corrected LOO error among those that a path of fits has passed through."""
 
-    def __init__(self, fit: RevisableFit, runs: Runs) -> None:
-        self._fit, self._runs = fit, runs
-        self._patience = max(10, len(runs) // 10)
+    def __init__(self, fit: RevisableFit, data: TrainingData) -> None:
+        self._fit, self._data = fit, data
+        self._patience = max(10, len(data) // 10)
         self._corrected, self._stale = math.inf, 0
         self._best = [0], fit.solution(), math.inf
         self.worth_going_on()
@@ -101,10 +101,10 @@ class BestFit:
         if corrected < self._corrected:
             self._corrected, self._stale = corrected, 0
             self._best = fit.terms.copy(), fit.solution(), error
-        if fit.residual.dot(fit.residual) <= self._runs.exact**2:
+        if fit.residual.dot(fit.residual) <= self._data.rounding_norm**2:
             return False
         return self._stale < self._patience or corrected < 2 * self._corrected
 
     def among(self, candidates: IndexSet) -> Fit:
         terms, coefficients, error = self._best
-        return Fit(candidates[terms], coefficients, error).without_noise(self._runs.noise)
+        return Fit(candidates[terms], coefficients, error).without_rounding(self._data.rounding)

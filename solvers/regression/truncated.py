@@ -7,11 +7,20 @@ from typing import Any, ClassVar, Self
 
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
-from solvers.arrays import Array
 from solvers.basis.index_sets import IndexSet, count_terms, truncation
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
-from solvers.regression.tuning import DegreeOrCv, QNormOrCv, Runs, climb, with_degree_by_cv
-from solvers.solver import MAX_MATRIX_VALUES, Degree, Fit, RegressionSolver, SolverError, ceiling
+from solvers.regression.fit import Fit
+from solvers.regression.solver import MAX_MATRIX_VALUES, RegressionSolver
+from solvers.regression.tuning import (
+    Degree,
+    DegreeOrCv,
+    QNormOrCv,
+    best_option,
+    tuning_score,
+    with_degree_by_cv,
+)
+from solvers.solver import SolverError, ceiling
 
 MAX_CANDIDATES = 25_000_000
 SEARCHED_DEGREE = 20
@@ -48,7 +57,7 @@ class SizedSolver(RegressionSolver):
 
 
 class PerInputSolver(SizedSolver):
-    """A regression on N = b·D runs (Eq. 3.4)."""
+    """A regression on N = b·D runs (Petrou, 2025, Eq. 3.4)."""
 
     multiplier = "b"
     b: PositiveFloat | None = 5.0
@@ -70,39 +79,42 @@ class TruncatedSolver(SizedSolver):
     _degree_by_cv = model_validator(mode="before")(staticmethod(with_degree_by_cv))
 
     @abstractmethod
-    def select(self, candidates: IndexSet, runs: Runs) -> Fit:
+    def select(self, candidates: IndexSet, data: TrainingData) -> Fit:
         """Fit the runs with some of the candidates, of which the first is the constant."""
 
-    def score(self, candidates: IndexSet, runs: Runs, bound: float) -> float:
-        """How well `select` does on runs that it has not seen, as `Runs.score` measures it."""
-        return runs.score(partial(self.select, candidates), bound)
+    def score(self, candidates: IndexSet, data: TrainingData, bound: float) -> float:
+        """How well `select` does on runs that it has not seen, as `tuning_score` measures it."""
+        return tuning_score(data, partial(self.select, candidates), bound)
 
     def most_searched(self, dimension: int, samples: int | None) -> int:
         """The size of the largest basis that "cv" may try. Unless told, it leaves room for degree 2."""
         usual = max(SEARCHED_CANDIDATES, count_terms(dimension, 2))
         return min(self.max_candidates or usual, MAX_CANDIDATES)
 
-    def _ladder(self, dimension: int, samples: int | None) -> Iterator[dict[int, tuple[int, float]]]:
-        """For each degree, the degree and q-norm of each new basis, by its size. The first always counts."""
+    def _levels(self, dimension: int, samples: int | None) -> Iterator[dict[int, tuple[int, float]]]:
+        """The bases that "cv" tries: for each degree, a dict from a basis's size to its degree and q-norm.
+
+        The smallest basis is tried even if it is over the limit.
+        """
         degrees = range(1, (self.max_degree or SEARCHED_DEGREE) + 1) if self.degree == "cv" else [self.degree]
         q_norms = list(Q_NORMS) if self.q_norm == "cv" else [self.q_norm]
         most = self.most_searched(dimension, samples)
         for degree in degrees:
-            rung: dict[int, tuple[int, float]] = {}
+            level: dict[int, tuple[int, float]] = {}
             for place, q_norm in enumerate(q_norms):
                 count = count_terms(dimension, degree, q_norm, self.interaction)
                 if count > most and (place or degree > degrees[0]):
                     del q_norms[place:]
                     break
-                rung.setdefault(count, (degree, q_norm))
-            if not rung:
+                level.setdefault(count, (degree, q_norm))
+            if not level:
                 return
-            yield rung
+            yield level
 
     def largest_basis(self, space: InputSpace, samples: int | None) -> int:
         if self.degree != "cv" and self.q_norm != "cv":
             return count_terms(space.dimension, self.degree, self.q_norm, self.interaction)
-        return max(map(max, self._ladder(space.dimension, samples)))
+        return max(map(max, self._levels(space.dimension, samples)))
 
     def candidate_count(self, space: InputSpace) -> int:
         """Under "cv", that of the largest basis that may be tried."""
@@ -117,16 +129,15 @@ class TruncatedSolver(SizedSolver):
             )
         super().check_size(space, samples)
 
-    def regress(self, space: InputSpace, z: Array, y: Array, noise: float) -> Fit:
+    def regress(self, data: TrainingData) -> Fit:
         def basis(option: tuple[int, float]) -> IndexSet:
-            return truncation(space.dimension, *option, self.interaction)
+            return truncation(data.space.dimension, *option, self.interaction)
 
-        runs = Runs(space, z, y, noise)
         if self.degree != "cv" and self.q_norm != "cv":
-            return self.select(basis((self.degree, self.q_norm)), runs)
-        ladder = (rung.values() for rung in self._ladder(space.dimension, len(y)))
-        best, _ = climb(runs, ladder, lambda option, bound: self.score(basis(option), runs, bound))
-        return self.select(basis(best), runs)
+            return self.select(basis((self.degree, self.q_norm)), data)
+        levels = (level.values() for level in self._levels(data.space.dimension, len(data)))
+        best, _ = best_option(data, levels, lambda option, bound: self.score(basis(option), data, bound))
+        return self.select(basis(best), data)
 
 
 class SparseSolver(TruncatedSolver, PerInputSolver):

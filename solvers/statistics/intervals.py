@@ -1,4 +1,4 @@
-"""How far a fit's statistics can be trusted, from fits that each left out a tenth of the runs.
+"""How far a fit's statistics can be trusted, by cross-validation.
 
 The held-out residuals r say what the surrogate f misses. The true mean is f's plus E[r], and the true
 variance is f's plus E[2(f − μ)r + r²], so each is known only as well as an average over the runs is.
@@ -15,81 +15,126 @@ from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.basis.side_by_side import side_by_side
 from solvers.inputs.space import InputSpace
-from solvers.regression.cross_validation import relative_error
 from solvers.statistics.covariances import WORK, covariances
 from solvers.statistics.joint_statistics import JointStatistics, statistics
 from solvers.statistics.moments import ROUNDING, standardise
 
-Interval = tuple[float, float]
+type Interval = tuple[float, float]
 
-# The rest comes from the residuals alone, which guards against tails that the posterior does not expect.
-_POSTERIOR_SHARE = 0.9
+GOOD_ERROR, FAIR_ERROR = 0.01, 0.1
 # A term that comes and goes between folds makes the jackknife overstate the error.
 _JACKKNIFE_SHARE = 0.75
-# A projection averages its error over some thousands of points. Errors in the tails weigh more in the std.
-_ON_MOMENTS = np.array([0.01, 0.025])
+
+
+def verdict(cv_error: float) -> str | None:
+    """A plain word for an error: the fit misses under 1% of the variance, under 10%, or more."""
+    if math.isnan(cv_error):
+        return None
+    return "good" if cv_error < GOOD_ERROR else "fair" if cv_error < FAIR_ERROR else "poor"
+
+
+def relative_error(actual: Array, predicted: Array) -> float:
+    """Mean squared error over variance; NaN where the values do not vary."""
+    spread = standardise(actual)[1]
+    return float(np.mean(((predicted - actual) / spread) ** 2)) if spread else math.nan
 
 
 @dataclass(frozen=True)
-class Refits:
+class BayesianErrors:
+    """What a Bayesian fit adds to the evidence of its held-out runs.
+
+    Attributes:
+        variance_ratios: The posterior variances of the mean and the std, over the mean squared residual.
+            They show how well the points are placed.
+        weight: The share of those in the variances of the mean and the std. The rest is as for plain
+            sampling of the residuals.
+        projection_errors: The standard errors that projecting on polynomials adds to the mean and the std.
+        tail_error: The RMS error of that projection in tails which the held-out runs do not reach.
+    """
+
+    variance_ratios: Array
+    weight: float
+    projection_errors: Array
+    tail_error: float
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The errors of a fit, from fits that each left out a tenth of the runs. Units are the output's.
+
+    Attributes:
+        actual: The values of the held-out runs.
+        predicted: Their predictions by the fits that did not see them.
+        sobol_errors: The standard errors of the first-order and the total indices, 2 × D.
+        mean_error: The standard error of the mean.
+        std_error: The standard error of the std.
+        missed_std: The size of the variation that the std leaves out.
+        tail_error: The RMS of an error that the fit knows of, where the held-out runs do not reach.
+    """
+
     actual: Array
     predicted: Array
-    moment_errors: Array
-    """The standard errors of the mean and the std; the size of what the std leaves out; and that of an
-    error that the fit knows of, in tails that the held-out runs do not reach."""
     sobol_errors: Array
-    """The standard errors of the first-order and the total indices, 2 × D."""
+    mean_error: float
+    std_error: float
+    missed_std: float
+    tail_error: float
 
-    @classmethod
-    def none(cls, dimension: int) -> Refits:
-        return cls(np.empty(0), np.empty(0), np.full(4, math.nan), np.full((2, dimension), math.nan))
+    @staticmethod
+    def none(dimension: int) -> CrossValidation:
+        """For a result that has no held-out runs."""
+        return CrossValidation(np.empty(0), np.empty(0), np.full((2, dimension), math.nan), *[math.nan] * 4)
 
-    @classmethod
+    @staticmethod
     def of(
-        cls,
         space: InputSpace,
         whole: Expansion,
         parts: Sequence[Expansion],
         actual: Array,
         predicted: Array,
         runs: int,
-        posterior: Array | None = None,
-        lost: float = 0.0,
-        unseen: float = 0.0,
-    ) -> Refits:
-        """`posterior` is a Bayesian fit's variance of the mean and of the std, over its expected squared
-        error. It knows how well the points are placed, and such a fit's std leaves nothing out. `lost` is
-        the RMS error of projecting it onto polynomials, and `unseen` the part of that in the tails."""
+        bayesian: BayesianErrors | None = None,
+    ) -> CrossValidation:
+        """From the fit to all the runs, the fits of the folds, and their predictions of the held-out runs."""
         found = statistics(space, whole)
         mean, std, residuals = float(found.mean[0]), float(found.std[0]), actual - predicted
         miss = _root_mean_square(residuals)
         # Where the fit has no variance, the residuals are all that there is.
         size = max(std, miss) or 1.0
         on_std = _root_mean_square(residuals * ((actual + predicted) / 2 - mean) / size)
-        errors = np.array([miss, on_std]) / math.sqrt(runs)
-        if posterior is not None:
+        errors, projection, tail = np.array([miss, on_std]) / math.sqrt(runs), np.zeros(2), 0.0
+        if bayesian:
+            weight, projection, tail = bayesian.weight, bayesian.projection_errors, bayesian.tail_error
             errors = np.hypot(
-                math.sqrt(1 - _POSTERIOR_SHARE) * errors, miss * np.sqrt(_POSTERIOR_SHARE * posterior)
+                math.sqrt(1 - weight) * errors, miss * np.sqrt(weight * bayesian.variance_ratios)
             )
-        errors = np.hypot(errors, lost * _ON_MOMENTS) + ROUNDING * (abs(mean) + 100 * float(whole.std[0]))
+        errors = np.hypot(errors, projection) + ROUNDING * (abs(mean) + 100 * float(whole.std[0]))
         jackknife = _JACKKNIFE_SHARE * math.sqrt(len(parts) - 1)
         if not space.regular:
-            indices, moments, distance = _under_the_law(space, whole, parts, size)
-            if posterior is None:
-                # No held-out run need lie in the rare regions, but the folds' fits part company there.
+            indices, moments, distance = _fold_statistics(space, whole, parts, size)
+            if not bayesian:
+                # No held-out run need lie in the rare regions, but the folds' fits disagree there.
                 errors = np.maximum(errors, jackknife * size * moments.std(axis=1))
-                unseen = size * math.sqrt(max(distance - (miss / size) ** 2, 0))
+                tail = size * math.sqrt(max(distance - (miss / size) ** 2, 0))
         else:
             indices = np.nan_to_num([(part.sobol_first[:, 0], part.sobol_total[:, 0]) for part in parts])
-        sobol_errors = np.hypot(jackknife * indices.std(axis=0), lost / size * _ON_MOMENTS[1])
+        sobol_errors = np.hypot(jackknife * indices.std(axis=0), projection[1] / size)
         if isinstance(found, JointStatistics):
             errors = np.hypot(errors, found.errors[0][..., 0])
             sobol_errors = np.hypot(sobol_errors, found.errors[1][..., 0])
-        return cls(actual, predicted, np.append(errors, [miss * (posterior is None), unseen]), sobol_errors)
+        # The std of a Bayesian fit includes what the fit expects to miss.
+        missed = 0.0 if bayesian else miss
+        return CrossValidation(actual, predicted, sobol_errors, errors[0], errors[1], missed, tail)
 
-    def widened(self, errors: Array) -> Refits:
+    @property
+    def moment_errors(self) -> Array:
+        """The four errors, in the order of the attributes."""
+        return np.array([self.mean_error, self.std_error, self.missed_std, self.tail_error])
+
+    def widened(self, errors: Array) -> CrossValidation:
         """With further, independent standard errors of the mean and the std."""
-        return replace(self, moment_errors=np.hypot(self.moment_errors, [*errors, 0, 0]))
+        mean_error, std_error = np.hypot(self.moment_errors[:2], errors)
+        return replace(self, mean_error=mean_error, std_error=std_error)
 
     @property
     def error(self) -> float:
@@ -97,29 +142,29 @@ class Refits:
         if not len(self.actual):
             return math.nan
         spread = standardise(self.actual)[1] or math.nan
-        return relative_error(self.actual, self.predicted) + float(self.moment_errors[3] / spread) ** 2
+        return relative_error(self.actual, self.predicted) + float(self.tail_error / spread) ** 2
 
     def _factor(self, level: float) -> float:
         return student(len(self.actual) - 1, level)
 
     def mean_interval(self, mean: float, level: float) -> Interval:
-        half = self._factor(level) * float(self.moment_errors[0])
+        half = self._factor(level) * float(self.mean_error)
         return mean - half, mean + half
 
     def std_interval(self, std: float, level: float) -> Interval:
-        """The fit's error can lack variance of the output's, or, where it overfits, add its own."""
-        half, miss = self._factor(level) * float(self.moment_errors[1]), float(self.moment_errors[2])
+        """The fit can lack variance of the output's or, where it overfits, add its own."""
+        half, miss = self._factor(level) * float(self.std_error), float(self.missed_std)
         least = math.sqrt(max(std - miss, 0.0)) * math.sqrt(std + miss)
         return max(least - half, 0.0), math.hypot(std, miss) + half
 
-    def sobol_intervals(self, indices: Array, std: float, level: float) -> tuple[Array, Array]:
-        """For 2 × D indices. The variance that the fit misses could belong to any input."""
+    def sobol_intervals(self, indices: Array, std: Array | float, level: float) -> tuple[Array, Array]:
+        """The lower and the upper ends for 2 × D indices. Any input may own the variance that is missed."""
         miss = _root_mean_square(self.actual - self.predicted)
-        missed = (miss / math.hypot(miss, std)) ** 2 if miss else 0.0
+        missed = (miss / math.hypot(miss, _root_mean_square(np.ravel(std)))) ** 2 if miss else 0.0
         half, kept = self._factor(level) * self.sobol_errors + 100 * ROUNDING, indices * (1 - missed)
         return np.clip(kept - half, 0, 1), np.clip(kept + missed + half, 0, 1)
 
-    def prediction_half_width(self, level: float) -> float:
+    def prediction_half_width(self, level: float) -> float | Array:
         """The conformal quantile of the residuals; with too few, at least what a normal law gives."""
         misses, factor = np.sort(np.abs(self.actual - self.predicted)), self._factor(level)
         rank = math.ceil((len(misses) + 1) * level)
@@ -128,12 +173,16 @@ class Refits:
         return max(factor * _root_mean_square(misses), float(misses.max(initial=0)))
 
 
-def _under_the_law(
+def _fold_statistics(
     space: InputSpace, whole: Expansion, parts: Sequence[Expansion], unit: float
 ) -> tuple[Array, Array, float]:
-    """The parts' indices (parts × 2 × D), moments (2 × parts), and mean squared distance from the whole.
+    """Statistics of the folds' fits, for inputs under which the terms are not orthogonal.
 
-    They share their points, so a coarse rule tells how they differ.
+    They share their quadrature points, so a coarse rule tells how they differ.
+
+    Returns:
+        Their indices (parts × 2 × D); their means and stds (2 × parts); and their mean squared distance
+        from the whole fit. The last two are in the given unit.
     """
     together = side_by_side([whole, *parts])
     together.coefficients[0] -= whole.mean
@@ -149,7 +198,7 @@ def _under_the_law(
 
 
 def student(freedom: int, level: float) -> float:
-    """How many standard errors make a two-sided interval."""
+    """How many standard errors make a two-sided interval, by Student's t distribution."""
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}")
     return float(special.stdtrit(freedom, (1 + level) / 2))

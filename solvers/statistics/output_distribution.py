@@ -1,15 +1,15 @@
-"""The distribution of an output, from the values of its expansion at many quasi-random points."""
+"""The distribution of an output, from the values of its surrogate at many quasi-random points."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
-from scipy.ndimage import gaussian_filter1d
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Integers
 from solvers.basis.expansion import Expansion
 from solvers.inputs.designs import design
 from solvers.inputs.space import InputSpace
@@ -21,28 +21,42 @@ _BLOCK_VALUES = 2**22
 _BINS_PER_BANDWIDTH, _MAX_BINS = 4, 2**16
 
 
-def sample(space: InputSpace, expansions: list[Expansion], points: int = POINTS) -> Array:
-    """Each expansion's values at the same points, as expansions × points."""
-    # Only the inputs in use are drawn: that is quicker, and Sobol points are best in few dimensions.
-    used = np.unique(np.concatenate([one.basis.inputs.ravel() for one in expansions]))
+def sample_points(space: InputSpace, used: Integers, points: int = POINTS) -> Iterator[Array]:
+    """Blocks of quasi-random points in standard coordinates, each overwritten by the next.
+
+    Only the `used` inputs are drawn: that is quicker, and Sobol points are best in few dimensions.
+    """
     joint = used[np.isin(used, space.copula.inputs)] if space.copula else used[:0]
     factor = np.linalg.cholesky(space.copula.among(joint)) if space.copula else np.empty((0, 0))
     stream, step = design("sobol", len(used), seed=0), min(points, _BLOCK_VALUES // space.dimension)
-    values, z = np.empty((len(expansions), points)), np.zeros((space.dimension, step))
+    z = np.zeros((space.dimension, step))
     for start in range(0, points, step):
         unit = stream.points(start, min(start + step, points))
         scores = dict(zip(joint, factor @ special.ndtri(unit.T[np.isin(used, joint)]), strict=True))
-        for d, probabilities in zip(used, unit.T, strict=True):
+        for d, column in zip(used, unit.T, strict=True):
             one = space.marginals[d]
-            z[d, : len(unit)] = one.from_score(scores[d]) if d in scores else one.quantile(probabilities)
-        block = z[:, : len(unit)].T
-        values[:, start : start + step] = [one.evaluate(space, block)[:, 0] for one in expansions]
-    return values
+            z[d, : len(unit)] = one.from_score(scores[d]) if d in scores else one.quantile(column)
+        yield z[:, : len(unit)].T
+
+
+def sample(space: InputSpace, expansions: list[Expansion], points: int = POINTS) -> Array:
+    """Each expansion's values at the same quasi-random points, as expansions × points."""
+    used = np.unique(np.concatenate([one.basis.inputs.ravel() for one in expansions]))
+    blocks = sample_points(space, used, points)
+    return np.hstack([[one.evaluate(space, z)[:, 0] for one in expansions] for z in blocks])
+
+
+def probabilities(values: ArrayLike) -> Array:
+    """The values as an array, checked to lie between 0 and 1."""
+    wanted = np.asarray(values, float)
+    if not ((wanted >= 0) & (wanted <= 1)).all():
+        raise ValueError(f"a probability lies between 0 and 1, such as 0.95; {wanted} does not")
+    return wanted
 
 
 @dataclass(frozen=True, eq=False)
 class OutputDistribution:
-    """Each method takes a number or an array, and gives the same back."""
+    """The distribution of these sampled values. Each method takes a number or an array."""
 
     values: Array
 
@@ -51,10 +65,7 @@ class OutputDistribution:
         return np.sort(self.values)
 
     def quantile(self, probability: ArrayLike) -> Array:
-        wanted = np.asarray(probability, float)
-        if not ((wanted >= 0) & (wanted <= 1)).all():
-            raise ValueError(f"a probability lies between 0 and 1, such as 0.95; {wanted} does not")
-        found: Array = np.quantile(self._sorted, wanted)
+        found: Array = np.quantile(self._sorted, probabilities(probability))
         return found
 
     def exceedance(self, threshold: ArrayLike) -> Array:
@@ -67,6 +78,8 @@ class OutputDistribution:
     @cached_property
     def _smoothed(self) -> tuple[Array, Array, float, float]:
         """A kernel estimate on a grid, in a unit that keeps the bins apart however large the mean is."""
+        from scipy.ndimage import gaussian_filter1d
+
         low, first, third, high = self.quantile([1e-5, 0.25, 0.75, 1 - 1e-5])
         if first == third:
             raise ValueError("the output is constant, so it has no density")

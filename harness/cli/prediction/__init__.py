@@ -9,13 +9,13 @@ from harness.cli.prediction.writing import as_csv, as_json, write_file
 from harness.errors import BadInput
 from harness.wording import counted
 from problems.tables import read_table
-from solvers.result import Result
+from solvers.fields.result import AnyResult
 
 MAX_NUMBERS = 10**9
 
 
 def predict_table(
-    results: dict[str, Result], path: Path, out: Path | None, level: float, gradient: bool, json: bool
+    results: dict[str, AnyResult], path: Path, out: Path | None, level: float, gradient: bool, json: bool
 ) -> None:
     """Predict every output at the points of the table in `path`, and write them to `out` or standard output.
 

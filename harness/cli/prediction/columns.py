@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.arrays import Array, Mask, finite_rows
-from solvers.fields.result import FieldResult
+from solvers.fields.result import AnyResult, FieldResult
 from solvers.inputs.extrapolation import far_from_runs, outside_support
-from solvers.result import Result
 
 FLAGS = ("outside_support", "far_from_runs")
 _BLOCK_VALUES = 2**16
@@ -22,7 +21,7 @@ class Column(NamedTuple):
     """The size of a field, or None for a number. In CSV, each component takes a column."""
 
 
-def _is_fixed(result: Result) -> bool:
+def _is_fixed(result: AnyResult) -> bool:
     """Whether this is a field that is the same in every run, and so needs no interval or gradient."""
     return isinstance(result, FieldResult) and not (np.subtract(*result.held_out).any() or result.std.any())
 
@@ -30,7 +29,7 @@ def _is_fixed(result: Result) -> bool:
 class Predictions:
     """The predictions of `results` at the points `x` (rows × inputs), computed a block of rows at a time."""
 
-    def __init__(self, results: dict[str, Result], x: Array, level: float, gradient: bool) -> None:
+    def __init__(self, results: dict[str, AnyResult], x: Array, level: float, gradient: bool) -> None:
         self.results, self.x, self._level, self._gradient = results, x, level, gradient
         self.space = next(iter(results.values())).space
         self.missing = ~finite_rows(x)

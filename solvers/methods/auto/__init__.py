@@ -1,6 +1,11 @@
 """The `auto` solver: Bayesian regression whose prior is learned from the runs. docs/auto.md has the method.
 
-`prior` says how large each coefficient is likely to be, and `evidence` learns that from the data, for the
-`features` and `warping` at hand. `ensemble` averages a few such fits, `projection` turns the average into
-an expansion, `acquisition` picks the next runs, and `solver` decides when to stop.
+- The model: `features`, `prior` and `warping` define it, `smooth` and `sparse` are its members, and
+  `ensemble` averages them.
+- Fitting it: `evidence` maximises the marginal likelihood, `learning` fits the members, `projection` gives
+  the expansion, and `errors` cross-validates. `fitting` joins these for one output.
+- Using it: `surrogate` predicts, and `saving` stores it.
+- Choosing runs: `acquisition` picks points from a posterior, and `solver` is the sampling loop.
+
+Every number that affects an answer is in `settings`.
 """

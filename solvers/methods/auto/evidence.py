@@ -1,7 +1,7 @@
 """Learning the hyperparameters, by maximising the marginal likelihood with their own prior.
 
-The steps are Newton's, with the average information matrix of restricted maximum likelihood in the place
-of the Hessian. It costs less than the gradient, and takes about a tenth of the steps of L-BFGS.
+The steps are Newton's, with the average information matrix of Gilmour, Thompson and Cullis (1995) in the
+place of the Hessian. It costs less than the gradient, and takes about a tenth of the steps of L-BFGS.
 """
 
 import math
@@ -13,13 +13,15 @@ from scipy.linalg import lapack
 
 from solvers.arrays import Array, Integers
 from solvers.methods.auto.prior import NOISE, SCALE
+from solvers.methods.auto.settings import ENSEMBLE, PRIOR
 from solvers.methods.auto.warping import Warps
 
-CONSTANT_VARIANCE = 10.0
 _JITTER = 1e-13
 _MAX_LOG_VARIANCE = 8
+# Newton's method: its most steps; the most that one may change a hyperparameter; the expected gain in
+# log evidence below which it stops; and the lengths that its line search tries.
 _STEPS, _LONGEST_STEP, _CONVERGED = 6, 3.0, 0.1
-_DRAWS = 12
+_STEP_LENGTHS = tuple(0.35**n for n in range(4))
 
 
 def cholesky(matrix: Array, ridge: float) -> Array:
@@ -47,7 +49,7 @@ class Process:
     @classmethod
     def of(cls, values: Array, variances: Array, noise: float) -> Process:
         scaled = values * np.sqrt(variances)[:, None]
-        return cls(values, variances, noise, cholesky(scaled.T @ scaled + CONSTANT_VARIANCE, noise))
+        return cls(values, variances, noise, cholesky(scaled.T @ scaled + PRIOR.constant_variance, noise))
 
     def scaled(self, ratio: float) -> Process:
         return Process(
@@ -61,7 +63,7 @@ class Process:
     def coefficients(self, t: Array) -> Array:
         """Their posterior mean, the constant first."""
         weights = lapack.dpotrs(self.factor, t, lower=1)[0]
-        return np.append(CONSTANT_VARIANCE * weights.sum(), self.variances * (self.values @ weights))
+        return np.append(PRIOR.constant_variance * weights.sum(), self.variances * (self.values @ weights))
 
 
 def _process(values: Array, design: sparse.csr_array, theta: Array) -> Process:
@@ -71,6 +73,8 @@ def _process(values: Array, design: sparse.csr_array, theta: Array) -> Process:
 
 @dataclass(frozen=True)
 class Optimum:
+    """The most probable hyperparameters `theta` and warp, and the Gaussian approximation around them."""
+
     theta: Array
     theta_variances: Array
     warp: int
@@ -82,8 +86,10 @@ class Optimum:
     _curvature: Array
 
     def drawn_coefficients(self, t: Array) -> Array:
-        """A row per draw of the hyperparameters. With few runs, the optimum alone overfits them."""
-        normal = np.random.default_rng(0).normal(size=(len(self.theta), _DRAWS // 2))[self._used]
+        """The posterior mean of the coefficients for the latent values `t`, a row per draw of `theta`."""
+        normal = np.random.default_rng(0).normal(size=(len(self.theta), ENSEMBLE.prior_draws // 2))[
+            self._used
+        ]
         shifts = lapack.dtrtrs(self._curvature, normal, lower=1, trans=1)[0].T
         thetas = self.theta[self._used] + np.vstack([shifts, -shifts])
         return np.array([_process(self.process.values, self._design, one).coefficients(t) for one in thetas])
@@ -111,7 +117,13 @@ def _derivatives(process: Process, inverse: Array, t: Array, design: sparse.csc_
 def maximise(
     values: Array, design: sparse.csr_array, warps: Warps, start: Array, mean: Array, spread: Array
 ) -> Optimum:
-    """`design` takes hyperparameters to log variances; `mean` and `spread` are their Gaussian prior."""
+    """Find the most probable hyperparameters and warp.
+
+    Args:
+        values: The P features at the N runs.
+        design: The matrix from the hyperparameters to the P log variances.
+        mean, spread: The Gaussian prior of the hyperparameters.
+    """
     count, is_used = values.shape[1], np.zeros(len(start), bool)
     is_used[design.indices] = is_used[[NOISE, SCALE]] = True
     used, columns = np.flatnonzero(is_used), (is_used.cumsum() - 1)[design.indices]
@@ -126,9 +138,9 @@ def maximise(
     for remaining in reversed(range(_STEPS + 1)):
         # The warp and the overall scale each have their best value in closed form.
         inverse = lapack.dtrtri(process.factor, lower=1)[0]
-        squares = ((warps.targets @ inverse.T) ** 2).mean(axis=1)
+        squares = ((warps.latent @ inverse.T) ** 2).mean(axis=1)
         warp = int(np.argmax(warps.log_weights - count / 2 * np.log(squares)))
-        t, ratio = warps.targets[warp], float(squares[warp]) if remaining else 1.0
+        t, ratio = warps.latent[warp], float(squares[warp]) if remaining else 1.0
         theta[[NOISE, SCALE]] += math.log(ratio)
         process, inverse = process.scaled(ratio), inverse / math.sqrt(ratio)
 
@@ -140,9 +152,8 @@ def maximise(
         if not remaining or -gradient @ step < _CONVERGED:
             break
         step *= min(1, _LONGEST_STEP / np.abs(step).max())
-        trials = (
-            (_process(values, design, moved), moved) for moved in (theta + step * 0.35**n for n in range(4))
-        )
+        moves = (theta + step * length for length in _STEP_LENGTHS)
+        trials = ((_process(values, design, moved), moved) for moved in moves)
         if not (better := next((trial for trial in trials if objective(*trial) > reached), None)):
             break
         process, theta = better

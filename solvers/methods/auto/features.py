@@ -1,4 +1,4 @@
-"""What is fitted: polynomial terms, the logarithms of inputs of one sign, and powers along one direction."""
+"""What the output is regressed on: polynomial terms, logarithms of inputs, and powers along a ridge."""
 
 import math
 from dataclasses import dataclass
@@ -11,24 +11,22 @@ from solvers.basis.index_sets import IndexSet
 from solvers.inputs.polynomials import HERMITE
 from solvers.inputs.space import InputSpace
 from solvers.methods.auto.prior import LOGARITHM, RIDGE_TILT, Prior
-
-_RIDGE_DEGREE = 5
-_RIDGE_REACH = 4.5
+from solvers.methods.auto.settings import FEATURES
 
 
 class Logarithms:
-    """Power laws are common in engineering, and in the logarithms each costs one coefficient per input."""
+    """The standardised logarithms of the inputs that have one sign.
+
+    Power laws are common in engineering, and in logarithms they cost one coefficient per input.
+    """
 
     def __init__(self, space: InputSpace) -> None:
         probabilities = np.tile([[0.001], [0.16], [0.5], [0.84], [0.999]], space.dimension)
         quantiles = space.to_physical(space.marginal_quantiles(probabilities))
         plain = np.array([marginal.transform is None for marginal in space.marginals])
-        # An input that varies by under a percent is its own logarithm, to all purposes.
-        varies = np.abs(quantiles[3] - quantiles[1]) > 0.02 * np.abs(quantiles[2])
-        self.space, self.inputs = (
-            space,
-            np.flatnonzero((np.sign(quantiles[0]) == np.sign(quantiles[4])) & plain & varies),
-        )
+        varies = np.abs(quantiles[3] - quantiles[1]) > FEATURES.least_variation * np.abs(quantiles[2])
+        one_sign = np.sign(quantiles[0]) == np.sign(quantiles[4])
+        self.space, self.inputs = space, np.flatnonzero(one_sign & plain & varies)
         self.medians = quantiles[2, self.inputs]
         ratios = quantiles[:, self.inputs] / self.medians
         self.floors, self.widths = ratios.min(axis=0) / 4, np.log(ratios[3] / ratios[1]) / 2
@@ -42,20 +40,31 @@ class Logarithms:
 
 
 def _along(direction: Array, standardised: Array) -> Array:
-    return HERMITE(np.clip(direction @ standardised, -_RIDGE_REACH, _RIDGE_REACH), _RIDGE_DEGREE)
+    return HERMITE(
+        np.clip(direction @ standardised, -FEATURES.ridge_reach, FEATURES.ridge_reach), FEATURES.ridge_degree
+    )
 
 
 @dataclass(frozen=True)
 class Features:
+    """The features of a smooth member, without the constant.
+
+    Attributes:
+        direction: Of the ridge, among the standardised inputs s. Its features are polynomials in
+            u = direction·s, and u·s for each input, with which the fit can tilt the direction.
+    """
+
     basis: IndexSet
     logarithms: Logarithms
     direction: Array | None = None
-    """Of the ridge, among the standardised inputs s. Its features are polynomials in u = direction·s,
-    and u·s for each input: those let the fit tilt the direction, and make the evidence pay for it."""
+
+    @property
+    def space(self) -> InputSpace:
+        return self.logarithms.space
 
     def __call__(self, z: Array) -> Array:
-        """Features × N."""
-        polynomials = self.logarithms.space.polynomials(z, self.basis.max_power)
+        """Their values at N × D standard coordinates, as features × N."""
+        polynomials = self.space.polynomials(z, self.basis.max_power)
         rows = [self.basis.evaluate(polynomials), self.logarithms(z)]
         if self.direction is not None:
             along = _along(self.direction, polynomials[1])
@@ -63,18 +72,19 @@ class Features:
         return np.vstack(rows)
 
     def log_variances(self, prior: Prior) -> sparse.csr_array:
+        """The matrix from the hyperparameters to the log prior variances of the coefficients."""
         rows = [prior.of_terms(self.basis), prior.of_inputs(LOGARITHM, self.logarithms.inputs, 1.0)]
         if self.direction is not None:
             rows += [
-                prior.of_ridge(_RIDGE_DEGREE - 1),
+                prior.of_ridge(FEATURES.ridge_degree - 1),
                 prior.of_inputs(RIDGE_TILT, np.arange(prior.dimension), 0.5),
             ]
         return prior.design(rows)
 
     def steepest_direction(self, coefficients: Array, z: Array) -> Array:
-        """The leading singular vector of the gradients, from the ridge and the terms up to degree 2."""
-        basis, standardised = self.basis, self.logarithms.space.polynomials(z[:200], 1)[1]
-        edges = np.cumsum([len(basis), len(self.logarithms.inputs), _RIDGE_DEGREE - 1])
+        """The leading active direction (Constantine, 2015), from the ridge and the terms up to degree 2."""
+        basis, standardised = self.basis, self.space.polynomials(z[:200], 1)[1]
+        edges = np.cumsum([len(basis), len(self.logarithms.inputs), FEATURES.ridge_degree - 1])
         polynomial, logarithmic, ridge, tilt = np.split(coefficients, edges)
         gradients = np.zeros_like(standardised)
         gradients[self.logarithms.inputs] += logarithmic[:, None]
@@ -88,10 +98,12 @@ class Features:
             gradients += (pairs + pairs.T) @ standardised
         if self.direction is not None:
             along = _along(self.direction, standardised)
-            slopes = (ridge * np.sqrt(np.arange(2, _RIDGE_DEGREE + 1))) @ along[1:-1] + tilt @ standardised
+            slopes = (ridge * np.sqrt(np.arange(2, FEATURES.ridge_degree + 1))) @ along[
+                1:-1
+            ] + tilt @ standardised
             gradients += np.outer(self.direction, slopes) + np.outer(tilt, along[1])
         direction: Array = np.linalg.svd(gradients, full_matrices=False)[0][:, 0]
-        if self.logarithms.space.dependent:
+        if self.space.dependent:
             direction /= np.std(direction @ standardised) or 1
         # The sign of a singular vector is arbitrary, and results must not depend on it.
         return direction * math.copysign(1, direction[np.abs(direction).argmax()])

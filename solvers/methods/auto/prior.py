@@ -1,4 +1,4 @@
-"""The prior: the log variance of each coefficient is a sum of a few shared hyperparameters."""
+"""The prior on the coefficients: the log variance of each is a sum of a few shared hyperparameters."""
 
 import math
 from collections.abc import Sequence
@@ -9,25 +9,20 @@ from scipy import sparse
 
 from solvers.arrays import Array, Integers
 from solvers.basis.index_sets import IndexSet
+from solvers.methods.auto.settings import PRIOR
 
 MAX_POWER, MAX_TOTAL_DEGREE, MAX_FACTORS = 12, 20, 6
 _BEAM = 400
 
 NOISE, SCALE, DEGREE, INTERACTION, LOGARITHM, RIDGE, RIDGE_DEGREE, RIDGE_TILT = range(8)
 
-_SPREADS = {
-    "total_degree": 1.0,  # Terms of this total degree.
-    "power": 1.5,  # Factors of this power, in any input; it learns that a function is even.
-    "input": 2.0,  # Terms in this input.
-    "slope": 1.0,  # How fast this input's powers decay.
-    "nonlinear": 0.7,  # This input's terms other than its linear one.
-    "input_power": 1.0,  # Factors of this power in this input.
-}
+_SHARED = "noise", "scale", "degree", "interaction", "logarithm", "ridge", "ridge_degree", "ridge_tilt"
+_FAMILIES = "total_degree", "power", "input", "slope", "nonlinear", "input_power"
+"""The names in `PriorSettings` of the single hyperparameters above, and of the families that follow them."""
 
-
-Rows = tuple[Integers, Array]
+type Rows = tuple[Integers, Array]
 """A row per feature: the hyperparameters in its log variance, and their multiples."""
-_Part = tuple[Integers | int, Integers | float]
+type _Part = tuple[Integers | int, Integers | float]
 
 
 def _rows(parts: Sequence[_Part], count: int) -> Rows:
@@ -39,18 +34,19 @@ def _rows(parts: Sequence[_Part], count: int) -> Rows:
 
 
 class Prior:
-    """The layout of the hyperparameters, and their own Gaussian prior."""
+    """The places of the hyperparameters in one vector, and the `mean` and `spread` of their own prior."""
 
     def __init__(self, dimension: int) -> None:
         self.dimension = dimension
         sizes = MAX_TOTAL_DEGREE + 1, MAX_POWER + 1, *[dimension] * 3, dimension * (MAX_POWER + 1)
         edges = list(accumulate(sizes, initial=RIDGE_TILT + 1))
-        self.blocks = {name: slice(edges[n], edges[n + 1]) for n, name in enumerate(_SPREADS)}
-        self.mean, self.spread = np.zeros(edges[-1]), np.repeat([0, *_SPREADS.values()], [edges[0], *sizes])
-        # With many inputs each has a smaller share, and each further degree has that many more terms.
-        share = -math.log(dimension)
-        self.mean[: edges[0]] = -9, share, share / 2 - 2, 0, -2, 0, -2, -4
-        self.spread[: edges[0]] = 5, 4, 2, 2, 3, 3, 1.5, 2
+        self.blocks = {name: slice(edges[n], edges[n + 1]) for n, name in enumerate(_FAMILIES)}
+        self.mean, self.spread = np.zeros(edges[-1]), np.zeros(edges[-1])
+        for place, name in enumerate(_SHARED):
+            self.mean[place], self.spread[place] = getattr(PRIOR, name)
+        for name, block in self.blocks.items():
+            self.spread[block] = getattr(PRIOR, name)
+        self.mean[[SCALE, DEGREE]] -= math.log(dimension), math.log(dimension) / 2
 
     def design(self, blocks: Sequence[Rows]) -> sparse.csr_array:
         """The matrix that takes the hyperparameters to the log variances of these blocks of features."""
@@ -62,6 +58,7 @@ class Prior:
         )
 
     def of_terms(self, basis: IndexSet) -> Rows:
+        """For polynomial terms."""
         inputs, powers = basis.inputs.astype(int), basis.powers.astype(int)
         present, degrees = (powers > 0).astype(int), powers.sum(axis=1)
         nonlinear, raised = (degrees > 1).astype(int), (powers > 1).astype(int)
@@ -84,16 +81,19 @@ class Prior:
         return _rows([(SCALE, 1), (kind, 1), (self.blocks["input"].start + inputs, weight)], len(inputs))
 
     def of_ridge(self, count: int) -> Rows:
+        """For the polynomials along the ridge, from degree 2 on."""
         return _rows([(SCALE, 1), (RIDGE, 1), (RIDGE_DEGREE, np.arange(count))], count)
 
     def learned_spread(self, values: Array, variances: Array, spread: Array) -> Array:
-        """How unlike the inputs have turned out to be, by MacKay's update. Alike, they share one prior."""
+        """The std of each family that the hyperparameters' posterior suggests, by MacKay's (1992) update.
+
+        It shrinks where the inputs turn out alike, so that they share one prior.
+        """
         learned = spread.copy()
         for name, block in list(self.blocks.items())[1:]:
             determined = (1 - variances[block] / spread[block] ** 2).sum()
-            learned[block] = math.sqrt(
-                (values[block] @ values[block] + 2 * _SPREADS[name] ** 2) / (determined + 2)
-            )
+            squares = values[block] @ values[block] + PRIOR.spread_weight * getattr(PRIOR, name) ** 2
+            learned[block] = math.sqrt(squares / (determined + PRIOR.spread_weight))
         return learned
 
     def likeliest_terms(self, values: Array, count: int) -> IndexSet:
@@ -137,4 +137,5 @@ class Prior:
 
 
 def _threshold(scores: Array, count: int) -> float:
+    """The score that only `count` scores reach."""
     return float(np.partition(scores, -count)[-count]) if len(scores) > count else -math.inf

@@ -1,4 +1,4 @@
-"""From a surrogate of any form to an expansion of the physical output. It costs no model run."""
+"""From the Bayesian model to a polynomial chaos expansion of the output. It costs no model run."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,19 +9,15 @@ from solvers.arrays import Array, Integers
 from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import IndexSet
 from solvers.inputs.space import InputSpace
-from solvers.methods.auto.cloud import Cloud, cloud, guard_cloud, weighted_terms
-from solvers.methods.auto.cloud_regression import SEEN, ObliqueRegression, Regression, unseen
 from solvers.methods.auto.ensemble import Ensemble
+from solvers.methods.auto.projection_regression import ObliqueRegression, Regression, unseen_change
+from solvers.methods.auto.quadrature import Quadrature, quadrature, weighted_terms
+from solvers.methods.auto.settings import PROJECTION
 
-__all__ = ["Cloud", "cloud", "project", "variations"]
+_FEWEST_POINTS, _FOLD_POINTS = 2048, 1024
+_ROUNDS, _CANDIDATES, _HIGHEST_POWER = 8, 2000, 16
 
-_FEWEST_POINTS = 2048
-_ROUNDS = 8
-_CANDIDATES = 2000
-_HIGHEST_POWER = 16
-_VARIATION_POINTS = 1024
-
-PointFunction = Callable[[Array], Array]
+type PointFunction = Callable[[Array], Array]
 
 
 def _new(rows: Integers, present: Integers, count: int) -> Integers:
@@ -32,7 +28,7 @@ def _new(rows: Integers, present: Integers, count: int) -> Integers:
 
 
 def _products(rows: Integers, coefficients: Array) -> Integers:
-    """A curved function of a sum has the products of the sum's terms, of about their sizes multiplied."""
+    """Products of the largest terms, as candidates: a curved function of a sum has those of its terms."""
     sizes = np.abs(coefficients[1:])
     strongest = np.argsort(-sizes)[:100]
     pairs = np.argsort(-np.outer(sizes, sizes[strongest]), axis=None)[: 4 * _CANDIDATES]
@@ -44,24 +40,29 @@ def _products(rows: Integers, coefficients: Array) -> Integers:
 def _grow(fit: Regression, leading: Integers, tolerance: float) -> bool:
     """Add terms while they help. Returns whether it stopped only for lack of points."""
     for _ in range(_ROUNDS):
-        if fit.error <= tolerance:
+        if fit.terms.error <= tolerance:
             break
-        candidates = _new(leading, fit.rows, _CANDIDATES // 2 + fit.space.dimension)
-        if len(fit.rows) > 1:
-            taken = np.vstack([fit.rows, candidates])
+        candidates = _new(leading, fit.terms.rows, _CANDIDATES // 2 + fit.space.dimension)
+        if len(fit.terms.rows) > 1:
+            taken = np.vstack([fit.terms.rows, candidates])
             candidates = np.vstack(
-                [candidates, _new(_products(fit.rows, fit.coefficients), taken, _CANDIDATES // 2)]
+                [candidates, _new(_products(fit.terms.rows, fit.terms.coefficients), taken, _CANDIDATES // 2)]
             )
-        before, room = fit.error, max(fit.most_terms - len(fit.rows), 0)
+        before, room = fit.terms.error, max(fit.most_terms - len(fit.terms.rows), 0)
         if len(candidates) and fit.extend(candidates, room, tolerance) > room:
-            return fit.error > tolerance
-        if fit.error > 0.8 * before:
+            return fit.terms.error > tolerance
+        if fit.terms.error > PROJECTION.stalled * before:
             break
     return False
 
 
 def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[IndexSet, Array, float]:
-    """Terms (the constant first), coefficients, and the mean squared error, which aims at `tolerance`."""
+    """Sparse least squares of the ensemble on quadrature points, whose number doubles as needed.
+
+    Returns:
+        The terms (the constant first), their coefficients, and the mean squared error on fresh points,
+        which aims at `tolerance`.
+    """
     leading = np.vstack([member.basis.dense().astype(np.int8) for _, member in ensemble.members])
     sizes = np.concatenate(
         [w * np.abs(member.coefficients[1 : 1 + len(member.basis)]) for w, member in ensemble.members]
@@ -73,37 +74,44 @@ def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[In
     # The high powers of a measured input live among its few most extreme values.
     fewest = regression.most_points if any(one.samples for one in space.marginals) else _FEWEST_POINTS
     fit = regression(space, ensemble, max(fewest, 2 ** (4 * space.dimension).bit_length()), shares)
-    fit.add(np.zeros((1, space.dimension), np.int8))
-    best = IndexSet.from_dense(fit.rows), fit.coefficients, math.inf
+    fit.terms = fit.with_terms(np.zeros((1, space.dimension), np.int8))
+    best = IndexSet.from_dense(fit.terms.rows), fit.terms.coefficients, math.inf
     while True:
         full = _grow(fit, leading, tolerance)
         # A few thousand points can miss a corner in which the expansion has gone astray.
-        basis, fresh = IndexSet.from_dense(fit.rows), cloud(space, len(fit.z), shares, seed=-2)
-        expansion = Expansion(basis, fit.coefficients[:, None])
-        error = float(fresh.weights @ (expansion.evaluate(space, fresh.z)[:, 0] - ensemble(fresh.z)) ** 2)
+        basis, fresh = IndexSet.from_dense(fit.terms.rows), quadrature(space, fit.count, shares, seed=-2)
+        expansion = Expansion(basis, fit.terms.coefficients[:, None])
+        error = float(
+            fresh.weights @ (expansion.evaluate(space, fresh.points)[:, 0] - ensemble(fresh.points)) ** 2
+        )
         if space.dependent:
-            error += unseen(space, Expansion(best[0], best[1][:, None]), expansion, fresh)
-        best = (basis, fit.coefficients, error) if error < best[2] else best
-        if error <= 1.5 * tolerance or len(fit.z) >= fit.most_points or not (full or error > 4 * fit.error):
+            error += unseen_change(space, Expansion(best[0], best[1][:, None]), expansion, fresh)
+        best = (basis, fit.terms.coefficients, error) if error < best[2] else best
+        if (
+            error <= 1.5 * tolerance
+            or fit.count >= fit.most_points
+            or not (full or error > PROJECTION.overfit * fit.terms.error)
+        ):
             return best
-        coarse, fit = fit, regression(space, ensemble, 2 * len(fit.z), shares)
-        fit.add(coarse.rows, start=coarse.coefficients)
+        coarse, fit = fit, regression(space, ensemble, 2 * fit.count, shares)
+        fit.terms = fit.with_terms(coarse.terms.rows, start=coarse.terms.coefficients)
         # More points come before more terms, if the terms were already too many for the points.
-        if error > 4 * coarse.error:
-            fit.most_terms = len(coarse.rows) * 5 // 4
+        if error > PROJECTION.overfit * coarse.terms.error:
+            fit.most_terms = len(coarse.terms.rows) * 5 // 4
 
 
-def variations(
+def fold_expansions(
     space: InputSpace, expansion: Expansion, whole: PointFunction, parts: Sequence[PointFunction]
 ) -> list[Expansion]:
-    """The expansion of each part, from that of the whole. Only their difference is projected."""
-    points = cloud(space, _VARIATION_POINTS)
-    terms = expansion.basis.evaluate(space.polynomials(points.z, expansion.basis.max_power)) * points.weights
-    values = whole(points.z)
-    changes = terms @ np.array([part(points.z) - values for part in parts]).T
+    """The expansion of each fold's model, from that of the whole. Only their difference is projected."""
+    rule = quadrature(space, _FOLD_POINTS)
+    z, basis = rule.points, expansion.basis
+    terms, values = basis.evaluate(space.polynomials(z, basis.max_power)) * rule.weights, whole(z)
+    changes = terms @ np.array([part(z) - values for part in parts]).T
     if not space.regular:
-        guard = guard_cloud(space, 4 * _VARIATION_POINTS)
-        both = np.vstack([points.z, guard.z]), np.sqrt(np.append(points.weights, SEEN * guard.weights))
-        gram = (weighted := weighted_terms(space, expansion.basis, *both)) @ weighted.T
+        guard = quadrature(space, 4 * _FOLD_POINTS, guard=True)
+        weights = np.append(rule.weights, PROJECTION.guard_weight * guard.weights)
+        weighted = weighted_terms(space, basis, Quadrature(np.vstack([z, guard.points]), weights))
+        gram = weighted @ weighted.T
         changes = np.linalg.solve(gram + np.diag(1e-4 * gram.diagonal()), changes)
-    return [Expansion(expansion.basis, expansion.coefficients + change[:, None]) for change in changes.T]
+    return [Expansion(basis, expansion.coefficients + change[:, None]) for change in changes.T]

@@ -1,47 +1,62 @@
 """The sampling loop of `auto`, and when it stops."""
 
-import math
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass
-from functools import partial
-from itertools import count
-from operator import attrgetter
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import chain, repeat
+from typing import ClassVar
 
 import numpy as np
 from pydantic import AliasChoices, Field, PositiveInt
 
-from solvers.arrays import Array, Mask
+from solvers.arrays import Array
+from solvers.data import TrainingData
 from solvers.inputs.designs import seed_from
 from solvers.inputs.space import InputSpace
-from solvers.methods.auto.acquisition import choose, simplex
-from solvers.methods.auto.ensemble import Smooth
-from solvers.methods.auto.surrogate import Surrogate
+from solvers.methods.auto.acquisition import Acquisition, for_moments, simplex
+from solvers.methods.auto.errors import cross_validate
+from solvers.methods.auto.fitting import AutoFit
+from solvers.methods.auto.settings import SAMPLING
 from solvers.requests import Draw, Evaluate, Request, Samples
 from solvers.result import Result
 from solvers.solver import MIN_SAMPLES, Solver, SolverError, Solving
+from solvers.statistics.intervals import CrossValidation
 
 MAX_RUNS = 20_000
 MAX_BATCH = 1000
-_RUNS_PER_INPUT, _FEWEST_BY_DEFAULT = 6, 40
-_RUNS_PER_INPUT_FOR_A_TOLERANCE, _FEWEST_FOR_A_TOLERANCE = 40, 400
-_FIRST_DRAWN, _SMALLEST_BATCH = 6, 4
-# An interval from fewer runs is too uncertain to stop on.
-_FEWEST_TO_STOP = 20
 
 
-def _result(surrogate: Surrogate) -> Result:
+class Phase(Enum):
+    """The batches that follow the first draw, in order. The last repeats."""
+
+    SIMPLEX = auto()
+    FIRST_CHOICE = auto()
+    """It is small, so that a tight budget still has both simplices."""
+    MIRRORED_SIMPLEX = auto()
+    DRAW_OR_CHOOSE = auto()
+
+
+@dataclass
+class _CrossValidatedOnce:
+    """A cross-validation that is kept when its result is copied or sent to a worker."""
+
+    fit: AutoFit
+    found: CrossValidation | None = None
+
+    def __call__(self) -> CrossValidation:
+        self.found = self.found or cross_validate(self.fit)
+        return self.found
+
+
+def _result(fit: AutoFit) -> Result:
+    notes = fit.space.notes_on(fit.data.points)
     return Result(
-        surrogate.space,
-        len(surrogate.y),
-        surrogate.expansion,
-        unexplained_std=surrogate.unexplained_std,
-        notes=surrogate.space.notes_on(surrogate.z),
-        cross_validate=partial(attrgetter("refits"), surrogate),
+        fit.space, len(fit.data), fit.surrogate, notes=notes, cross_validate=_CrossValidatedOnce(fit)
     )
 
 
-def _width(results: Iterable[Result]) -> float:
-    """The widest relative half-width. A mean that may be zero is measured against the std."""
+def _widest_interval(results: Iterable[Result]) -> float:
+    """The largest relative half-width. A mean that may be zero is measured against the std."""
     widths = [0.0]
     for result in (result for result in results if result.std):
         (low, high), (least, most) = result.interval("mean"), result.interval("std")
@@ -50,12 +65,8 @@ def _width(results: Iterable[Result]) -> float:
     return max(widths)
 
 
-def _guides(surrogates: Iterable[Surrogate]) -> list[Smooth]:
-    return [one.ensemble.guide for one in surrogates if one.ensemble and one.ensemble.guide]
-
-
 @dataclass
-class _Runs:
+class _RunsSoFar:
     drawn: Samples
     chosen: list[Samples]
     failed: Array
@@ -66,17 +77,18 @@ class _Runs:
         return sum(len(part.points) for part in [self.drawn, *self.chosen]) + len(self.failed)
 
     def evaluate(self, points: Array, left: int) -> Generator[Request, Samples]:
+        """Ask for these points, or for as many of them as the budget has left."""
         self.chosen.append(answer := (yield Evaluate(points, count=min(len(points), left))))
         self.failed = np.vstack([self.failed, points[:left][answer.failed]])
 
-    def surrogates(self, space: InputSpace) -> dict[str, Surrogate]:
+    def fits(self, space: InputSpace) -> dict[str, AutoFit]:
         parts = [self.drawn, *(part for part in self.chosen if len(part.points))]
         if any(part.values.keys() != self.drawn.values.keys() for part in parts):
             raise SolverError("the model's runs do not all give the same outputs")
         z = np.vstack([part.points for part in parts])
         drawn = np.arange(len(z)) < len(self.drawn.points)
         values = {name: np.concatenate([part.values[name] for part in parts]) for name in self.drawn.values}
-        return {name: Surrogate(space, z, y, drawn) for name, y in values.items()}
+        return {name: AutoFit(TrainingData(space, z, y, drawn)) for name, y in values.items()}
 
 
 class Auto(Solver):
@@ -89,62 +101,61 @@ class Auto(Solver):
     """On the relative half-width of the 95% intervals for the mean and the std."""
     batch: PositiveInt | None = Field(None, le=MAX_BATCH)
 
+    acquisition: ClassVar[Acquisition] = staticmethod(for_moments)
     stopping_settings = frozenset({"budget", "tolerance"})
     chooses_points = True
     version = 2
 
     def most_runs(self, space: InputSpace) -> int:
         if self.tolerance:
-            usual = max(_RUNS_PER_INPUT_FOR_A_TOLERANCE * space.dimension, _FEWEST_FOR_A_TOLERANCE)
+            per_input, fewest = SAMPLING.runs_per_input_for_tolerance, SAMPLING.fewest_runs_for_tolerance
         else:
-            usual = max(_RUNS_PER_INPUT * space.dimension, _FEWEST_BY_DEFAULT)
-        return self.budget or min(usual, MAX_RUNS)
+            per_input, fewest = SAMPLING.runs_per_input, SAMPLING.fewest_runs
+        return self.budget or min(max(per_input * space.dimension, fewest), MAX_RUNS)
 
-    def fit(self, space: InputSpace, z: Array, y: Array) -> Result:
-        return self.refit(space, z, y, np.ones(len(y), bool))
+    def fit(self, data: TrainingData) -> Result:
+        if not MIN_SAMPLES <= len(data) <= MAX_RUNS:
+            raise SolverError(f"auto takes from {MIN_SAMPLES} to {MAX_RUNS:,} runs, not {len(data):,}")
+        return _result(AutoFit(data))
 
-    def refit(self, space: InputSpace, z: Array, y: Array, drawn: Mask) -> Result:
-        if not MIN_SAMPLES <= len(y) <= MAX_RUNS:
-            raise SolverError(f"auto takes from {MIN_SAMPLES} to {MAX_RUNS:,} runs, not {len(y):,}")
-        return _result(Surrogate(space, z, y, drawn))
+    def _batch_size(self, phase: Phase, dimension: int, spent: int) -> int:
+        grown = 0 if phase is Phase.FIRST_CHOICE else max(dimension // 2, spent // 4)
+        return self.batch or min(max(SAMPLING.smallest_batch, grown), MAX_BATCH)
 
     def solve(self, space: InputSpace) -> Solving:
         """Nothing but the last batch's length depends on the budget, so a larger one repeats no run."""
-        budget, first = self.most_runs(space), max(_FIRST_DRAWN, self.batch or 0)
-        runs = _Runs((yield Draw(min(first, budget))), [], np.empty((0, space.dimension)))
+        budget, first = self.most_runs(space), max(SAMPLING.first_drawn, self.batch or 0)
+        runs = _RunsSoFar((yield Draw(min(first, budget))), [], np.empty((0, space.dimension)))
         origin = runs.drawn.points[0].round(4).tolist()
         corners = simplex(space.dimension, seed_from(origin))
-        for step in count():
-            surrogates, drawn, left = runs.surrogates(space), len(runs.drawn.points), budget - runs.spent
-            width = math.inf
-            if not left or (self.tolerance and step and runs.spent - len(runs.failed) >= _FEWEST_TO_STOP):
-                results = {name: _result(surrogate) for name, surrogate in surrogates.items()}
-                width = _width(results.values()) if self.tolerance else width
-                if not left or width <= (self.tolerance or 0):
+        for phase in chain(Phase, repeat(Phase.DRAW_OR_CHOOSE)):
+            fits, drawn, left = runs.fits(space), len(runs.drawn.points), budget - runs.spent
+            may_stop = phase is not Phase.SIMPLEX and runs.spent - len(runs.failed) >= SAMPLING.fewest_to_stop
+            if not left or (self.tolerance and may_stop):
+                results = {name: _result(fit) for name, fit in fits.items()}
+                met = bool(self.tolerance and _widest_interval(results.values()) <= self.tolerance)
+                if met or not left:
                     break
-            # The batch between the simplex and its mirror image is small, so that a tight budget has both.
-            usual = (
-                _SMALLEST_BATCH if step == 1 else max(_SMALLEST_BATCH, space.dimension // 2, runs.spent // 4)
-            )
-            size = self.batch or min(usual, MAX_BATCH)
-            if step in (0, 2):
-                yield from runs.evaluate(space.from_scores(-corners if step else corners), left)
-            # In the long run half of the runs are drawn, because those show the error as the inputs meet it.
-            elif (step == 1 or 2 * drawn > runs.spent) and (guides := _guides(surrogates.values())):
-                points = choose(space, guides, runs.failed, size, seed_from(runs.spent, origin))
+            if phase in (Phase.SIMPLEX, Phase.MIRRORED_SIMPLEX):
+                scores = corners if phase is Phase.SIMPLEX else -corners
+                yield from runs.evaluate(space.from_scores(scores), left)
+                continue
+            size, models = self._batch_size(phase, space.dimension, runs.spent), []
+            if phase is Phase.FIRST_CHOICE or drawn > SAMPLING.drawn_share * runs.spent:
+                models = [model for fit in fits.values() if (model := fit.ensemble.acquisition_model)]
+            if models:
+                points = self.acquisition(space, models, runs.failed, size, seed_from(runs.spent, origin))
                 yield from runs.evaluate(points, left)
             else:
                 runs.drawn = yield Draw(drawn + min(size, left))
-        return self._stopped(results, budget, width)
+        return {name: self._stopped(result, budget, met) for name, result in results.items()}
 
-    def _stopped(self, results: dict[str, Result], budget: int, width: float) -> dict[str, Result]:
-        met = width <= (self.tolerance or 0)
-        for result in results.values():
-            result.stopped_by = "tolerance" if met else "budget"
-            if self.tolerance and not met:
-                result.notes.append(f"auto reached its budget of {budget:,} runs before the tolerance.")
-            elif not (met or self.budget):
-                result.notes.append(
-                    f"auto took its default budget of {budget:,} runs. Set budget or tolerance to change it."
-                )
-        return results
+    def _stopped(self, result: Result, budget: int, met_tolerance: bool) -> Result:
+        notes = list(result.notes)
+        if self.tolerance and not met_tolerance:
+            notes.append(f"auto reached its budget of {budget:,} runs before the tolerance.")
+        elif not (met_tolerance or self.budget):
+            notes.append(
+                f"auto took its default budget of {budget:,} runs. Set budget or tolerance to change it."
+            )
+        return replace(result, stopped_by="tolerance" if met_tolerance else "budget", notes=notes)

@@ -11,6 +11,7 @@ from counted_study import SOLVERS, calls, counted_study
 import harness
 from harness.storage.store import Store
 from solvers import catalog
+from solvers.data import TrainingData
 from solvers.methods.ols import Ols
 from solvers.requests import Draw, Evaluate
 from support import TIMES, pce, write
@@ -134,7 +135,8 @@ class Chooser(Ols):
         assert chosen.failed.tolist() == [False] * 7 + [True]
         z = np.vstack([drawn.points, chosen.points])
         return {
-            name: self.fit(space, z, np.append(y, chosen.values[name])) for name, y in drawn.values.items()
+            name: self.fit(TrainingData.of(space, z, np.append(y, chosen.values[name])))
+            for name, y in drawn.values.items()
         }
 
 

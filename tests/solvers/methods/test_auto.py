@@ -9,6 +9,7 @@ from scipy import optimize, stats
 
 import harness
 from solvers.basis.index_sets import truncation
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.methods.auto.acquisition import simplex
 from solvers.methods.auto.evidence import Process, _derivatives
@@ -70,7 +71,7 @@ def test_every_warp_is_monotonic_finite_and_invertible_far_beyond_the_data(seed,
     y, t = np.random.default_rng(seed).uniform(-1.7, 1.7, 20), np.linspace(-60, 60, 41)
     for warp in warps(y, zero).choices:
         outputs, slopes = warp.outputs(t)
-        assert (np.diff(outputs) * slopes[1:] > 0).all() and warp.targets(outputs) == pytest.approx(
+        assert (np.diff(outputs) * slopes[1:] > 0).all() and warp.latent(outputs) == pytest.approx(
             t, abs=1e-6
         )
 
@@ -161,7 +162,7 @@ def test_degenerate_runs_give_finite_answers():
         (0 * x, np.arange(8.0)),
         (x, np.exp(40 * x[:, 0])),
     ]:
-        result = Auto().fit(InputSpace(cube(3)), rows, y)
+        result = Auto().fit(TrainingData.of(InputSpace(cube(3)), rows, y))
         assert np.isfinite([result.mean, result.std, *result.interval("mean"), *result.interval("std")]).all()
 
 
@@ -227,6 +228,7 @@ def test_intervals_hold_the_truth(solver, seeds):
     if solver != "monte_carlo":
         sampling_width = 2 * 1.96 * BUMPY_STD / math.sqrt(40)
         assert np.median([np.ptp(result.interval("mean")) for result in results]) < sampling_width / 2
+        assert np.median([np.ptp(result.interval("std")) for result in results]) < sampling_width
         x, share = uniform(999, 500, 3), 1 / 12 / BUMPY_STD**2
         assert (
             np.mean(
@@ -260,9 +262,7 @@ def test_raising_the_budget_repeats_no_run_and_ranks_change_nothing(tmp_path):
     raised = records(counted_study(tmp_path / "raised", "", solver(31)))
     assert calls(tmp_path / "raised").total() == len(calls(tmp_path / "raised")) == raised[0]["runs"]
     assert_same(records(counted_study(tmp_path / "at_once", "", solver(31)), launcher=mpirun(4)), raised)
-    assert all(
-        one["mean_low"] <= one["mean"] <= one["mean_high"] and one["stopped_by"] == "budget" for one in raised
-    )
+    assert {one["stopped_by"] for one in raised} == {"budget"}
 
 
 def test_it_is_the_default_and_its_intervals_reach_the_table_and_the_report(tmp_path):

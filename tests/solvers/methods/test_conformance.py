@@ -11,9 +11,10 @@ import support
 from harness.api.fitting import named_solver
 from solvers.basis.index_sets import IndexSet
 from solvers.catalog import SOLVERS, solver_type
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
+from solvers.regression.solver import RegressionSolver
 from solvers.regression.truncated import SparseSolver, TruncatedSolver
-from solvers.solver import RegressionSolver
 
 REGRESSIONS = [name for name in SOLVERS if issubclass(solver_type(name), RegressionSolver)]
 TRUNCATED = [name for name in REGRESSIONS if issubclass(solver_type(name), TruncatedSolver)]
@@ -105,7 +106,7 @@ def test_degenerate_runs_give_finite_answers(solver, options):
         (np.tile(z[:3], (3, 1)), np.arange(9.0)),
         (0 * z, np.arange(8.0)),
     ]:
-        result = named_solver(solver, options).fit(SPACE, rows, y)
+        result = named_solver(solver, options).fit(TrainingData.of(SPACE, rows, y))
         assert np.isfinite([result.mean, result.std, result.cv_error]).all()
 
 

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from solvers.basis.index_sets import truncation
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.methods.omp import Omp
 
@@ -38,6 +39,6 @@ def test_omp_is_the_algorithm_of_the_thesis(dimension, degree, count, noise, see
     y = np.exp(z @ (0.4 / np.arange(1, dimension + 1))) + noise * rng.normal(size=count)
     candidates = truncation(dimension, degree)
     active, error = literal_omp(candidates.evaluate(space.polynomials(z, degree)).T, y)
-    result = Omp(degree=degree).fit(space, z, y)
+    result = Omp(degree=degree).fit(TrainingData.of(space, z, y))
     assert list(result.expansion.basis) == list(candidates[active])
     assert result.loo_error == pytest.approx(error)

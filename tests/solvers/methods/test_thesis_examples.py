@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from solvers.basis.index_sets import IndexSet, admissible_neighbours
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.methods.escape import Escape
 from solvers.methods.ols import Ols
@@ -38,7 +39,9 @@ def terms_of(result):
 def test_table_2_2():
     space = InputSpace({"x1": stats.norm(), "x2": stats.norm()})
     z = np.random.default_rng(0).normal(size=(250, 2))
-    result = Ols(degree=2).fit(space, z, 10 * z[:, 0] ** 2 + 0.1 * z[:, 1] + 0.5 * z[:, 0] * z[:, 1])
+    result = Ols(degree=2).fit(
+        TrainingData.of(space, z, 10 * z[:, 0] ** 2 + 0.1 * z[:, 1] + 0.5 * z[:, 0] * z[:, 1])
+    )
     table = {(0, 0): 10, (1, 0): 0, (0, 1): 0.1, (2, 0): 14.1421, (1, 1): 0.5, (0, 2): 0}
     assert terms_of(result) == pytest.approx(table, abs=5e-5)
     assert (result.mean, result.std) == pytest.approx((10, 14.1513250263), abs=1e-10)
@@ -68,7 +71,7 @@ def test_omp_step_by_step():
 
 
 def test_omp_result():
-    result = Omp(degree=2).fit(SPACE, Z[:5], Y[:5])
+    result = Omp(degree=2).fit(TrainingData.of(SPACE, Z[:5], Y[:5]))
     assert list(terms_of(result)) == [(0, 0), (1, 0), (0, 1)]
     assert list(terms_of(result).values()) == pytest.approx([1, 2, 1])
     assert (result.mean, result.std) == pytest.approx((1, 2.2360679775))

@@ -12,6 +12,11 @@ from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import IndexSet, truncation
 from solvers.inputs.space import InputSpace
 from solvers.result import Result
+from solvers.surrogate import PolynomialSurrogate
+
+
+def result_of(space, expansion):
+    return Result(space, 0, PolynomialSurrogate(space, expansion), cross_validate=None)
 
 
 def fitted(function, inputs, degree):
@@ -59,7 +64,7 @@ def test_skewness_and_kurtosis_agree_with_gauss_quadrature(degree, seed):
     expansion = Expansion(basis, rng.normal(size=(len(basis), 1)))
     rules = special.roots_hermitenorm(9), special.roots_genlaguerre(9, 1.5), special.roots_jacobi(9, 3, 1)
     nodes, weights = (np.array(list(itertools.product(*part))) for part in zip(*rules, strict=True))
-    result = Result(space, 0, expansion)
+    result = result_of(space, expansion)
     standard = (expansion.evaluate(space, nodes)[:, 0] - result.mean) / result.std
     expected = [np.average(standard**power, weights=weights.prod(axis=1)) for power in (3, 4)]
     assert [result.skewness, result.kurtosis] == pytest.approx(expected, rel=1e-8, abs=1e-9)
@@ -68,7 +73,7 @@ def test_skewness_and_kurtosis_agree_with_gauss_quadrature(degree, seed):
 def test_an_expansion_too_large_to_square_is_sampled():
     # The Legendre polynomial of degree 21 is odd, and its kurtosis is a one-dimensional integral.
     space = InputSpace({"a": stats.uniform(-1, 2)})
-    result = Result(space, 0, Expansion(IndexSet.from_terms(1, [((0, 21),)]), np.ones((1, 1))))
+    result = result_of(space, Expansion(IndexSet.from_terms(1, [((0, 21),)]), np.ones((1, 1))))
     nodes, weights = special.roots_legendre(50)
     assert result.skewness == pytest.approx(0, abs=1e-3)
     assert result.kurtosis == pytest.approx(43**2 * weights @ special.eval_legendre(21, nodes) ** 4 / 2, 1e-3)

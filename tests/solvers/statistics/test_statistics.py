@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from problems.benchmarks.ishigami import Ishigami, ishigami
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.methods.ols import Ols
 from solvers.methods.omp import Omp
@@ -36,7 +37,10 @@ def test_ishigami_indices_of_inputs_and_groups():
     problem = Ishigami().build()
     space = InputSpace({name: one.frozen() for name, one in problem.inputs.items()})
     z = np.random.default_rng(0).uniform(-1, 1, (400, 3))
-    result, exact = Omp(degree=14).fit(space, z, ishigami(space.to_physical(z))), problem.references["y"]
+    result, exact = (
+        Omp(degree=14).fit(TrainingData.of(space, z, ishigami(space.to_physical(z)))),
+        problem.references["y"],
+    )
     assert (result.mean, result.std) == pytest.approx((exact.mean, exact.std), rel=1e-5)
     assert list(result.sobol_first.values()) == pytest.approx(exact.sobol_first, abs=1e-5)
     assert list(result.sobol_total.values()) == pytest.approx(exact.sobol_total, abs=1e-5)
@@ -54,4 +58,6 @@ def test_cv_error_does_not_depend_on_the_order_of_rows():
         np.random.default_rng(0).normal(size=(40, 2)),
     )
     y = np.sin(z).sum(axis=1)
-    assert Ols().fit(space, z, y).cv_error == pytest.approx(Ols().fit(space, z[::-1], y[::-1]).cv_error)
+    assert Ols().fit(TrainingData.of(space, z, y)).cv_error == pytest.approx(
+        Ols().fit(TrainingData.of(space, z[::-1], y[::-1])).cv_error
+    )

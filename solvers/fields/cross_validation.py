@@ -9,7 +9,7 @@ import numpy as np
 
 from solvers.arrays import Array
 from solvers.fields.field import Field, root_mean_square
-from solvers.statistics.intervals import Refits, student
+from solvers.statistics.intervals import CrossValidation, student
 from solvers.statistics.moments import ROUNDING
 
 _SAMPLE = 2000
@@ -35,35 +35,42 @@ def _principal(residuals: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class FieldRefits(Refits):
-    """What it inherits sums up the field. `actual` and `predicted` sample the deviations from the mean."""
+class FieldCrossValidation(CrossValidation):
+    """The errors of a field of C components.
+
+    The inherited attributes sum up the field: `actual` and `predicted` are a sample of the deviations from
+    the mean.
+
+    Attributes:
+        pointwise_errors: 3 × C: each component's `mean_error`, `std_error` and `missed_std`.
+        error_std: Each component's RMS error on held-out runs.
+        error_scores: Held-out runs × modes. Their errors are about error_scores @ error_modes.
+        error_modes: The errors' covariance is error_modesᵀ·error_modes, with `error_std` squared on the
+            diagonal.
+        missed_share: Mean squared error over variance, each summed over the components.
+    """
 
     pointwise_errors: Array
-    """3 × C: the first three of `moment_errors`, for each component."""
     error_std: Array
-    """Each component's RMS error on held-out runs."""
     error_scores: Array
-    """Held-out runs × modes: their errors are about error_scores @ error_modes."""
     error_modes: Array
-    """The errors' covariance is error_modesᵀ·error_modes, with `error_std` squared on the diagonal."""
     missed_share: float
 
     @classmethod
-    def unfitted(cls, dimension: int, pointwise_errors: Array, count: int) -> Self:
-        none, size = Refits.none(dimension), pointwise_errors.shape[1]
-        summary = np.append(root_mean_square(pointwise_errors, axis=1), 0)
-        unknown = np.full(size, math.nan), np.empty((count, 0)), np.empty((0, size))
-        return cls(
-            none.actual, none.predicted, summary, none.sobol_errors, pointwise_errors, *unknown, math.nan
-        )
+    def unfitted(cls, dimension: int, pointwise_errors: Array, runs: int) -> Self:
+        """For a solver that has no held-out runs."""
+        size, summary = pointwise_errors.shape[1], np.append(root_mean_square(pointwise_errors, axis=1), 0)
+        none = np.empty(0), np.empty(0), np.full((2, dimension), math.nan)
+        unknown = np.full(size, math.nan), np.empty((runs, 0)), np.empty((0, size))
+        return cls(*none, *_four(summary), pointwise_errors, *unknown, math.nan)
 
     @classmethod
     def pooled(
-        cls, parts: Sequence[Refits], stds: Array, actual: Array, predicted: Array, field: Field
+        cls, parts: Sequence[CrossValidation], stds: Array, actual: Array, predicted: Array, field: Field
     ) -> Self:
-        """From the fitted components' refits and stds, and the held-out deviations of all components.
+        """From the errors and stds of the fitted components, and the held-out deviations of all of them.
 
-        A component's standard errors are to its held-out error as those of the fitted ones are to theirs.
+        Each component's standard errors are in the same ratio to its held-out error as the fitted ones' are.
         """
         residuals = actual - predicted
         error_std = root_mean_square(residuals, axis=0)
@@ -73,22 +80,17 @@ class FieldRefits(Refits):
         pointwise = np.outer(ratios[:3], error_std)
         pointwise[:2] += ROUNDING * (np.abs(field.centre) + 100 * root_mean_square(actual, axis=0))
         shares = (stds / (stds.max() or 1)) ** 2 + ROUNDING
-        sobol_errors = np.average([part.sobol_errors for part in parts], axis=0, weights=shares)
         sample = np.random.default_rng(0).choice(actual.size, min(_SAMPLE, actual.size), replace=False)
         return cls(
             actual.flat[sample],
             predicted.flat[sample],
-            ratios * root_mean_square(error_std),
-            sobol_errors,
+            np.average([part.sobol_errors for part in parts], axis=0, weights=shares),
+            *_four(ratios * root_mean_square(error_std)),
             pointwise,
             error_std,
             *_principal(residuals),
             relative_field_error(actual, predicted) * (1 + ratios[3] ** 2),
         )
-
-    def itself(self) -> Self:
-        """A cross-validation that can be pickled."""
-        return self
 
     @property
     def error(self) -> float:
@@ -97,10 +99,14 @@ class FieldRefits(Refits):
     def _factor(self, level: float) -> float:
         return student(len(self.error_scores) - 1, level)
 
-    def sobol_intervals(self, indices: Array, std: Array | float, level: float) -> tuple[Array, Array]:
-        return super().sobol_intervals(indices, float(root_mean_square(np.asarray(std))), level)
-
     def half_widths(self, level: float) -> Array:
-        """3 × C: for the mean, the std and a prediction."""
+        """3 × C: the half-widths of each component's intervals for the mean, the std and a prediction."""
         errors: Array = np.vstack([self.pointwise_errors[:2], self.error_std])
         return self._factor(level) * errors
+
+    def prediction_half_width(self, level: float) -> Array:
+        return self._factor(level) * self.error_std
+
+
+def _four(errors: Array) -> tuple[float, float, float, float]:
+    return errors[0], errors[1], errors[2], errors[3]

@@ -1,0 +1,75 @@
+"""The fit of `auto` to one output: its Bayesian model, and that model's projection on polynomials."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from solvers.arrays import Array
+from solvers.basis.expansion import Expansion
+from solvers.basis.index_sets import IndexSet, truncation
+from solvers.data import TrainingData
+from solvers.methods.auto.ensemble import Ensemble
+from solvers.methods.auto.learning import fit_ensemble
+from solvers.methods.auto.projection import project
+from solvers.methods.auto.quadrature import quadrature
+from solvers.methods.auto.settings import PROJECTION
+from solvers.methods.auto.sparse import SparseMember
+from solvers.methods.auto.surrogate import BayesianSurrogate
+from solvers.regression.fit import Fit
+
+_TYPICAL_POINTS = 512
+
+
+class AutoFit:
+    """Each part is computed on first use, since choosing runs and cross-validating need only the ensemble.
+
+    The ensemble and its variances are for the standardised output, (y − centre) / spread.
+    """
+
+    def __init__(self, data: TrainingData) -> None:
+        self.data, self.space = data, data.space
+        self.centre, self.spread, self.standard = data.standardised()
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        if self.spread:
+            return fit_ensemble(self.standard, zero=-self.centre / self.spread)
+        no_terms = truncation(self.space.dimension, 0)[1:]
+        return Ensemble([(1.0, SparseMember(self.space, no_terms, np.zeros(1), 0.0, len(self.data)))])
+
+    def __call__(self, z: Array) -> Array:
+        """The physical output at N × D standard coordinates."""
+        return self.centre + self.spread * self.ensemble(z)
+
+    @cached_property
+    def _typical_points(self) -> Array:
+        # The first half of a rule's points follow the inputs' distribution.
+        return quadrature(self.space, 2 * _TYPICAL_POINTS).points[:_TYPICAL_POINTS]
+
+    @cached_property
+    def expected_error(self) -> float:
+        """The mean squared error that the members expect of themselves."""
+        return float(self.ensemble.variance_within(self._typical_points).mean())
+
+    @cached_property
+    def projection(self) -> tuple[IndexSet, Array, float]:
+        """The terms and coefficients of the ensemble's expansion, and its mean squared distance from it."""
+        (_, first), *others = self.ensemble.members
+        if isinstance(first, SparseMember) and not others:
+            return IndexSet.from_terms(self.space.dimension, [(), *first.basis]), first.coefficients, 0.0
+        tolerance = max(PROJECTION.error_share * self.expected_error, PROJECTION.finest_error)
+        return project(self.space, self.ensemble, tolerance)
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        """Of the physical output."""
+        return Fit(*self.projection[:2], math.nan).rescaled(self.centre, self.spread)
+
+    @cached_property
+    def surrogate(self) -> BayesianSurrogate:
+        # A posterior mean varies less than the output does, by the posterior's variance.
+        between = float(self.ensemble.variance_between(self._typical_points).mean())
+        unexplained = self.spread * math.sqrt(self.expected_error + between + self.projection[2])
+        model = Ensemble(self.ensemble.members)
+        return BayesianSurrogate(self.space, model, self.centre, self.spread, self.expansion, unexplained)

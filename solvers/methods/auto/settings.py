@@ -1,0 +1,185 @@
+"""The numbers that affect the answers of `auto`. They are not study-file keys.
+
+experiments/auto/ablation.py removes each device in turn, and docs/auto.md gives what each one earns.
+Unless said otherwise, the output has mean 0 and variance 1, and a distance is in standard deviations.
+"""
+
+from dataclasses import dataclass
+
+type Normal = tuple[float, float]
+"""The mean and the std of a hyperparameter's prior."""
+
+
+@dataclass(frozen=True)
+class PriorSettings:
+    """A coefficient's log variance is a sum of hyperparameters. These are their own priors."""
+
+    noise: Normal = (-9, 5)
+    """The log variance of the noise."""
+    scale: Normal = (0, 4)
+    """Of a linear term. The mean is lowered by log D, since the inputs share the variance."""
+    degree: Normal = (-2, 2)
+    """Added for each further degree. The mean is lowered by ½ log D, since there are more such terms."""
+    interaction: Normal = (0, 2)
+    """Added for each further input in a term."""
+    logarithm: Normal = (-2, 3)
+    """Added for the logarithm of an input."""
+    ridge: Normal = (0, 3)
+    """Added for a polynomial along the ridge."""
+    ridge_degree: Normal = (-2, 1.5)
+    """Added for each degree of that polynomial above 2."""
+    ridge_tilt: Normal = (-4, 2)
+    """Added for a feature that tilts the ridge."""
+
+    # Each of these is the starting std of a family of hyperparameters of mean 0.
+    total_degree: float = 1.0
+    """One for the terms of each total degree."""
+    power: float = 1.5
+    """One for the factors of each power, in any input. It learns that a function is even or odd."""
+    input: float = 2.0
+    """One for the terms in each input: its importance."""
+    slope: float = 1.0
+    """One for how fast each input's powers decay."""
+    nonlinear: float = 0.7
+    """One for each input's terms other than its linear one."""
+    input_power: float = 1.0
+    """One for the factors of each power in each input."""
+
+    spread_weight: float = 2.0
+    """When a family's std is learned, its starting value counts as so many hyperparameters."""
+    constant_variance: float = 10.0
+    """The prior variance of the constant term, wide enough to leave it free."""
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """What the output is regressed on."""
+
+    terms_per_run: int = 8
+    fewest_terms: int = 400
+    most_terms: int = 2000
+    """The basis has the terms of most prior variance, as many as these three say, and D more."""
+    least_variation: float = 0.02
+    """An input has a logarithm if its central 68% spans this share of its median. Below, it is linear."""
+    ridge_degree: int = 5
+    ridge_reach: float = 4.5
+    """The ridge's polynomials are constant beyond this distance."""
+
+
+@dataclass(frozen=True)
+class WarpSettings:
+    """The transforms of the output that are tried. A penalty is minus the log of a prior probability."""
+
+    powers: tuple[float, ...] = (
+        *(-2, -1.5, -1, -0.75, -0.5, -0.35, -0.2, -0.1),
+        *(0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.25, 1.5, 2),
+    )
+    """Box-Cox powers about the physical zero, for an output of one sign."""
+    power_penalty: float = 1.5
+    logarithm_penalty: float = 0.3
+    gaps: tuple[float, ...] = (0.15, 0.3, 0.6, 1.2, 2.5, 5)
+    """Logarithms about an origin that lies so many ranges beyond the smallest or the largest run."""
+    gap_penalty: float = 2.5
+    reach: float = 4.0
+    """The transform goes on as a straight line past this factor beyond the runs, so it has no pole."""
+    exact_variance: float = 1e-4
+    exact_reach: float = 250.0
+    """A logarithm whose fit has less than that posterior variance is followed this factor further."""
+
+
+@dataclass(frozen=True)
+class EnsembleSettings:
+    """How the members are fitted and averaged."""
+
+    rounds: int = 8
+    """The most times that the basis is chosen and the prior learned on it."""
+    least_gain: float = 1.0
+    """From the third round on, a smaller gain in log evidence ends them."""
+    ridge_rounds: int = 3
+    """How often the ridge's direction is estimated."""
+    prior_draws: int = 12
+    """Coefficients are averaged over so many draws of the hyperparameters, whose optimum alone overfits."""
+    sparse_term_cost: float = 2.5
+    """What each coefficient of the sparse member costs in log evidence, beside the choice of its term."""
+    temperature: float = 4.0
+    """Weights are softmax(log evidence / temperature), because the evidences are approximate."""
+    least_weight: float = 0.03
+    """A member with less is dropped."""
+    overshoot_variance: float = 0.02
+    overshoot_ratio: float = 30.0
+    """In the inputs' tails, a prediction's overshoot past the range of the runs is divided by 1 + (v/v₀)²,
+    where v is its posterior variance, and v₀ = overshoot_variance + overshoot_ratio × the median v."""
+
+
+@dataclass(frozen=True)
+class ProjectionSettings:
+    """The projection of the model on polynomials, by least squares on weighted quadrature points."""
+
+    error_share: float = 0.04
+    finest_error: float = 4e-8
+    """It aims at a squared error of that share of the model's own, and no less than this."""
+    widening: float = 1.6
+    """Half of the points are drawn wider: each input by the factor 1 + widening × √(its share)."""
+    reach: float = 5.0
+    """Points further out have no weight. The model is a guess there, and a polynomial would oscillate."""
+    guard_widening: float = 2.8
+    guard_reach: float = 14.0
+    """The same two for the guard points, which only measure how large polynomials are in the far tails."""
+    guard_weight: float = 0.05
+    """A combination of terms is damped if the points see less than about this share of its true size."""
+    points_per_term: int = 8
+    least_gain: float = 4.0
+    """A term joins if it explains this many times what one would by chance."""
+    norm_tolerance: float = 0.6
+    """A term is passed over if the points get its squared norm wrong by this much."""
+    stalled: float = 0.8
+    """A round that leaves more than this share of the error is the last."""
+    overfit: float = 4.0
+    """More points are taken if the error on fresh points is this many times that on the fitted ones."""
+
+
+@dataclass(frozen=True)
+class SamplingSettings:
+    """Which runs are made."""
+
+    runs_per_input: int = 6
+    fewest_runs: int = 40
+    """These two give the default budget."""
+    runs_per_input_for_tolerance: int = 40
+    fewest_runs_for_tolerance: int = 400
+    """And these two with a tolerance."""
+    fewest_to_stop: int = 20
+    """An interval from fewer runs is too uncertain to stop on."""
+    first_drawn: int = 6
+    smallest_batch: int = 4
+    drawn_share: float = 0.5
+    """In the long run this share of the runs is drawn, since those show the error as the inputs meet it."""
+    candidates: int = 768
+    """Chosen runs are picked from so many drawn points, and from those on the line of steepest ascent."""
+    ascent_candidates: int = 32
+    ascent_reach: float = 3.0
+    """Runs far along that line say most about the std."""
+    slope_quantile: float = 0.98
+    """The warp's slope is capped at this quantile, or a few candidates in its tail would decide all."""
+
+
+@dataclass(frozen=True)
+class IntervalSettings:
+    """From held-out residuals to standard errors."""
+
+    most_magnified: float = 2.0
+    """A residual is scaled by (the error expected at a typical point) / (that expected of it), up to this."""
+    posterior_weight: float = 0.9
+    """The posterior's share in the variance of the mean and the std. The rest is as for plain sampling."""
+    projection_on_mean: float = 0.01
+    projection_on_std: float = 0.025
+    """The standard errors that the projection adds, as shares of its RMS error."""
+    tail_slope: float = 2.0
+    tail_curvature: float = 1.5
+    """At d past the range of the runs, the fit is off by its held-out error × (slope·d + curvature·d²)."""
+    overshoot_share: float = 0.5
+    """This share of what the damping of overshoots changes in the mean and the std is a standard error."""
+
+
+PRIOR, FEATURES, WARPS, ENSEMBLE = PriorSettings(), FeatureSettings(), WarpSettings(), EnsembleSettings()
+PROJECTION, SAMPLING, INTERVALS = ProjectionSettings(), SamplingSettings(), IntervalSettings()

@@ -1,0 +1,94 @@
+"""The sparse member of the ensemble, for a model of so few terms that a smooth prior suits it badly."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from solvers.arrays import Array
+from solvers.basis.index_sets import IndexSet
+from solvers.data import TrainingData
+from solvers.inputs.space import InputSpace
+from solvers.methods.auto.evidence import Process
+from solvers.methods.auto.quadrature import Quadrature
+from solvers.methods.auto.settings import ENSEMBLE
+from solvers.regression.candidate_pool import DensePool
+from solvers.regression.least_squares import GrowingFit
+
+_MOST_TERMS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMember:
+    """Least squares on a few terms. Its methods are those of `SmoothMember`.
+
+    Attributes:
+        basis: Without the constant.
+        coefficients: The constant's first.
+        noise: The variance of the residuals, which is 0 for an exact fit.
+    """
+
+    space: InputSpace
+    basis: IndexSet
+    coefficients: Array
+    noise: float
+    runs: int
+
+    def __call__(self, z: Array) -> Array:
+        values = self.basis.evaluate(self.space.polynomials(z, self.basis.max_power))
+        predicted: Array = self.coefficients[0] + self.coefficients[1:] @ values
+        return predicted
+
+    undamped = __call__
+
+    def variance(self, z: Array) -> Array:
+        return np.full(len(z), self.noise)
+
+    def draws(self, z: Array, count: int, rng: np.random.Generator) -> Array:
+        return self(z) + math.sqrt(self.noise) * rng.normal(size=(count, len(z)))
+
+    def moment_variances(self, rule: Quadrature) -> Array:
+        return np.full(2, self.noise / self.runs)
+
+    def variants(self, z: Array) -> Array:
+        return self(z)[None]
+
+    def left_out(self, z: Array, y: Array) -> Array:
+        return np.array([self(z), self.variance(z)])
+
+
+def _cost(terms: int, candidates: int) -> float:
+    """The information, in nats, in saying which terms they are and the order of magnitude of each."""
+    return terms * (math.log(candidates / terms) + ENSEMBLE.sparse_term_cost)
+
+
+def fit_sparse(candidates: IndexSet, data: TrainingData) -> tuple[SparseMember, float] | None:
+    """Greedy selection, stopped at the minimum description length.
+
+    Returns:
+        The member and its log evidence, which is infinite for an exact fit; or None if no term helps.
+    """
+    count, y = len(data), data.values
+    most = min(len(candidates), count // 2, count - 2, _MOST_TERMS)
+    pool, fit, active = DensePool(candidates, data.polynomials(candidates)), GrowingFit(y, most + 1), []
+    shortest, size, noise = math.inf, 0, 0.0
+    while fit.size <= most:
+        term, values, _ = pool.best(fit.residual)
+        if not fit.add(values):
+            break
+        active.append(term)
+        variance = float(fit.residual @ fit.residual) / (count - fit.size)
+        if variance <= data.rounding**2:
+            coefficients = fit.coefficients(fit.size)
+            real = np.abs(coefficients[1:]) > data.rounding
+            kept = candidates[active][real], coefficients[np.append(True, real)]
+            return SparseMember(data.space, *kept, 0.0, count), math.inf
+        length = (count - fit.size) / 2 * math.log(variance) + _cost(len(active), len(candidates))
+        if length < shortest:
+            shortest, size, noise = length, len(active), variance
+    if not size:
+        return None
+    coefficients = fit.coefficients(size + 1)
+    likelihood = Process.of(pool.values[active[:size]], coefficients[1:] ** 2, noise).log_likelihood(y)
+    member = SparseMember(data.space, candidates[active[:size]], coefficients, noise, count)
+    return member, likelihood - _cost(size, len(candidates))
