@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness.cli.commands import argument, option
+from harness.cli.parameters import argument, option
 from harness.errors import BadInput
 
 if TYPE_CHECKING:

@@ -4,20 +4,11 @@ Each imports the rest of the program only when it runs, so that `pce --help` is 
 """
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-
-def argument(metavar: str, help: str) -> Any:
-    """A required argument of a command, for use in `Annotated`."""
-    return typer.Argument(metavar=metavar, help=help, show_default=False)
-
-
-def option(metavar: str, help: str, *flags: str, **rules: Any) -> Any:
-    """An option that takes a value, for use in `Annotated`. The default flag is the parameter's name."""
-    return typer.Option(*flags, metavar=metavar, help=help, **rules)
-
+from harness.cli.parameters import argument, option
 
 StudyFile = Annotated[Path, argument("STUDY", "A study file.")]
 ResultsFolder = Annotated[Path, argument("DIR", "A results folder.")]

@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from harness.cli.commands import OutFolder, StudyFile, option
+from harness.cli.commands import OutFolder, StudyFile
+from harness.cli.parameters import option
 
 
 def command(

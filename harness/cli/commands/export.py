@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Annotated
 
 from harness.cli import analysis_options as options
-from harness.cli.commands import option
+from harness.cli.parameters import option
 from harness.errors import BadInput, StudyFailed
 from harness.wording import counted
 

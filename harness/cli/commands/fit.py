@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.commands import AsJson, argument, option
+from harness.cli.commands import AsJson
+from harness.cli.parameters import argument, option
 from harness.storage.out_folder import beside
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.commands import argument
+from harness.cli.parameters import argument
 
 
 def command(

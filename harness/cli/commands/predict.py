@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from harness.cli.analysis_options import FitProblem, FitSeed, FitSolver, Outputs, SurrogateSource, share
-from harness.cli.commands import AsJson, argument, option
+from harness.cli.commands import AsJson
+from harness.cli.parameters import argument, option
 from harness.errors import BadInput
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from harness.cli import analysis_options as options
-from harness.cli.commands import option
+from harness.cli.parameters import option
 
 
 def command(

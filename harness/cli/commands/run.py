@@ -2,12 +2,12 @@ import gc
 import json
 import re
 from contextlib import closing
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from harness.cli.commands import AsJson, OutFolder, RetryFailed, StudyFile, option
+from harness.cli.commands import AsJson, OutFolder, RetryFailed, StudyFile
+from harness.cli.parameters import option
 from harness.errors import RESUME_ADVICE, BadInput, StudyFailed
 
 
@@ -41,8 +41,6 @@ def command(
     ):
         if pool is None:
             return
-        # Ahead of the rest: deep within other imports it takes a third longer, as Python's stack thrashes.
-        import_module("scipy.stats")
         from harness.cli.dry_run import dry_run_rows, print_dry_run
         from harness.cli.summary import print_summary
         from harness.execution.resume import Resumption
@@ -52,7 +50,8 @@ def command(
         from harness.study.reader import read_study
         from harness.wording import counted
 
-        # It speeds the exit. It comes before the model is loaded, whose open files must still be flushed.
+        # Frozen objects are not collected at exit, which saves about a tenth of a small study's time.
+        # The model is loaded afterwards, so that its open files are still flushed.
         gc.freeze()
         checked, folder, console = read_study(study), out or default_folder(study), terminal.console(stdout)
         if dry_run:

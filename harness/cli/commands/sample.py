@@ -4,7 +4,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
-from harness.cli.commands import argument, option
+from harness.cli.parameters import argument, option
 from harness.errors import BadInput
 
 
