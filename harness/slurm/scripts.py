@@ -44,6 +44,7 @@ def task_list(tasks: Sequence[int]) -> str:
 @dataclass(frozen=True)
 class Job:
     """The values that fill the templates of a study's batch scripts."""
+
     study: str
     out: str
     site: SlurmSettings

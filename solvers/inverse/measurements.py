@@ -8,6 +8,7 @@ import numpy as np
 from solvers.arrays import Array, Integers
 from solvers.fields.field import root_mean_square
 from solvers.fields.result import AnyResult, FieldResult
+from solvers.result import needed
 
 # A floor on the noise, below which rounding errors would dominate the misfit.
 _LEAST_SHARE_OF_STD, _LEAST_SHARE_OF_SIZE = 1e-8, 1e-14
@@ -49,13 +50,14 @@ class Measurements:
         return values
 
     def predict(self, x: Array) -> Array:
-        """The surrogate at N × D points in physical units, as N × L."""
-        if isinstance(result := self.result, FieldResult) and result.expansion:
-            scores = result.expansion.evaluate(result.space, x, physical=True)
-            return np.asarray(
-                self.interpolate(result.field.centre) + scores @ self.interpolate(result.field.modes)
-            )
-        return self.result.predict(x)[:, None]
+        """The expansion, on which the likelihood rests, at N × D points in physical units, as N × L."""
+        result = self.result
+        scores = needed(result.expansion, "calibrate").evaluate(result.space, x, physical=True)
+        if not isinstance(result, FieldResult):
+            return scores
+        return np.asarray(
+            self.interpolate(result.field.centre) + scores @ self.interpolate(result.field.modes)
+        )
 
     @cached_property
     def unweighted_means(self) -> Array:

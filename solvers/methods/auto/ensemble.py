@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.arrays import Array
+from solvers.basis.expansion import Expansion
 from solvers.methods.auto.quadrature import Quadrature, mean_and_std
 from solvers.methods.auto.smooth import SmoothMember
 from solvers.methods.auto.sparse import SparseMember
@@ -31,6 +32,16 @@ class Ensemble:
 
     def __call__(self, z: Array) -> Array:
         return self._average(lambda member: member(z))
+
+    @property
+    def polynomial(self) -> Expansion | None:
+        """The ensemble as an expansion, if it is one."""
+        (_, first), *others = self.members
+        return first.expansion if isinstance(first, SparseMember) and not others else None
+
+    def gradient(self, x: Array) -> Array:
+        """The derivatives by the physical inputs at N × D physical points, as N × D."""
+        return self._average(lambda member: member.gradient(x))
 
     def undamped(self, z: Array) -> Array:
         """Its predictions if they left the range of the runs freely."""

@@ -38,6 +38,12 @@ class Logarithms:
         values: Array = ((np.log(inside) + ratios / inside - 1) / self.widths).T
         return values
 
+    def slopes(self, x: Array) -> Array:
+        """Each one's derivative by its own input at physical points, as N × logarithms."""
+        inside = np.maximum(x[:, self.inputs] / self.medians, self.floors)
+        slopes: Array = 1 / (inside * self.medians * self.widths)
+        return slopes
+
 
 def _along(direction: Array, standardised: Array) -> Array:
     return HERMITE(
@@ -64,12 +70,44 @@ class Features:
 
     def __call__(self, z: Array) -> Array:
         """Their values at N × D standard coordinates, as features × N."""
-        polynomials = self.space.polynomials(z, self.basis.max_power)
-        rows = [self.basis.evaluate(polynomials), self.logarithms(z)]
+        return np.vstack(
+            [self.basis.evaluate(self.space.polynomials(z, self.basis.max_power)), *self.others(z)]
+        )
+
+    def others(self, z: Array) -> list[Array]:
+        """The values of those that follow the polynomial terms, in blocks of rows."""
+        if self.direction is None:
+            return [self.logarithms(z)]
+        standardised = self.space.polynomials(z, 1)[1]
+        along = _along(self.direction, standardised)
+        return [self.logarithms(z), along[2:], along[1] * standardised]
+
+    def _split(self, coefficients: Array) -> list[Array]:
+        """Those of the terms, the logarithms, the ridge and its tilt."""
+        sizes = len(self.basis), len(self.logarithms.inputs), FEATURES.ridge_degree - 1
+        return np.split(coefficients, np.cumsum(sizes))
+
+    def _ridge_gradient(self, coefficients: Array, standardised: Array, capped: bool) -> Array:
+        """Of the ridge's part of a fit, by the standardised inputs, as D × N. `capped` heeds its reach."""
+        if self.direction is None:
+            return np.zeros_like(standardised)
+        (*_, ridge, tilt), along = self._split(coefficients), _along(self.direction, standardised)
+        slopes = (ridge * np.sqrt(np.arange(2, FEATURES.ridge_degree + 1))) @ along[
+            1:-1
+        ] + tilt @ standardised
+        if capped:
+            slopes[np.abs(along[1]) >= FEATURES.ridge_reach] = 0
+        return np.outer(self.direction, slopes) + np.outer(tilt, along[1])
+
+    def other_gradient(self, coefficients: Array, x: Array) -> Array:
+        """Of a fit's part in the `others`, by the physical inputs at physical points, as N × D."""
+        space, gradient = self.space, np.zeros_like(x)
         if self.direction is not None:
-            along = _along(self.direction, polynomials[1])
-            rows += [along[2:], along[1] * polynomials[1]]
-        return np.vstack(rows)
+            standardised = space.polynomials(space.to_standard(x), 1)[1]
+            stds = np.array([one.family.b[1] for one in space.marginals])
+            gradient += self._ridge_gradient(coefficients, standardised, True).T * space.slopes(x) / stds
+        gradient[:, self.logarithms.inputs] += self._split(coefficients)[1] * self.logarithms.slopes(x)
+        return gradient
 
     def log_variances(self, prior: Prior) -> sparse.csr_array:
         """The matrix from the hyperparameters to the log prior variances of the coefficients."""
@@ -84,8 +122,7 @@ class Features:
     def steepest_direction(self, coefficients: Array, z: Array) -> Array:
         """The leading active direction (Constantine, 2015), from the ridge and the terms up to degree 2."""
         basis, standardised = self.basis, self.space.polynomials(z[:200], 1)[1]
-        edges = np.cumsum([len(basis), len(self.logarithms.inputs), FEATURES.ridge_degree - 1])
-        polynomial, logarithmic, ridge, tilt = np.split(coefficients, edges)
+        polynomial, logarithmic, *_ = self._split(coefficients)
         gradients = np.zeros_like(standardised)
         gradients[self.logarithms.inputs] += logarithmic[:, None]
         linear, square = basis.degrees == 1, (basis.degrees == 2) & (basis.powers[:, 0] == 2)
@@ -96,12 +133,7 @@ class Features:
             pairs = np.zeros((basis.dimension,) * 2)
             pairs[first[product], basis.inputs[product, 1]] = polynomial[product]
             gradients += (pairs + pairs.T) @ standardised
-        if self.direction is not None:
-            along = _along(self.direction, standardised)
-            slopes = (ridge * np.sqrt(np.arange(2, FEATURES.ridge_degree + 1))) @ along[
-                1:-1
-            ] + tilt @ standardised
-            gradients += np.outer(self.direction, slopes) + np.outer(tilt, along[1])
+        gradients += self._ridge_gradient(coefficients, standardised, False)
         direction: Array = np.linalg.svd(gradients, full_matrices=False)[0][:, 0]
         if self.space.dependent:
             direction /= np.std(direction @ standardised) or 1

@@ -55,9 +55,8 @@ class AutoFit:
     @cached_property
     def projection(self) -> tuple[IndexSet, Array, float]:
         """The terms and coefficients of the ensemble's expansion, and its mean squared distance from it."""
-        (_, first), *others = self.ensemble.members
-        if isinstance(first, SparseMember) and not others:
-            return IndexSet.from_terms(self.space.dimension, [(), *first.basis]), first.coefficients, 0.0
+        if exact := self.ensemble.polynomial:
+            return exact.basis, exact.coefficients[:, 0], 0.0
         tolerance = max(PROJECTION.error_share * self.expected_error, PROJECTION.finest_error)
         return project(self.space, self.ensemble, tolerance)
 
@@ -71,5 +70,5 @@ class AutoFit:
         # A posterior mean varies less than the output does, by the posterior's variance.
         between = float(self.ensemble.variance_between(self._typical_points).mean())
         unexplained = self.spread * math.sqrt(self.expected_error + between + self.projection[2])
-        model = Ensemble(self.ensemble.members)
+        model = Ensemble([(weight, member.trimmed()) for weight, member in self.ensemble.members])
         return BayesianSurrogate(self.space, model, self.centre, self.spread, self.expansion, unexplained)

@@ -105,6 +105,8 @@ class EnsembleSettings:
     """Weights are softmax(log evidence / temperature), because the evidences are approximate."""
     least_weight: float = 0.03
     """A member with less is dropped."""
+    trimmed_share: float = 1e-3
+    """Predictions leave out the smallest terms, up to this share of the posterior variance in all."""
     overshoot_variance: float = 0.02
     overshoot_ratio: float = 30.0
     """In the inputs' tails, a prediction's overshoot past the range of the runs is divided by 1 + (v/v₀)²,

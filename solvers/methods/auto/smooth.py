@@ -5,14 +5,16 @@ Williams (2006), section 2.1.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Integers
+from solvers.basis.derivatives import gradient
+from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import IndexSet
 from solvers.methods.auto.evidence import cholesky
 from solvers.methods.auto.features import Features
@@ -22,6 +24,7 @@ from solvers.methods.auto.warping import Warp
 
 _BLOCK = 1024
 _TYPICAL_POINTS = 32
+_STEP = 1e-4
 
 
 def _blocks(z: Array) -> Iterator[Array]:
@@ -61,10 +64,29 @@ class SmoothMember:
     def basis(self) -> IndexSet:
         return self.features.basis
 
+    @cached_property
+    def _polynomial(self) -> Expansion:
+        """The constant and the terms whose coefficient is not 0."""
+        coefficients = self.coefficients[1 : 1 + len(self.basis)]
+        terms = IndexSet.from_terms(self.basis.dimension, [(), *self.basis[coefficients != 0]])
+        return Expansion(terms, np.append(self.coefficients[0], coefficients[coefficients != 0])[:, None])
+
     def _latent(self, z: Array) -> Array:
-        return np.concatenate(
-            [self.coefficients[0] + self.coefficients[1:] @ self.features(one) for one in _blocks(z)]
-        )
+        latent, others = self._polynomial.evaluate(self.features.space, z)[:, 0], self.features.others(z)
+        edges = np.cumsum([1 + len(self.basis), *map(len, others)])
+        for coefficients, values in zip(np.split(self.coefficients, edges)[1:], others, strict=False):
+            latent += coefficients @ values
+        return latent
+
+    def trimmed(self) -> SmoothMember:
+        """The member without the terms that together change it by far less than its error. It is faster."""
+        own, values = self.coefficients[1 : 1 + len(self.basis)], self.features(self.points)
+        # A term's mean square is 1 only under independent inputs, and the runs may lie further out.
+        squares = own**2 * np.maximum(np.mean(values[: len(own)] ** 2, axis=1), 1)
+        order, coefficients = np.argsort(squares), self.coefficients.copy()
+        allowed = ENSEMBLE.trimmed_share * self._median_variance
+        coefficients[1 + order[squares[order].cumsum() < allowed]] = 0
+        return replace(self, coefficients=coefficients)
 
     @cached_property
     def _range(self) -> tuple[float, float]:
@@ -77,19 +99,26 @@ class SmoothMember:
         typical = space.from_scores(np.random.default_rng(0).normal(size=(_TYPICAL_POINTS, space.dimension)))
         return float(np.median(self._latent_variance(typical)))
 
-    def _damped(self, z: Array) -> Array:
-        """The latent mean, which leaves the range of the runs only as far as the posterior is sure of it.
+    def _damp(self, z: Array, latent: Array) -> Integers:
+        """Hold the latent mean back, in place, so it leaves the range of the runs only as far as it is sure.
 
         Polynomials that follow an output which levels off are wild in the tails of unbounded inputs.
+
+        Returns:
+            The points that were held back.
         """
-        latent = self._latent(z)
         inside = np.clip(latent, *self._range)
+        beyond = np.flatnonzero(latent != inside)
         # A uniform input reaches √3 standard deviations, and has no tail.
-        tails = np.minimum(np.abs(self.features.space.polynomials(z, 1)[1]).max(axis=0) - math.sqrt(3), 1)
-        if (beyond := (latent != inside) & (tails > 0)).any():
+        tails = np.abs(self.features.space.polynomials(z[beyond], 1)[1]).max(axis=0) - math.sqrt(3)
+        if len(beyond := beyond[tails > 0]):
             allowed = ENSEMBLE.overshoot_variance + ENSEMBLE.overshoot_ratio * self._median_variance
-            ratios = np.minimum(tails[beyond] * self._latent_variance(z[beyond]) / allowed, 1e10)
-            latent[beyond] = inside[beyond] + (latent - inside)[beyond] / (1 + ratios**2)
+            ratios = np.minimum(tails[tails > 0], 1) * self._latent_variance(z[beyond]) / allowed
+            latent[beyond] = inside[beyond] + (latent - inside)[beyond] / (1 + np.minimum(ratios, 1e10) ** 2)
+        return beyond
+
+    def _damped(self, z: Array) -> Array:
+        self._damp(z, latent := self._latent(z))
         return latent
 
     @cached_property
@@ -99,6 +128,21 @@ class SmoothMember:
 
     def __call__(self, z: Array) -> Array:
         return self._output_warp.outputs(self._damped(z))[0]
+
+    def gradient(self, x: Array) -> Array:
+        """The derivatives by the physical inputs at N × D physical points, as N × D."""
+        space = self.features.space
+        z = space.to_standard(x)
+        slopes = gradient(space, self._polynomial, x)[..., 0]
+        slopes += self.features.other_gradient(self.coefficients[1:], x)
+        damped = self._damp(z, latent := self._latent(z))
+        # The damping depends on the posterior variance, so there the derivatives are central differences.
+        for d, step in enumerate(_STEP * np.eye(space.dimension) if len(damped) else ()):
+            slopes[damped, d] = (self._damped(z[damped] + step) - self._damped(z[damped] - step)) / (
+                2 * _STEP
+            )
+        slopes[damped] *= space.slopes(x[damped])
+        return np.asarray(slopes * self._output_warp.outputs(latent)[1][:, None])
 
     def undamped(self, z: Array) -> Array:
         """Its predictions if they left the range of the runs freely."""
@@ -118,27 +162,30 @@ class SmoothMember:
     def _overdetermined(self) -> bool:
         return len(self.points) > len(self.coefficients)
 
-    def _factorised(self) -> tuple[Array, Array]:
-        """The scaled features at the runs, and the Cholesky factor of the smaller of their Gram matrices."""
+    @cached_property
+    def _factorised(self) -> tuple[Array, Array | None]:
+        """The Cholesky factor of the smaller Gram matrix; and the scaled features at the runs, if few."""
         known = self._scaled(self.features(self.points))
-        return known, cholesky(known @ known.T if self._overdetermined else known.T @ known, self.noise)
-
-    def _whitener(self) -> Callable[[Array], Array]:
-        """From scaled features to R. The posterior covariance is RᵀR if overdetermined, else prior − RᵀR."""
-        known, factor = self._factorised()
         if self._overdetermined:
-            return lambda asked: math.sqrt(self.noise) * lapack.dtrtrs(factor, asked, lower=1)[0]
-        return lambda asked: lapack.dtrtrs(factor, known.T @ asked, lower=1)[0]
+            return cholesky(known @ known.T, self.noise), None
+        return cholesky(known.T @ known, self.noise), known
+
+    def _whitened(self, asked: Array) -> Array:
+        """From scaled features to R. The posterior covariance is RᵀR if overdetermined, else prior − RᵀR."""
+        factor, known = self._factorised
+        if known is None:
+            return np.asarray(math.sqrt(self.noise) * lapack.dtrtrs(factor, asked, lower=1)[0])
+        return np.asarray(lapack.dtrtrs(factor, known.T @ asked, lower=1)[0])
 
     def _covariance_of(self, asked: Array) -> Array:
-        root = self._whitener()(asked)
+        root = self._whitened(asked)
         return np.asarray(root.T @ root if self._overdetermined else asked.T @ asked - root.T @ root)
 
     def _latent_variance(self, z: Array) -> Array:
-        whiten, parts = self._whitener(), []
+        parts = []
         for block in _blocks(z):
             asked = self._scaled(self.features(block))
-            squares = (whiten(asked) ** 2).sum(axis=0)
+            squares = (self._whitened(asked) ** 2).sum(axis=0)
             parts.append(squares if self._overdetermined else (asked**2).sum(axis=0) - squares)
         variances: Array = np.maximum(np.concatenate(parts), 0)
         return variances
@@ -151,7 +198,7 @@ class SmoothMember:
 
     def draws(self, z: Array, count: int, rng: np.random.Generator) -> Array:
         """Outputs from the posterior, count × N. A prior draw is corrected by the runs (Matheron's rule)."""
-        known, factor = self._factorised()
+        known, factor = self._scaled(self.features(self.points)), self._factorised[0]
         scaled = rng.normal(size=(len(known), count))
         at_runs = known.T @ scaled + math.sqrt(self.noise) * rng.normal(size=(len(self.points), count))
         if self._overdetermined:

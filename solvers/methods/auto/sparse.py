@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from solvers.arrays import Array
+from solvers.basis.derivatives import gradient
+from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import IndexSet
 from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
@@ -34,10 +37,19 @@ class SparseMember:
     noise: float
     runs: int
 
+    @cached_property
+    def expansion(self) -> Expansion:
+        terms = IndexSet.from_terms(self.space.dimension, [(), *self.basis])
+        return Expansion(terms, self.coefficients[:, None])
+
     def __call__(self, z: Array) -> Array:
-        values = self.basis.evaluate(self.space.polynomials(z, self.basis.max_power))
-        predicted: Array = self.coefficients[0] + self.coefficients[1:] @ values
-        return predicted
+        return self.expansion.evaluate(self.space, z)[:, 0]
+
+    def gradient(self, x: Array) -> Array:
+        return gradient(self.space, self.expansion, x)[..., 0]
+
+    def trimmed(self) -> SparseMember:
+        return self
 
     undamped = __call__
 

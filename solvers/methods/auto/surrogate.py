@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from solvers.arrays import Array
-from solvers.basis.derivatives import gradient
 from solvers.basis.expansion import Expansion
 from solvers.inputs.points import Points, blocks, uncopied
 from solvers.inputs.space import InputSpace
 from solvers.methods.auto.ensemble import Ensemble
-from solvers.statistics.output_distribution import sample
+from solvers.statistics.output_distribution import sample_points
 
-_BLOCK_VALUES = 2**17
+_BLOCK = 6152
+"""Points at a time: enough for the fast evaluation of an expansion, and few enough for the cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +32,30 @@ class BayesianSurrogate:
     def posterior(self) -> BayesianSurrogate:
         return self
 
-    is_expansion = True
+    @property
+    def is_expansion(self) -> bool:
+        return self.ensemble.polynomial is not None
 
     def _by_blocks(self, function: Callable[[Array], Array], points: Points, physical: bool = True) -> Array:
         values = np.empty(len(points))
-        for rows, block in blocks(points, 1024):
+        for rows, block in blocks(points, _BLOCK):
             values[rows] = function(self.space.to_standard(block) if physical else block)
         return values
 
     def predict(self, points: Points, physical: bool = True) -> Array:
-        return self.expansion.evaluate(self.space, points, physical)[:, 0]
+        if self.is_expansion:
+            return self.expansion.evaluate(self.space, points, physical)[:, 0]
+        return self.centre + self.spread * self._by_blocks(self.ensemble, points, physical)
 
     def gradient(self, x: Points) -> Array:
-        return gradient(self.space, self.expansion, x)[..., 0]
+        slopes = np.empty((len(x), self.space.dimension))
+        for rows, block in blocks(x, _BLOCK):
+            slopes[rows] = self.spread * self.ensemble.gradient(block)
+        return slopes
 
     def sample(self) -> Array:
-        values: Array = sample(self.space, [self.expansion])[0]
-        return values
+        points = sample_points(self.space, np.arange(self.space.dimension))
+        return np.concatenate([self.predict(z, physical=False) for z in points])
 
     def variance(self, x: ArrayLike) -> Array:
         def whole(z: Array) -> Array:

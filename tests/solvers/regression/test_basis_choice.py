@@ -11,6 +11,7 @@ from scipy import stats
 
 import harness
 from solvers.basis.index_sets import IndexSet, admissible_neighbours
+from solvers.data import TrainingData
 from support import ROOT, write
 
 
