@@ -64,7 +64,7 @@ def markdown(table: pd.DataFrame) -> str:
 def print_by_problem(found: pd.DataFrame) -> None:
     """Medians. A solver that sets its own number of runs has that in brackets."""
     medians = found.groupby(["problem", "solver"], sort=False).median()
-    cells = medians.apply(lambda m: f"{m.error:.2g}" + f" ({m.runs:,.0f})" * bool(m.samples == 0), axis=1)
+    cells = medians.apply(lambda m: f"{m.error:.2g}" + ("" if m.samples else f" ({m.runs:,.0f})"), axis=1)
     table = cells.unstack(sort=False)
     table.loc["median ms"] = (1000 * found.groupby("solver").seconds.median()).round().astype(int)
     print(markdown(table))

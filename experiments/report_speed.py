@@ -64,7 +64,7 @@ def main(root: Path) -> None:
     print(f"{'grown by':32}{'100 cells':>11}{'10,000 cells':>14}{'ratio':>7}{'page':>10}")
     for name, texts in GROWTHS.items():
         (small, _), (large, size) = (measure(text, root) for text in texts)
-        missed = "  misses the target" * (large / small > MOST_RATIO or size > MOST_MEGABYTES)
+        missed = "  misses the target" if large / small > MOST_RATIO or size > MOST_MEGABYTES else ""
         print(f"{name:32}{small:9.1f} s{large:12.1f} s{large / small:7.1f}{size:7.1f} MB{missed}", flush=True)
 
 

@@ -12,7 +12,7 @@ class Draw:
 
     count: int
     moments_only: bool = False
-    """Whether `Samples.moments` is enough, so that the points need not be kept."""
+    """Whether `Evaluations.moments` is enough, so that the points need not be kept."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ Request = Draw | Evaluate
 
 
 @dataclass(frozen=True)
-class Samples:
+class Evaluations:
     """The successful runs of a request, in order."""
 
     points: Array

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict
 
 from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
-from solvers.requests import Request, Samples
+from solvers.requests import Evaluations, Request
 from solvers.result import Result
 
-type Solving[Found = Result] = Generator[Request, Samples, dict[str, Found]]
+type Solving[Found = Result] = Generator[Request, Evaluations, dict[str, Found]]
 """A solver at work: it yields requests, is sent their runs, and returns a result for each output."""
 
 MIN_SAMPLES = 3

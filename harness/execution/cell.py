@@ -14,7 +14,7 @@ from harness.study.plan import digest
 from solvers.fields.cross_validation import relative_field_error
 from solvers.fields.result import AnyResult
 from solvers.fields.steering import solve_outputs
-from solvers.requests import Draw, Request, Samples
+from solvers.requests import Draw, Evaluations, Request
 from solvers.solver import Solver, Solving
 from solvers.statistics.intervals import relative_error
 
@@ -38,7 +38,7 @@ class Cost:
         )
 
 
-def _resume(solving: Solving[AnyResult], samples: Samples, cost: Cost) -> Request | dict[str, AnyResult]:
+def _resume(solving: Solving[AnyResult], samples: Evaluations, cost: Cost) -> Request | dict[str, AnyResult]:
     began = time.thread_time()
     try:
         return with_threads_for(len(samples.points), partial(solving.send, samples))
@@ -74,13 +74,13 @@ def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, AnyResult
     return {name: replace(result, runs=runs, failed_runs=failed) for name, result in step.items()}
 
 
-def validation_samples(group: Group, count: int) -> Waits[Samples]:
+def validation_samples(group: Group, count: int) -> Waits[Evaluations]:
     """`group` is the problem's own: all its seeds and designs are judged on the same runs."""
     answer = yield from group.draw(Draw(count), count, depth=0, name=VALIDATION)
     return answer.samples
 
 
-def validated(name: str, result: AnyResult, validation: Samples | None) -> AnyResult:
+def validated(name: str, result: AnyResult, validation: Evaluations | None) -> AnyResult:
     """The result of the named output, with its `true_error` on the validation runs if there are any."""
     if not (validation and result.expansion) or (actual := validation.values.get(name)) is None:
         return result
@@ -89,7 +89,7 @@ def validated(name: str, result: AnyResult, validation: Samples | None) -> AnyRe
     return replace(result, true_error=error(actual, predicted)) if predicted.shape == actual.shape else result
 
 
-def assess(results: dict[str, AnyResult], validation: Samples | None) -> tuple[OutputResult, ...]:
+def assess(results: dict[str, AnyResult], validation: Evaluations | None) -> tuple[OutputResult, ...]:
     """Validate and cross-validate each output, and give what is stored of it."""
 
     def one(name: str) -> OutputResult:

@@ -16,7 +16,7 @@ from harness.storage.runs import CRASHED
 from harness.study.problem_section import Subject
 from solvers.arrays import Array, Integers
 from solvers.inputs.designs import Design, design
-from solvers.requests import Draw, Evaluate, Samples
+from solvers.requests import Draw, Evaluate, Evaluations
 from solvers.solver import SolverError
 from solvers.statistics.moments import Moments
 
@@ -34,7 +34,7 @@ class Known:
 class Answer:
     """The runs that answer a request, with their cost: all runs, failed runs, and seconds in the model."""
 
-    samples: Samples
+    samples: Evaluations
     runs: int
     failed_runs: int
     seconds: float
@@ -67,7 +67,7 @@ class Group:
         values = {name: column[rows] for name, column in stream.values.items()}
         failed = ~np.isin(np.arange(runs), rows) if stream.chosen else None
         seconds = float(stream.seconds[:runs].sum())
-        return Answer(Samples(points, values, failed), runs, runs - len(rows), seconds)
+        return Answer(Evaluations(points, values, failed), runs, runs - len(rows), seconds)
 
     def draw(self, request: Draw, first_count: int, depth: int, name: str | None = None) -> Waits[Answer]:
         """Answer a request for the first successful runs of the group's design.
@@ -137,7 +137,7 @@ class Group:
                 first_failure = first_failure or block.first_failure
                 if 2 * failed - runs >= FAILURE_LEAD:
                     raise MostlyFailing(failed, runs, first_failure)
-        return Answer(Samples(np.empty((0, 0)), {}, moments=moments), runs, failed, seconds)
+        return Answer(Evaluations(np.empty((0, 0)), {}, moments=moments), runs, failed, seconds)
 
     def _block(self, id: StreamId, arguments: DesignArguments, start: int, stop: int) -> Future[Block]:
         """The future of one block, which is run unless it is stored or already under way."""

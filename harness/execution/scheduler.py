@@ -21,7 +21,7 @@ from harness.storage.run_log import recover
 from harness.study.plan import GroupId
 from harness.study.problem_section import Subject
 from problems.model import ModelError
-from solvers.requests import Samples
+from solvers.requests import Evaluations
 from solvers.solver import Solver, SolverError
 
 # No further group opens once this many runs per worker are queued. That keeps the workers busy during fits.
@@ -61,7 +61,7 @@ def _explained(error: Exception) -> str:
     return str(error) if expected else f"{type(error).__name__}: {error}"
 
 
-def _run_cell(group: Group, job: CellJob, validation: Future[Samples | None]) -> Waits[CellResult]:
+def _run_cell(group: Group, job: CellJob, validation: Future[Evaluations | None]) -> Waits[CellResult]:
     """Solve and assess one cell. An error fails only this cell, unless it must stop the whole study."""
     cost = Cost()
     try:
@@ -82,7 +82,7 @@ class GroupTask:
     """A task that runs a group's cells in turn, model runs included, for about `_SLICE_SECONDS`."""
 
     job: GroupJob
-    validation: Samples | None
+    validation: Evaluations | None
     pace: Pace
     log: Path | None
 
@@ -134,12 +134,12 @@ class Scheduler:
         self.dispatcher, self.validation, self._known = dispatcher, validation, known
         self.finished: list[CellResult] = []
         self._jobs = deque(jobs)
-        self._validations: dict[str, Future[Samples | None]] = {}
+        self._validations: dict[str, Future[Evaluations | None]] = {}
 
-    def _validation_of(self, subject: Subject) -> Future[Samples | None]:
+    def _validation_of(self, subject: Subject) -> Future[Evaluations | None]:
         """A problem's validation runs, which start when they are first asked for."""
 
-        def work(future: Future[Samples | None]) -> Waits[None]:
+        def work(future: Future[Evaluations | None]) -> Waits[None]:
             known = self._known(StreamId(subject.key, VALIDATION))
             group = Group(self.dispatcher, subject, VALIDATION, 0, known)
             try:

@@ -125,7 +125,13 @@ def plot_field_fit(ax: Axes, posterior: PosteriorSummary, one: OutputLikelihood,
         low, high = np.quantile(drawn, [0.025, 0.975], axis=0) - origin
         if many:
             ax.fill_between(
-                along, low, high, color=colour, label=label, rasterized=True, zorder=1 + 2 * (drawn is values)
+                along,
+                low,
+                high,
+                color=colour,
+                label=label,
+                rasterized=True,
+                zorder=3 if drawn is values else 1,
             )
         else:
             ax.vlines(

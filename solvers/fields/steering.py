@@ -10,7 +10,7 @@ from solvers.fields.fitting import fit_field
 from solvers.fields.result import AnyResult
 from solvers.fields.skeleton import Deviations, Skeleton
 from solvers.inputs.space import InputSpace
-from solvers.requests import Draw, Request, Samples
+from solvers.requests import Draw, Evaluations, Request
 from solvers.result import Result
 from solvers.solver import Solver, SolverError, Solving
 from solvers.statistics.moments import Moments
@@ -32,8 +32,8 @@ def solve_outputs(solver: Solver, space: InputSpace) -> Solving[AnyResult]:
     """As `solver.solve`. The solver sees a few components of each field, and all are fitted at the end."""
     solving = solver.solve(space)
     step: Request | dict[str, Result] = next(solving)
-    drawn: list[Samples] = []
-    chosen: list[Samples] = []
+    drawn: list[Evaluations] = []
+    chosen: list[Evaluations] = []
     shown: dict[str, list[int]] = {}
     while not isinstance(step, dict):
         samples = yield step

@@ -17,7 +17,7 @@ from solvers.methods.auto.acquisition import Acquisition, for_moments, simplex
 from solvers.methods.auto.errors import cross_validate
 from solvers.methods.auto.fitting import AutoFit
 from solvers.methods.auto.settings import SAMPLING
-from solvers.requests import Draw, Evaluate, Request, Samples
+from solvers.requests import Draw, Evaluate, Evaluations, Request
 from solvers.result import Result
 from solvers.solver import MIN_SAMPLES, Solver, SolverError, Solving
 from solvers.statistics.intervals import CrossValidation
@@ -67,8 +67,8 @@ def _widest_interval(results: Iterable[Result]) -> float:
 
 @dataclass
 class _RunsSoFar:
-    drawn: Samples
-    chosen: list[Samples]
+    drawn: Evaluations
+    chosen: list[Evaluations]
     failed: Array
     """Chosen points that gave no result."""
 
@@ -76,7 +76,7 @@ class _RunsSoFar:
     def spent(self) -> int:
         return sum(len(part.points) for part in [self.drawn, *self.chosen]) + len(self.failed)
 
-    def evaluate(self, points: Array, left: int) -> Generator[Request, Samples]:
+    def evaluate(self, points: Array, left: int) -> Generator[Request, Evaluations]:
         """Ask for these points, or for as many of them as the budget has left."""
         self.chosen.append(answer := (yield Evaluate(points, count=min(len(points), left))))
         self.failed = np.vstack([self.failed, points[:left][answer.failed]])

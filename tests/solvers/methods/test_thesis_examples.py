@@ -12,7 +12,7 @@ from solvers.methods.ols import Ols
 from solvers.methods.omp import Omp
 from solvers.regression.candidate_pool import DensePool
 from solvers.regression.least_squares import GrowingFit
-from solvers.requests import Samples
+from solvers.requests import Evaluations
 
 SPACE = InputSpace({"x1": stats.norm(1, 2), "x2": stats.norm(0, 1)})
 # Table 3.8; Tables 3.4 and 3.6 are its first five and six rows.
@@ -84,7 +84,7 @@ def run_escape(degree):
         request = next(solving)
         while True:
             draws.append(request.count)
-            request = solving.send(Samples(Z[: request.count], {"y": Y[: request.count]}))
+            request = solving.send(Evaluations(Z[: request.count], {"y": Y[: request.count]}))
     except StopIteration as finished:
         return draws, finished.value["y"]
 
