@@ -16,14 +16,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.errors import BadInput, StudyFailed
-
 if TYPE_CHECKING:
     from harness.api.calibration import calibrate
     from harness.api.fitting import fit
     from harness.api.propagation import propagate
     from harness.api.studies import load, run
     from harness.api.surrogates import load_surrogate, save_surrogate
+    from harness.errors import BadInput, StudyFailed
     from solvers.fields.result import FieldResult
     from solvers.result import Result
 
@@ -43,8 +42,10 @@ __all__ = [
 
 # Imported on first use, so that `pce --help` loads no numerical library.
 _MODULES = {
+    "BadInput": "harness.errors",
     "FieldResult": "solvers.fields.result",
     "Result": "solvers.result",
+    "StudyFailed": "harness.errors",
     "calibrate": "harness.api.calibration",
     "fit": "harness.api.fitting",
     "load": "harness.api.studies",

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 import harness
 from solvers.inputs.space import InputSpace
 from solvers.methods.escape import Escape
-from solvers.requests import Samples
+from solvers.requests import Evaluations
 from solvers.result import Result
 
 BUDGETS = {"wing_weight": 25, "beam": 36, "naca0012": 19, "bifurcation": 37, "s_bend": 125}
@@ -58,7 +58,9 @@ def replay_escape(space: InputSpace, x: np.ndarray, y: np.ndarray) -> Result:
     request = next(solving)
     try:
         while True:
-            request = solving.send(Samples(space.to_standard(x[: request.count]), {"y": y[: request.count]}))
+            request = solving.send(
+                Evaluations(space.to_standard(x[: request.count]), {"y": y[: request.count]})
+            )
     except StopIteration as finished:
         return finished.value["y"]
 

@@ -2,9 +2,11 @@
 
 import ast
 import importlib.util
+import io
 import site
 import sys
 import sysconfig
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -67,6 +69,14 @@ def _imported_names(path: Path, package: str) -> Iterator[str]:
                 yield from (f"{base}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
             yield from (str(name.value) for name in node.args[:1] if isinstance(name, ast.Constant))
+
+
+def _flush_files(module: ModuleType) -> None:
+    """The garbage collector may close a file before its buffer, which would lose a model's own log."""
+    for value in list(vars(module).values()):
+        if isinstance(value, io.IOBase):
+            with suppress(OSError, ValueError):
+                value.flush()
 
 
 class LocalModules:
@@ -132,6 +142,7 @@ class LocalModules:
         spec = ModuleSpec(self.name, SourceFileLoader(self.name, str(self.path)), origin=str(self.path))
         spec.has_location = True
         module = self._modules[self.name] = importlib.util.module_from_spec(spec)
+        weakref.finalize(self, _flush_files, module)
         with self.active():
             exec(compile(self.path.read_bytes(), self.path, "exec"), vars(module))
         return module

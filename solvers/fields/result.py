@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -127,6 +128,12 @@ class FieldResult(BaseResult[Array, FieldCrossValidation]):
         surrogate = PolynomialSurrogate(self.space, Expansion(scores.basis, coefficients), unexplained)
         none = partial(CrossValidation.none, self.space.dimension)
         return Result(self.space, self.runs, surrogate, cross_validate=none)
+
+    def _only_by_component(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise ValueError("a field gives this for one component at a time: call it on result.component(i)")
+
+    sobol = density = _only_by_component
+    skewness = kurtosis = property(_only_by_component)
 
     @cached_property
     def _sampled_scores(self) -> Array:

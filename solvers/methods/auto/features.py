@@ -97,7 +97,7 @@ class Features:
         ] + tilt @ standardised
         if capped:
             slopes[np.abs(along[1]) >= FEATURES.ridge_reach] = 0
-        return np.outer(self.direction, slopes) + np.outer(tilt, along[1])
+        return np.asarray(np.outer(self.direction, slopes) + np.outer(tilt, along[1]))
 
     def other_gradient(self, coefficients: Array, x: Array) -> Array:
         """Of a fit's part in the `others`, by the physical inputs at physical points, as N × D."""

@@ -108,7 +108,7 @@ class SmoothMember:
             The points that were held back.
         """
         inside = np.clip(latent, *self._range)
-        beyond = np.flatnonzero(latent != inside)
+        beyond: Integers = np.flatnonzero(latent != inside)
         # A uniform input reaches √3 standard deviations, and has no tail.
         tails = np.abs(self.features.space.polynomials(z[beyond], 1)[1]).max(axis=0) - math.sqrt(3)
         if len(beyond := beyond[tails > 0]):

@@ -8,6 +8,7 @@ from scipy import optimize, stats
 
 import harness
 from solvers.basis.index_sets import truncation
+from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.methods.bpdn import Bpdn
 from solvers.methods.forward_backward import ForwardBackward
@@ -31,7 +32,7 @@ class Case:
         self.matrix = self.terms.evaluate(self.polynomials)
 
     def coefficients(self, solver):
-        expansion = solver.fit(self.space, self.z, self.y).expansion
+        expansion = solver.fit(TrainingData.of(self.space, self.z, self.y)).expansion
         found = dict(zip(expansion.basis, expansion.coefficients[:, 0], strict=True))
         return np.array([found.get(term, 0) for term in self.terms])
 
