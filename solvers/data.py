@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from solvers.arrays import Array, Integers, Mask
 from solvers.basis.index_sets import IndexSet
+from solvers.inputs.layout import Layout
 from solvers.inputs.space import InputSpace
 from solvers.statistics.moments import ROUNDING, standardise
 
@@ -29,6 +30,10 @@ class TrainingData:
         values: N values, or N × C for a field.
         drawn: Which runs follow the inputs' distribution, as opposed to being chosen by a solver.
         rounding: The size of the rounding errors in standardised values.
+        failed: The points of the runs that failed, in standard coordinates.
+        failed_share: The share of the drawn runs that failed.
+        given: Whether a user brought the points, so that they need not follow the inputs' distribution.
+        scatter: Where values are averages of repeated runs, the std that the averaging has removed.
     """
 
     space: InputSpace
@@ -36,6 +41,11 @@ class TrainingData:
     values: Array
     drawn: Mask
     rounding: float = 0.0
+    _: KW_ONLY
+    failed: Array | None = None
+    failed_share: float = 0.0
+    given: bool = False
+    scatter: float | Array = 0.0
 
     @classmethod
     def of(cls, space: InputSpace, points: Array, values: Array) -> Self:
@@ -47,6 +57,24 @@ class TrainingData:
 
     def __getitem__(self, rows: Mask | Integers) -> Self:
         return type(self)(self.space, self.points[rows], self.values[rows], self.drawn[rows], self.rounding)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.points)
+
+    @property
+    def independent_runs(self) -> int:
+        """How many runs these are worth in an average. Those of one block count as the root of their number."""
+        blocks = self.layout.blocks
+        return len(self) if blocks is None else round(np.sqrt(np.bincount(blocks)).sum())
+
+    def shows(self, terms: IndexSet) -> Mask:
+        """Which terms the runs can tell from their own lower powers: all, unless they are a designed table."""
+        return (
+            self.layout.shows(terms.inputs, terms.powers)
+            if self.layout.is_designed
+            else np.ones(len(terms), bool)
+        )
 
     def standardised(self) -> tuple[float, float, Self]:
         """The values' mean and spread, and the runs in those units. A constant has the spread 0."""
@@ -68,10 +96,18 @@ class TrainingData:
         return terms.evaluate(self.polynomials(terms))
 
     def folds(self, count: int = FOLDS) -> Iterator[Mask]:
-        """The held-out runs of each fold: scattered at random, and the same for any order of the rows."""
-        fold = np.empty(len(self), int)
-        fold[np.lexsort(self.points.T)] = np.random.default_rng(0).permutation(len(self)) % count
-        return (fold == number for number in range(min(count, len(self))))
+        """The held-out runs of each fold: scattered at random, and the same for any order of the rows.
+
+        A block of related rows is held out whole, since one of them would give the others away.
+        """
+        ranks = np.empty(len(self), int)
+        ranks[np.lexsort(self.points.T)] = np.arange(len(self))
+        if (blocks := self.layout.blocks) is not None:
+            first = np.full(blocks.max() + 1, len(self))
+            np.minimum.at(first, blocks, ranks)
+            ranks = first.argsort().argsort()[blocks]
+        fold = np.random.default_rng(0).permutation(ranks.max() + 1)[ranks] % count
+        return (fold == number for number in range(min(count, ranks.max() + 1)))
 
     @cached_property
     def tuning_splits(self) -> list[tuple[Self, Self]]:

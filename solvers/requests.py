@@ -38,3 +38,5 @@ class Evaluations:
     """For `Evaluate`: which of the points asked for are missing here."""
     moments: dict[str, Moments] = field(default_factory=dict)
     """By output name, in place of points and values, for a draw of `moments_only`."""
+    failed_points: Array | None = None
+    """Those of the runs that failed on the way."""

@@ -3,9 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Literal, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,14 +14,19 @@ from solvers.arrays import Array, Mask
 from solvers.basis.expansion import Expansion
 from solvers.inputs import extrapolation
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
+from solvers.inputs.designs import design
 from solvers.inputs.points import uncopied
 from solvers.inputs.space import InputSpace
 from solvers.statistics.higher_moments import skewness_and_kurtosis
 from solvers.statistics.intervals import CrossValidation, Interval, verdict
 from solvers.statistics.joint_statistics import JointStatistics, statistics
+from solvers.statistics.limits import Limits
 from solvers.statistics.moments import Moments
-from solvers.statistics.output_distribution import OutputDistribution
+from solvers.statistics.output_distribution import OutputDistribution, with_tame_tails
+from solvers.statistics.quantile_band import DRAW_POINTS, DRAWS, QuantileBand
 from solvers.surrogate import Posterior, Surrogate
+
+_EXACT = 1e-16
 
 
 def needed[Part](part: Part | None, purpose: str) -> Part:
@@ -43,6 +48,8 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
         candidates: The number of terms that the expansion's were chosen from.
         stopped_by: `budget` or `tolerance`, for a solver that may stop at either.
         notes: What the user should know before trusting it.
+        limits: What the runs say of the output's distribution, apart from the fit.
+        further_runs: For a table that cannot show everything, physical points at which runs would.
         cross_validate: Computes `cross_validation`. It must survive pickling.
     """
 
@@ -55,6 +62,8 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
     candidates: int | None = None
     stopped_by: str | None = None
     notes: list[str] = field(default_factory=list)
+    limits: Limits = Limits()
+    further_runs: Array | None = None
     cross_validate: Callable[[], Errors]
 
     @property
@@ -79,6 +88,13 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
 
     @abstractmethod
     def _moment_interval(self, name: str, level: float) -> tuple[Value, Value]: ...
+
+    @abstractmethod
+    def _distribution_interval(self, name: str, level: float, at: ArrayLike | None) -> tuple[Any, Any]: ...
+
+    def with_scatter(self, scatter: Array | float) -> Self:
+        """The result whose std includes this std between repeated runs. A scalar's is in its `limits`."""
+        return self
 
     @cached_property
     def _sobol(self) -> Array:
@@ -136,6 +152,12 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
     @overload
     def interval(self, name: Literal["mean", "std"], level: float = ...) -> tuple[Value, Value]: ...
     @overload
+    def interval(self, name: Literal["skewness", "kurtosis"], level: float = ...) -> Interval: ...
+    @overload
+    def interval(
+        self, name: Literal["quantile", "exceedance", "density"], level: float = ..., *, at: ArrayLike
+    ) -> tuple[Array, Array]: ...
+    @overload
     def interval(
         self, name: Literal["sobol_first", "sobol_total"], level: float = ...
     ) -> dict[str, Interval]: ...
@@ -144,14 +166,15 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
         self, name: Literal["prediction"], level: float = ..., *, x: ArrayLike
     ) -> tuple[Array, Array]: ...
     def interval(
-        self, name: str, level: float = 0.95, *, x: ArrayLike | None = None
-    ) -> tuple[Value, Value] | dict[str, Interval] | tuple[Array, Array]:
+        self, name: str, level: float = 0.95, *, x: ArrayLike | None = None, at: ArrayLike | None = None
+    ) -> tuple[Value, Value] | Interval | dict[str, Interval] | tuple[Array, Array]:
         """The interval (low, high) that holds a true value with the probability `level`.
 
         Args:
-            name: `mean` or `std`; `sobol_first` or `sobol_total`, for a dict by input; or `prediction`,
-                for two arrays of N values.
+            name: `mean`, `std`, `skewness` or `kurtosis`; `sobol_first` or `sobol_total`, for a dict by
+                input; `prediction`, with `x`; or `quantile`, `exceedance` or `density`, with `at`.
             x: The N × D physical points of a prediction.
+            at: The argument of the method of that name: probabilities, thresholds or values.
         """
         match name:
             case "mean" | "std":
@@ -162,8 +185,16 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
                 return {one: (low, high) for one, (low, high) in zip(self.space.names, rows, strict=True)}
             case "prediction" if x is not None:
                 predicted, half = self.predict(x), self.cross_validation.prediction_half_width(level)
-                return predicted - half, predicted + half
-        raise ValueError(f"{name!r} is not mean, std, sobol_first, sobol_total, or prediction with x")
+                low, high = np.clip([predicted - half, predicted + half], self.limits.low, self.limits.high)
+                return low, high
+            case "skewness" | "kurtosis":
+                return self._distribution_interval(name, level, None)
+            case "quantile" | "exceedance" | "density" if at is not None:
+                return self._distribution_interval(name, level, at)
+        raise ValueError(
+            f"{name!r} is not mean, std, skewness, kurtosis, sobol_first, sobol_total, prediction with x, "
+            "or quantile, exceedance or density with at"
+        )
 
     def outside_support(self, x: ArrayLike) -> Mask:
         """For each physical point, whether some input has a value that its distribution cannot give."""
@@ -210,11 +241,18 @@ class Result(BaseResult[float, CrossValidation]):
 
     @property
     def mean(self) -> float:
-        return float(self._statistics.mean[0])
+        own = needed(self.surrogate, "give a mean").moments
+        return own[0] if own else float(self._statistics.mean[0])
 
     @property
     def std(self) -> float:
-        return math.hypot(self._statistics.std[0], needed(self.surrogate, "give a std").unexplained_std)
+        surrogate = needed(self.surrogate, "give a std")
+        parts = (
+            surrogate.moments[1:]
+            if surrogate.moments
+            else (self._statistics.std[0], surrogate.unexplained_std)
+        )
+        return math.hypot(*parts, self.limits.scatter)
 
     @property
     def mean_se(self) -> float:
@@ -245,18 +283,59 @@ class Result(BaseResult[float, CrossValidation]):
         return float(self._statistics.sobol(map(self.space.names.index, names), kind)[0])
 
     @cached_property
+    def _is_exact(self) -> bool:
+        """Whether the surrogate is a polynomial that misses nothing, so that even its far tails hold."""
+        surrogate = needed(self.surrogate, "give a distribution")
+        doubts = surrogate.unexplained_std, self.loo_error > _EXACT, self.limits.scatter
+        return surrogate.is_expansion and not any(doubts)
+
+    @cached_property
     def _distribution(self) -> OutputDistribution:
-        return OutputDistribution(needed(self.surrogate, "give a distribution").sample())
+        values, limits = needed(self.surrogate, "give a distribution").sample(), self.limits
+        if limits.scatter:
+            values = values + limits.scatter * np.random.default_rng(0).normal(size=len(values))
+        if not self._is_exact and limits.moments == math.inf:
+            values = with_tame_tails(values, limits.smallest, limits.largest)
+        return OutputDistribution(self._bounded(values))
+
+    def _bounded(self, values: Array) -> Array:
+        if self.limits.is_bounded and not self._is_exact:
+            return np.clip(values, self.limits.low, self.limits.high)
+        return values
+
+    @cached_property
+    def _band(self) -> QuantileBand:
+        draws, limits = None, self.limits
+        if self.posterior:
+            unit = design("sobol", self.space.dimension, 0).points(0, DRAW_POINTS)
+            predicted = self.predict(x := self.space.to_physical(self.space.quantiles(unit)))
+            draws = np.vstack([self._bounded(self.posterior.draws(x, DRAWS)) - predicted, predicted])
+        if self._is_exact:
+            limits = replace(limits, low=-math.inf, high=math.inf)
+        runs = self.runs - self.failed_runs
+        return QuantileBand.of(self._distribution, self.cross_validation, limits, self.std, runs, draws)
+
+    def _distribution_interval(self, name: str, level: float, at: ArrayLike | None) -> tuple[Any, Any]:
+        if at is not None:
+            ends: tuple[Array, Array] = getattr(self._band, name)(at, level)
+            return ends
+        value = getattr(self, name)
+        return self._band.shape(name, value, level) if math.isfinite(value) else (value, value)
 
     @cached_property
     def _shape(self) -> tuple[float, float]:
-        if self.std == 0:
+        if self.std == 0 or self.limits.moments <= 2:
             return math.nan, math.nan
-        is_exact = self.surrogate and self.surrogate.is_expansion and not self.space.dependent
-        if is_exact and self.expansion and (exact := skewness_and_kurtosis(self.space, self.expansion)):
-            return exact
-        moments = Moments.of(self._distribution.values)
-        return moments.skewness, moments.kurtosis
+        exact = None
+        if self._is_exact and self.expansion and not self.space.dependent:
+            exact = skewness_and_kurtosis(self.space, self.expansion)
+        if not exact and (moments := Moments.of(self._distribution.values)).spread:
+            exact = moments.skewness, moments.kurtosis
+        skewness, kurtosis = exact or (math.nan, math.nan)
+        return (
+            skewness if self.limits.moments > 3 else math.nan,
+            kurtosis if self.limits.moments > 4 else math.inf,
+        )
 
     @property
     def skewness(self) -> float:
@@ -273,7 +352,7 @@ class Result(BaseResult[float, CrossValidation]):
         return self._distribution.quantile(probability)
 
     def exceedance(self, threshold: ArrayLike) -> Array:
-        """The probability that the output is above each threshold. Below about 1e-4 it is too coarse."""
+        """The probability that the output is above each threshold. It is never 0: 1.1e-5 is an upper bound."""
         return self._distribution.exceedance(threshold)
 
     def density(self, value: ArrayLike) -> Array:
@@ -282,12 +361,17 @@ class Result(BaseResult[float, CrossValidation]):
 
     def predict(self, x: ArrayLike) -> Array:
         """The surrogate's N values at N × D physical points, or its value at a single point."""
-        return self._shaped_like(x, needed(self.surrogate, "predict").predict(uncopied(self.space, x)))
+        values = needed(self.surrogate, "predict").predict(uncopied(self.space, x))
+        return self._shaped_like(x, self._bounded(values))
 
     def gradient(self, x: ArrayLike) -> Array:
         """The derivatives by the physical inputs: N × D, or D values at a single point."""
         surrogate = needed(self.surrogate, "give a gradient")
-        return self._shaped_like(x, surrogate.gradient(uncopied(self.space, x)))
+        slopes = surrogate.gradient(points := uncopied(self.space, x))
+        if self.limits.is_bounded:
+            values = surrogate.predict(points)
+            slopes[np.abs(self._bounded(values) - values) > 0] = 0
+        return self._shaped_like(x, slopes)
 
     def __repr__(self) -> str:
         return f"Result(mean={self.mean:.6g}, std={self.std:.6g}, terms={self.terms}, runs={self.runs})"

@@ -31,8 +31,11 @@ class Solver(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     """Raise it when the results change, so that stored fits are made again."""
+
+    points_version: ClassVar[int] = 1
+    """Raise it only if the runs that it chose before no longer suit it. They are then paid for again."""
 
     seeded: ClassVar[bool] = True
     """False for a solver that draws nothing, which a study then runs for one seed and design only."""

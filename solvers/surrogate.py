@@ -35,6 +35,10 @@ class Surrogate(Protocol):
         """Whether the expansion is the surrogate itself."""
 
     @property
+    def moments(self) -> tuple[float, float] | None:
+        """The output's mean and std, if they are not those of the expansion with `unexplained_std`."""
+
+    @property
     def unexplained_std(self) -> float:
         """The part of the output's std that the fit expects beyond that of its expansion."""
 
@@ -49,7 +53,7 @@ class Surrogate(Protocol):
         """The derivatives by the physical inputs at N × D physical points, as N × D."""
 
     def sample(self) -> Array:
-        """Its values at many quasi-random points of the inputs' distribution."""
+        """Its values at many quasi-random points of the inputs' distribution, with any noise that it found."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,7 @@ class PolynomialSurrogate:
     unexplained_std: float = 0.0
     is_expansion = True
     posterior = None
+    moments = None
 
     def predict(self, points: Points, physical: bool = True) -> Array:
         return self.expansion.evaluate(self.space, points, physical)[:, 0]

@@ -8,8 +8,7 @@ from harness.analysis.case import StoredProblem
 from harness.storage.records import StreamId
 from harness.storage.runs import Runs
 from solvers.arrays import Array, Mask
-
-SIGNIFICANCE = 0.01
+from solvers.scrutiny.failures import SIGNIFICANCE, failure_ranks, p_values
 
 
 def stored_runs(problem: StoredProblem) -> dict[StreamId, Runs]:
@@ -47,10 +46,6 @@ def _cluster_location(ranks: Array) -> str:
 def clustering(x: Array, failed: Mask) -> pd.DataFrame:
     """Test each input for an effect on failure.
 
-    If an input has none, the ranks of the failed runs among all runs are uniform. Fisher's method finds even
-    three failures far in a tail, and the Kolmogorov-Smirnov test finds a band in the middle. The p-value has
-    Bonferroni's correction for all tests on all inputs.
-
     Args:
         x: The points, N × D.
         failed: Which of the N runs failed.
@@ -58,25 +53,11 @@ def clustering(x: Array, failed: Mask) -> pd.DataFrame:
     Returns:
         A row for each input.
     """
-    failures, dimension = int(failed.sum()), x.shape[1]
-    ranks = np.empty((dimension, failures))
-    for d, column in enumerate(x.T):
-        ordered, wanted = np.sort(column), np.sort(column[failed])
-        ranks[d] = (ordered.searchsorted(wanted) + ordered.searchsorted(wanted, "right")) / (2 * len(x))
-    tails = (ranks, 1 - ranks, 2 * np.minimum(ranks, 1 - ranks))
-    # Ranks are drawn without replacement, so they vary less when many runs fail.
-    shrinkage = np.sqrt(1 - failures / len(x))
-    distance = np.abs(ranks - (np.arange(failures) + 0.5) / failures).max(axis=1) + 0.5 / failures
-    p_values = np.array(
-        [
-            *(stats.chi2.sf(-2 * np.log(tail).sum(axis=1), 2 * failures) for tail in tails),
-            stats.kstwobign.sf((distance - 0.5 / len(x)) * np.sqrt(failures) / shrinkage),
-        ]
-    )
-    p_value = np.minimum(p_values.min(axis=0) * p_values.size, 1)
+    ranks = failure_ranks(x, failed)
+    p_value = p_values(ranks, len(x))
     return pd.DataFrame(
         {
-            "failed_runs": failures,
+            "failed_runs": int(failed.sum()),
             "clustered": p_value < SIGNIFICANCE,
             "where": [
                 _cluster_location(own) if p < SIGNIFICANCE else None

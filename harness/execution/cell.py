@@ -15,6 +15,7 @@ from solvers.fields.cross_validation import relative_field_error
 from solvers.fields.result import AnyResult
 from solvers.fields.steering import solve_outputs
 from solvers.requests import Draw, Evaluations, Request
+from solvers.scrutiny.wild_runs import wild_runs
 from solvers.solver import Solver, Solving
 from solvers.statistics.intervals import relative_error
 
@@ -52,7 +53,7 @@ def _resume(solving: Solving[AnyResult], samples: Evaluations, cost: Cost) -> Re
 def lineage(solver: Solver) -> str:
     """The key of a solver's chosen batches."""
     settings = solver.model_dump(mode="json", exclude=set(solver.stopping_settings))
-    return digest(type(solver).__name__, solver.version, settings)
+    return digest(type(solver).__name__, solver.points_version, settings)
 
 
 def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, AnyResult]]:
@@ -84,7 +85,8 @@ def validated(name: str, result: AnyResult, validation: Evaluations | None) -> A
     """The result of the named output, with its `true_error` on the validation runs if there are any."""
     if not (validation and result.expansion) or (actual := validation.values.get(name)) is None:
         return result
-    predicted = result.predict(result.space.to_physical(validation.points))
+    sound = ~wild_runs(actual)
+    actual, predicted = actual[sound], result.predict(result.space.to_physical(validation.points[sound]))
     error = relative_field_error if actual.ndim > 1 else relative_error
     return replace(result, true_error=error(actual, predicted)) if predicted.shape == actual.shape else result
 

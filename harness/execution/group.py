@@ -65,9 +65,16 @@ class Group:
         # From the stored points, which are what the model saw, whichever machine computed them.
         points = self.subject.space.to_standard(stream.x[rows])
         values = {name: column[rows] for name, column in stream.values.items()}
-        failed = ~np.isin(np.arange(runs), rows) if stream.chosen else None
+        failed = np.ones(runs, bool)
+        failed[rows] = False
+        missing = self.subject.space.to_standard(stream.x[:runs][failed])
         seconds = float(stream.seconds[:runs].sum())
-        return Answer(Evaluations(points, values, failed), runs, runs - len(rows), seconds)
+        return Answer(
+            Evaluations(points, values, failed if stream.chosen else None, failed_points=missing),
+            runs,
+            runs - len(rows),
+            seconds,
+        )
 
     def draw(self, request: Draw, first_count: int, depth: int, name: str | None = None) -> Waits[Answer]:
         """Answer a request for the first successful runs of the group's design.

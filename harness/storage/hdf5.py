@@ -38,6 +38,7 @@ from solvers.basis.index_sets import IndexSet
 from solvers.fields.cross_validation import FieldCrossValidation
 from solvers.fields.field import Field
 from solvers.statistics.intervals import CrossValidation
+from solvers.statistics.limits import Limits
 from solvers.statistics.moments import Moments
 
 FORMAT, FORMAT_VERSION = "pce-harness", 1
@@ -45,6 +46,8 @@ FORMAT, FORMAT_VERSION = "pce-harness", 1
 _STUDY_COLUMNS = ("text", "plan", "versions", "path", "started", "revision", "shards")
 _CELL_COLUMNS = ("revision", "state", "error", "runs", "failed_runs", "fit_seconds", "model_seconds")
 _BLOCK_COLUMNS = ("start", "stop", "failed", "first_failure", "seconds")
+_LATER_ERRORS = "projection_error", "spread"
+"""These, `limits`, `further_runs` and `posterior` may be absent from a file of format version 1."""
 _FIELD_ERRORS = ("pointwise_errors", "error_std", "error_scores", "error_modes")
 _NOTHING = np.empty(0)
 _SIGNS_OF_DAMAGE = (OSError, LookupError, ValueError, RuntimeError, TypeError, OverflowError, AttributeError)
@@ -151,6 +154,8 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
         notes=[output.notes for output in outputs],
         moment_errors=np.array([output.cross_validation.moment_errors for output in outputs]),
         sobol_errors=np.array([output.cross_validation.sobol_errors for output in outputs]),
+        limits=np.array([astuple(output.limits) for output in outputs]),
+        **{name: [getattr(output.cross_validation, name) for output in outputs] for name in _LATER_ERRORS},
         sobol_first=np.array([output.sobol_first for output in outputs]),
         sobol_total=np.array([output.sobol_total for output in outputs]),
     )
@@ -161,6 +166,13 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
     write_ragged(group, "term_powers", [one.basis.powers if one else _NOTHING for one in expansions], np.int8)
     write_ragged(group, "cv_actual", [output.held_out[0] for output in outputs], float)
     write_ragged(group, "cv_predicted", [output.held_out[1] for output in outputs], float)
+    if any(output.further_runs is not None for output in outputs):
+        write_ragged(
+            group,
+            "further_runs",
+            [_NOTHING if one.further_runs is None else one.further_runs for one in outputs],
+            float,
+        )
     if any(output.posterior for output in outputs):
         write_ragged(
             group, "posterior", [np.frombuffer(one.posterior, np.uint8) for one in outputs], np.uint8
@@ -186,6 +198,9 @@ def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
     ragged = ("coefficients", "term_inputs", "term_powers", "cv_actual", "cv_predicted")
     coefficients, inputs, powers, actual, predicted = (read_ragged(group, name) for name in ragged)
     posteriors, outputs = read_ragged(group, "posterior") if "posterior" in group else [], []
+    further = read_ragged(group, "further_runs") if "further_runs" in group else []
+    later = {name: group[name][()].tolist() for name in ("limits", *_LATER_ERRORS) if name in group}
+    limits = later.pop("limits", None)
     for row, (name, terms, stopped_by, notes, *numbers) in enumerate(
         read_rows(group, "output", "terms", "stopped_by", "notes", *STATISTICS)
     ):
@@ -194,9 +209,24 @@ def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
             basis = IndexSet(first.shape[1], inputs[row].reshape(terms, -1), powers[row].reshape(terms, -1))
             expansion = Expansion(basis, coefficients[row].reshape(terms, -1))
         statistics = dict(zip(STATISTICS, numbers, strict=True))
-        errors = CrossValidation(actual[row], predicted[row], sobol_errors[row], *moment_errors[row])
+        errors = CrossValidation(
+            actual[row],
+            predicted[row],
+            sobol_errors[row],
+            *moment_errors[row],
+            **{name: column[row] for name, column in later.items()},
+        )
         parts = name, statistics, first[row], total[row], expansion, errors, stopped_by, notes
-        outputs.append(OutputResult(*parts, posterior=posteriors[row].tobytes() if posteriors else b""))
+        outputs.append(
+            OutputResult(
+                *parts,
+                posterior=posteriors[row].tobytes() if posteriors else b"",
+                limits=Limits(*limits[row]) if limits else Limits(),
+                further_runs=further[row].reshape(-1, first.shape[1])
+                if further and further[row].size
+                else None,
+            )
+        )
     for name, field in group.get("fields", {}).items():
         outputs[int(name)] = _with_field(field, outputs[int(name)])
     cells = list(read_rows(group, "cell", "design", "seed", "method", "settings", *_CELL_COLUMNS))

@@ -13,6 +13,7 @@ from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.fields.field import Field
 from solvers.statistics.intervals import CrossValidation
+from solvers.statistics.limits import Limits
 from solvers.statistics.moments import Moments
 
 VALIDATION = "validation"
@@ -107,6 +108,8 @@ class OutputResult:
     """With a field, `statistics` are averages over its components."""
     posterior: bytes = b""
     """The Bayesian model of `auto`, as `solvers.methods.auto.saving` writes it."""
+    limits: Limits = Limits()
+    further_runs: Array | None = None
 
     @property
     def held_out(self) -> tuple[Array, Array]:

@@ -51,6 +51,8 @@ def stored(name: str, result: AnyResult) -> OutputResult:
         "\n".join(result.notes),
         result.field if isinstance(result, FieldResult) else None,
         _posterior_bytes(result),
+        result.limits,
+        result.further_runs,
     )
 
 
@@ -66,6 +68,8 @@ def restored(space: InputSpace, cell: CellResult, output: OutputResult) -> AnyRe
         "failed_runs": cell.failed_runs,
         "true_error": statistics["true_error"],
         "notes": output.notes.splitlines(),
+        "limits": output.limits,
+        "further_runs": output.further_runs,
     }
     if output.field:
         return FieldResult(space, cell.runs, expansion, output.field, **known)
@@ -75,7 +79,8 @@ def restored(space: InputSpace, cell: CellResult, output: OutputResult) -> AnyRe
 
         return Result(space, cell.runs, from_bytes(output.posterior, space, expansion), **known)
     result = Result(space, cell.runs, PolynomialSurrogate(space, expansion), **known)
-    unexplained = std * math.sqrt(max(1 - (result.std / std) ** 2, 0)) if std else 0.0
+    # A difference of rounding's size is none.
+    unexplained = std * math.sqrt(1 - (result.std / std) ** 2) if std > result.std * (1 + 1e-14) else 0.0
     return (
         replace(result, surrogate=PolynomialSurrogate(space, expansion, unexplained))
         if unexplained

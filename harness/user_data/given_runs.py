@@ -3,8 +3,9 @@
 `checks` holds their points against the declared inputs, and `repeats` finds those that were run twice.
 """
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,9 +16,11 @@ from harness.user_data.checks import RowNamer, disagreements, rows_named
 from harness.user_data.repeats import averaged, first_copies
 from solvers.arrays import Array, Mask, finite_rows
 from solvers.data import TrainingData
+from solvers.fields.field import root_mean_square
 from solvers.fields.fitting import fit_output
 from solvers.fields.result import AnyResult
 from solvers.inputs.space import InputSpace
+from solvers.scrutiny.wild_runs import largest, wild_runs
 from solvers.solver import MIN_SAMPLES, Solver
 
 _NOTABLE_SCATTER = 1e-4
@@ -34,9 +37,14 @@ class GivenRuns:
     failed: Mask
     """Of the rows given."""
     notes: list[str]
+    failures: Array
+    """The points of the rows that failed."""
+    scatters: dict[str, Array | float]
+    """As `TrainingData.scatter`, for the outputs that have any."""
 
     def fit(self, solver: Solver, output: str) -> AnyResult:
         data = TrainingData.of(self.space, self.z, self.values[output])
+        data = replace(data, failed=self.failures, given=True, scatter=self.scatters.get(output, 0.0))
         return with_threads_for(len(data), partial(fit_output, solver, data))
 
 
@@ -50,7 +58,15 @@ def given_runs(
         raise BadInput(
             f"{named([row])} has {space.names[d]} = {x[row, d]:g}, which its distribution cannot give"
         )
-    failed: Mask = np.logical_or.reduce([~finite_rows(values) for values in outputs.values()])
+    missing: Mask = np.logical_or.reduce([~finite_rows(values) for values in outputs.values()])
+    failed, absurd = missing.copy(), []
+    for name, values in outputs.items():
+        if len(rows := np.flatnonzero(~missing)[wild_runs(values[~missing] if missing.any() else values)]):
+            failed[rows] = True
+            absurd.append(
+                f"{name} is {largest(values[rows[0]]):g} in {named(rows.tolist())}, out of all proportion to "
+                "the rest. That counts as a failed run"
+            )
     good = np.flatnonzero(~failed)
     first = first_copies(z[good])
     kept = first == np.arange(len(good))
@@ -60,11 +76,13 @@ def given_runs(
 
     checked = np.delete(np.arange(len(z)), repeats)
     notes = disagreements(space, x[checked], z[checked], lambda rows: named(checked[rows].tolist()))
-    if failed.any():
-        where = named(np.flatnonzero(failed).tolist())
+    if missing.any():
+        where = named(np.flatnonzero(missing).tolist())
         notes.append(
-            f"{failed.sum():,} of {len(z):,} rows have no finite output, and are left out of the fit: {where}"
+            f"{missing.sum():,} of {len(z):,} rows have no finite output, and are left out of the fit: {where}"
         )
+    notes += absurd
+    failures, scatters = z[failed], dict[str, Array | float]()
     z, values = z[good], {name: one[good] for name, one in outputs.items()}
     if len(repeats):
         notes.append(
@@ -72,12 +90,15 @@ def given_runs(
         )
         for name, one in values.items():
             averages = averaged(one, first)
-            scatter = ((one - averages[first]) ** 2).sum() / len(repeats)
-            if scatter > _NOTABLE_SCATTER * (variance := one.var(axis=0).sum()):
+            scatter = root_mean_square(one - averages[first], axis=0) * math.sqrt(len(one) / len(repeats))
+            share = (root_mean_square(scatter) / (root_mean_square(one - one.mean(axis=0)) or 1)) ** 2
+            if share > _NOTABLE_SCATTER:
+                # An average of n runs keeps 1/n of their variance, which the fit finds by itself.
+                scatters[name] = scatter * math.sqrt(1 - np.mean(1 / np.bincount(first)[kept.nonzero()]))
                 notes.append(
-                    f"{name} differs between those repeats by {scatter / variance:.2%} of its variance. "
-                    "The statistics are those of the averages"
+                    f"{name} differs between those repeats by {share:.2%} of its variance. "
+                    "That noise counts in the std"
                 )
             values[name] = averages[kept]
         z = averaged(z, first)[kept]
-    return GivenRuns(space, z, values, failed, notes)
+    return GivenRuns(space, z, values, failed, notes, failures, scatters)

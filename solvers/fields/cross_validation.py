@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from solvers.arrays import Array
 from solvers.fields.field import Field, root_mean_square
-from solvers.statistics.intervals import CrossValidation, student
+from solvers.statistics.intervals import CrossValidation, Unseen, student
 from solvers.statistics.moments import ROUNDING
 
 _SAMPLE = 2000
@@ -90,6 +90,20 @@ class FieldCrossValidation(CrossValidation):
             error_std,
             *_principal(residuals),
             relative_field_error(actual, predicted) * (1 + ratios[3] ** 2),
+        )
+
+    def allowing(self, unseen: Unseen) -> Self:
+        if not len(self.actual):
+            return self
+        added, whole = (
+            unseen.errors(len(self.error_scores)),
+            root_mean_square(np.hypot(unseen.std, unseen.scatter)),
+        )
+        return replace(
+            super().allowing(unseen),
+            pointwise_errors=np.hypot(self.pointwise_errors, added[:3]),
+            error_std=np.hypot(self.error_std, added[3]),
+            missed_share=self.missed_share + float(root_mean_square(added[3]) / (whole or 1)) ** 2,
         )
 
     @property

@@ -19,6 +19,7 @@ from solvers.fields.skeleton import Deviations, Skeleton
 from solvers.inputs.space import InputSpace
 from solvers.methods.monte_carlo import MonteCarlo
 from solvers.result import Result
+from solvers.scrutiny.review import reviewed
 from solvers.solver import Solver
 
 FITTED_ONE_BY_ONE = 24
@@ -34,7 +35,8 @@ type Fitter = Callable[[Sequence[int]], list[Result]]
 
 def fit_output(solver: Solver, data: TrainingData) -> AnyResult:
     """Fit a scalar output or a field, by the shape of its values."""
-    return solver.fit(data) if data.values.ndim == 1 else fit_field(solver, data)
+    result: AnyResult = solver.fit(data) if data.values.ndim == 1 else fit_field(solver, data)
+    return reviewed(result, data)
 
 
 def _solved(matrix: Array, right: Array) -> Array:
@@ -45,6 +47,18 @@ def _solved(matrix: Array, right: Array) -> Array:
 
 def _unexplained_std(result: Result) -> float:
     return result.surrogate.unexplained_std if result.surrogate else 0.0
+
+
+def _projection_errors(result: Result, z: Array) -> Array:
+    """A field is made of expansions, so what those lose of their surrogates counts as error too."""
+    surrogate = result.surrogate
+    if not surrogate or surrogate.is_expansion:
+        return np.zeros(len(z))
+    errors = surrogate.expansion.evaluate(result.space, z)[:, 0] - surrogate.predict(z, physical=False)
+    # The runs may not reach where the two differ most.
+    return np.asarray(
+        errors * max(result.cross_validation.projection_error / (root_mean_square(errors) or 1), 1)
+    )
 
 
 def _misses(results: Sequence[Result]) -> Array:
@@ -160,6 +174,7 @@ def _cross_validate(
     seen = data.values[:, components] - centre[components]
     actual, guessed = data.values - centre, seen.copy()
     guessed[data.drawn] = np.transpose([part.predicted for part in parts]) - centre[components]
+    guessed[data.drawn] += np.transpose([_projection_errors(one, data.points[data.drawn]) for one in results])
     scores, guessed = seen @ reading, guessed @ reading
     predicted = guessed @ field.modes
     if shared:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NoReturn
+from typing import NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from solvers.inputs.points import uncopied
 from solvers.result import BaseResult, Result, needed
 from solvers.statistics.covariances import Covariances, covariances
 from solvers.statistics.intervals import CrossValidation
-from solvers.statistics.output_distribution import probabilities
+from solvers.statistics.output_distribution import probabilities, reach
 from solvers.surrogate import PolynomialSurrogate
 
 QUANTILE_POINTS = 2**12
@@ -132,8 +132,13 @@ class FieldResult(BaseResult[Array, FieldCrossValidation]):
     def _only_by_component(self, *arguments: object, **keywords: object) -> NoReturn:
         raise ValueError("a field gives this for one component at a time: call it on result.component(i)")
 
-    sobol = density = _only_by_component
+    sobol = density = _distribution_interval = _only_by_component
     skewness = kurtosis = property(_only_by_component)
+
+    def with_scatter(self, scatter: Array | float) -> Self:
+        return replace(
+            self, field=replace(self.field, unexplained_std=np.hypot(self.field.unexplained_std, scatter))
+        )
 
     @cached_property
     def _sampled_scores(self) -> Array:
@@ -153,9 +158,10 @@ class FieldResult(BaseResult[Array, FieldCrossValidation]):
         return np.concatenate([values.T[ranks] for values in self._sorted_blocks()], axis=-1)
 
     def exceedance(self, threshold: ArrayLike) -> Array:
-        """Each component's probability of being above one threshold. Below about 0.005 it is too coarse."""
+        """Each component's probability of being above one threshold. It is never 0: 7e-4 is a bound."""
         limit = np.asarray(threshold, float).item()
-        return np.concatenate([np.mean(values > limit, axis=1) for values in self._sorted_blocks()])
+        shares = np.concatenate([np.mean(values > limit, axis=1) for values in self._sorted_blocks()])
+        return np.asarray(np.maximum(shares, reach(QUANTILE_POINTS)))
 
     def _moment_interval(self, name: str, level: float) -> tuple[Array, Array]:
         on_mean, on_std, _ = self.errors.half_widths(level)

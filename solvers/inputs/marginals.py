@@ -50,6 +50,7 @@ class Marginal:
         support: The lowest and highest x, which may be infinite.
         transform: The nonlinear part of the map to z, if there is one.
         samples: The number of measured values that it was built from, or 0.
+        tail_orders: For the lower and the upper tail, the order at which its moments end.
     """
 
     family: Family
@@ -60,6 +61,7 @@ class Marginal:
     support: tuple[float, float]
     transform: Transform | None = None
     samples: int = 0
+    tail_orders: tuple[float, float] = (math.inf, math.inf)
 
     @property
     def is_score(self) -> bool:
@@ -159,6 +161,14 @@ def _has_light_tails(distribution: Any) -> bool:
     return True
 
 
+def _tail_order(distribution: Any, side: int) -> float:
+    """The α of a tail whose probability falls as |x|^−α; infinite for any lighter one."""
+    first, median, third = distribution.ppf(np.array([0.25, 0.5, 0.75]))
+    logs = distribution.logpdf(median + side * (third - first) * np.array([1e6, 1e9, 1e12]))
+    near, far = -np.diff(logs) / math.log(1e3) - 1
+    return round(float(far), 3) if abs(far - near) < 0.02 * near else math.inf
+
+
 def _from_density(distribution: Any, loc: float = 0.0, scale: float = 1.0) -> Marginal:
     """The marginal of a distribution with no classical polynomials.
 
@@ -174,7 +184,8 @@ def _from_density(distribution: Any, loc: float = 0.0, scale: float = 1.0) -> Ma
             if abs(weights.sum() - 1) < 1e-7 and weights @ z**4 <= _MAX_KURTOSIS:
                 maps = _centred(distribution.ppf, distribution.cdf, mean, std)
                 return Marginal(stieltjes(z, weights), *maps, loc + scale * mean, scale * std, (low, high))
-    return Marginal(*_NORMAL, loc, scale, (low, high), _NormalScore(distribution))
+        orders = _tail_order(distribution, -1), _tail_order(distribution, 1)
+    return Marginal(*_NORMAL, loc, scale, (low, high), _NormalScore(distribution), tail_orders=orders)
 
 
 @lru_cache(maxsize=4096)

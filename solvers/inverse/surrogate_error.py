@@ -31,9 +31,8 @@ def held_out_errors(measured: Measurements) -> tuple[Array, Array]:
         size = measured.interpolate(result.errors.error_std)
     else:
         errors = np.subtract(*result.held_out)[:, None]
-        size = np.hypot(
-            np.sqrt(np.sum(errors**2, axis=0) / max(len(errors), 1)), result.cross_validation.tail_error
-        )
+        found = result.cross_validation
+        size = np.array([math.hypot(found.miss, found.tail_error, found.projection_error)])
     if len(errors) < 2 or not np.isfinite(size).all():
         raise UnknownSurrogateError(
             f"the surrogate of {measured.name} has no held-out runs, so its error is unknown"

@@ -48,6 +48,8 @@ class MonteCarloResult(Result):
 
     def _moment_interval(self, name: str, level: float) -> Interval:
         factor = student(self.moments.count - 1, level)
+        if self.limits.moments <= (1 if name == "mean" else 2):
+            return -math.inf if name == "mean" else 0.0, math.inf
         if name == "mean":
             return self.mean - factor * self.mean_se, self.mean + factor * self.mean_se
         return max(self.std - factor * self.std_se, 0.0), self.std + factor * self.std_se

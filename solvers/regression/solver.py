@@ -11,6 +11,7 @@ from solvers.basis.index_sets import IndexSet, truncation
 from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.regression.fit import Fit
+from solvers.regression.simplest import exact_plane, simplest
 from solvers.requests import Draw
 from solvers.result import Result
 from solvers.solver import MIN_SAMPLES, Solver, SolverError, Solving
@@ -76,6 +77,8 @@ class RegressionSolver(Solver):
         if spread == 0:
             return Expansion(truncation(data.space.dimension, 0), np.array([[mean]])), math.nan
         fit = self.regress(standard)
+        if standard.layout.is_designed:
+            fit = exact_plane(standard) or simplest(fit, standard)
         if not data.space.regular:
             fit = _exact_with_lower_powers(fit, standard) or fit
         return fit.rescaled(mean, spread), fit.loo_error
@@ -97,4 +100,4 @@ class RegressionSolver(Solver):
         for held_out in data.folds():
             parts.append(self._expand(data[~held_out])[0])
             predicted[held_out] = parts[-1].evaluate(data.space, data.points[held_out])[:, 0]
-        return CrossValidation.of(data.space, whole, parts, data.values, predicted, len(data))
+        return CrossValidation.of(data.space, whole, parts, data.values, predicted, data.independent_runs)

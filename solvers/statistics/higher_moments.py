@@ -26,9 +26,11 @@ def _triple_products(family: Family, degree: int) -> Array:
 def skewness_and_kurtosis(space: InputSpace, expansion: Expansion) -> tuple[float, float] | None:
     """The third and fourth standardised moments of an expansion's first component, for independent inputs.
 
-    The component's variance must not be 0. The result is None if the square has too many terms to build.
+    The result is None for a constant, or if the square has too many terms to build.
     """
     varying = expansion.basis.degrees > 0
+    if not expansion.std[0]:
+        return None
     coefficients = expansion.coefficients[varying, 0] / expansion.std[0]
     dense = expansion.basis[varying].dense()
     used = np.flatnonzero(dense.any(axis=0))

@@ -6,7 +6,8 @@ variance is f's plus E[2(f − μ)r + r²], so each is known only as well as an 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -24,6 +25,9 @@ type Interval = tuple[float, float]
 GOOD_ERROR, FAIR_ERROR = 0.01, 0.1
 # A term that comes and goes between folds makes the jackknife overstate the error.
 _JACKKNIFE_SHARE = 0.75
+_PROJECTION_SOBOL = 0.025
+# The standard errors that an unseen RMS error adds, as shares of it, and for an index over the std.
+_UNSEEN_MEAN, _UNSEEN_STD, _UNSEEN_SOBOL = 0.5, 0.6, 0.5
 
 
 def verdict(cv_error: float) -> str | None:
@@ -48,14 +52,56 @@ class BayesianErrors:
             They show how well the points are placed.
         weight: The share of those in the variances of the mean and the std. The rest is as for plain
             sampling of the residuals.
-        projection_errors: The standard errors that projecting on polynomials adds to the mean and the std.
-        tail_error: The RMS error of that projection in tails which the held-out runs do not reach.
+        moments: The mean and the std of the fit, which are not quite those of its expansion.
+        projection_error: The RMS distance between the two.
     """
 
     variance_ratios: Array
     weight: float
-    projection_errors: Array
-    tail_error: float
+    moments: tuple[float, float]
+    projection_error: float
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """What no held-out run can show.
+
+    Attributes:
+        std: The fit's, or one for each component of a field.
+        share: The squared error to expect where no run is, over the variance.
+        by_input: The part of that which involves each input.
+        scatter: The std between repeats of a run, which the fit to their averages lacks.
+        moments: The output's moments exist only below this order.
+    """
+
+    std: Array | float
+    share: float
+    by_input: Array
+    scatter: Array | float
+    moments: float
+
+    def errors(self, runs: int) -> Array:
+        """What it adds to `CrossValidation.moment_errors`, along the first axis."""
+        unseen = math.sqrt(self.share) * np.asarray(self.std)
+        whole = np.hypot(self.std, self.scatter)
+        on_scatter = self.scatter * (self.scatter / np.where(whole, whole, 1)) / math.sqrt(2 * runs)
+        errors = np.array(
+            [
+                _UNSEEN_MEAN * unseen,
+                np.hypot(_UNSEEN_STD * unseen, on_scatter),
+                unseen,
+                np.hypot(unseen, self.scatter),
+            ]
+        )
+        if self.moments <= 2:
+            errors[[0, 1] if self.moments <= 1 else 1], errors[3] = math.inf, np.hypot(errors[3], whole)
+        return errors
+
+    @property
+    def sobol_errors(self) -> Array:
+        """Any input may own the error in a region where the model fails."""
+        own = self.by_input + (self.share - self.by_input.max()) / 4
+        return np.asarray(_UNSEEN_SOBOL * np.sqrt(np.maximum(own, 0)) + (self.moments <= 2))
 
 
 @dataclass(frozen=True)
@@ -70,6 +116,8 @@ class CrossValidation:
         std_error: The standard error of the std.
         missed_std: The size of the variation that the std leaves out.
         tail_error: The RMS of an error that the fit knows of, where the held-out runs do not reach.
+        projection_error: The RMS distance of the expansion from the surrogate, where they differ.
+        spread: The output's std, if the values of the held-out runs overstate it; otherwise NaN.
     """
 
     actual: Array
@@ -79,6 +127,9 @@ class CrossValidation:
     std_error: float
     missed_std: float
     tail_error: float
+    _: KW_ONLY
+    projection_error: float = 0.0
+    spread: float = math.nan
 
     @staticmethod
     def none(dimension: int) -> CrossValidation:
@@ -97,18 +148,19 @@ class CrossValidation:
     ) -> CrossValidation:
         """From the fit to all the runs, the fits of the folds, and their predictions of the held-out runs."""
         found = statistics(space, whole)
-        mean, std, residuals = float(found.mean[0]), float(found.std[0]), actual - predicted
+        mean, std = bayesian.moments if bayesian else (float(found.mean[0]), float(found.std[0]))
+        residuals = actual - predicted
         miss = _root_mean_square(residuals)
         # Where the fit has no variance, the residuals are all that there is.
         size = max(std, miss) or 1.0
         on_std = _root_mean_square(residuals * ((actual + predicted) / 2 - mean) / size)
-        errors, projection, tail = np.array([miss, on_std]) / math.sqrt(runs), np.zeros(2), 0.0
+        errors, projection, tail = np.array([miss, on_std]) / math.sqrt(runs), 0.0, 0.0
         if bayesian:
-            weight, projection, tail = bayesian.weight, bayesian.projection_errors, bayesian.tail_error
+            weight, projection = bayesian.weight, bayesian.projection_error
             errors = np.hypot(
                 math.sqrt(1 - weight) * errors, miss * np.sqrt(weight * bayesian.variance_ratios)
             )
-        errors = np.hypot(errors, projection) + ROUNDING * (abs(mean) + 100 * float(whole.std[0]))
+        errors += ROUNDING * (abs(mean) + 100 * std)
         jackknife = _JACKKNIFE_SHARE * math.sqrt(len(parts) - 1)
         if not space.regular:
             indices, moments, distance = _fold_statistics(space, whole, parts, size)
@@ -118,13 +170,18 @@ class CrossValidation:
                 tail = size * math.sqrt(max(distance - (miss / size) ** 2, 0))
         else:
             indices = np.nan_to_num([(part.sobol_first[:, 0], part.sobol_total[:, 0]) for part in parts])
-        sobol_errors = np.hypot(jackknife * indices.std(axis=0), projection[1] / size)
+        sobol_errors = np.hypot(
+            jackknife * indices.std(axis=0),
+            _PROJECTION_SOBOL * projection / size * (1 + 10 * projection / size),
+        )
         if isinstance(found, JointStatistics):
             errors = np.hypot(errors, found.errors[0][..., 0])
             sobol_errors = np.hypot(sobol_errors, found.errors[1][..., 0])
         # The std of a Bayesian fit includes what the fit expects to miss.
         missed = 0.0 if bayesian else miss
-        return CrossValidation(actual, predicted, sobol_errors, errors[0], errors[1], missed, tail)
+        return CrossValidation(
+            actual, predicted, sobol_errors, errors[0], errors[1], missed, tail, projection_error=projection
+        )
 
     @property
     def moment_errors(self) -> Array:
@@ -136,13 +193,37 @@ class CrossValidation:
         mean_error, std_error = np.hypot(self.moment_errors[:2], errors)
         return replace(self, mean_error=mean_error, std_error=std_error)
 
+    def allowing(self, unseen: Unseen) -> Self:
+        """With the errors that no held-out run can show."""
+        if not len(self.actual):
+            return self
+        added = unseen.errors(len(self.actual)).reshape(4, -1)
+        errors = np.hypot(
+            self.moment_errors, np.hypot.reduce(added, axis=1, initial=0) / math.sqrt(added.shape[1])
+        )
+        spread = _root_mean_square(np.ravel(np.hypot(unseen.std, unseen.scatter)))
+        return replace(
+            self,
+            sobol_errors=np.hypot(self.sobol_errors, unseen.sobol_errors),
+            mean_error=errors[0],
+            std_error=errors[1],
+            missed_std=errors[2],
+            tail_error=errors[3],
+            spread=spread if np.any(unseen.scatter) else min(spread, standardise(self.actual)[1]),
+        )
+
+    @property
+    def miss(self) -> float:
+        """The RMS error on the held-out runs."""
+        return _root_mean_square(self.actual - self.predicted)
+
     @property
     def error(self) -> float:
         """Mean squared error over variance; NaN without held-out runs, or if they do not vary."""
         if not len(self.actual):
             return math.nan
-        spread = standardise(self.actual)[1] or math.nan
-        return relative_error(self.actual, self.predicted) + float(self.tail_error / spread) ** 2
+        spread = (self.spread if self.spread > 0 else standardise(self.actual)[1]) or math.nan
+        return float((self.miss / spread) ** 2 + (self.tail_error / spread) ** 2)
 
     def _factor(self, level: float) -> float:
         return student(len(self.actual) - 1, level)
@@ -159,7 +240,7 @@ class CrossValidation:
 
     def sobol_intervals(self, indices: Array, std: Array | float, level: float) -> tuple[Array, Array]:
         """The lower and the upper ends for 2 × D indices. Any input may own the variance that is missed."""
-        miss = _root_mean_square(self.actual - self.predicted)
+        miss = self.miss
         missed = (miss / math.hypot(miss, _root_mean_square(np.ravel(std)))) ** 2 if miss else 0.0
         half, kept = self._factor(level) * self.sobol_errors + 100 * ROUNDING, indices * (1 - missed)
         return np.clip(kept - half, 0, 1), np.clip(kept + missed + half, 0, 1)
@@ -168,9 +249,8 @@ class CrossValidation:
         """The conformal quantile of the residuals; with too few, at least what a normal law gives."""
         misses, factor = np.sort(np.abs(self.actual - self.predicted)), self._factor(level)
         rank = math.ceil((len(misses) + 1) * level)
-        if rank <= len(misses):
-            return float(misses[rank - 1])
-        return max(factor * _root_mean_square(misses), float(misses.max(initial=0)))
+        half = misses[rank - 1] if rank <= len(misses) else max(factor * self.miss, misses.max(initial=0))
+        return math.hypot(half, factor * self.tail_error)
 
 
 def _fold_statistics(

@@ -17,6 +17,10 @@ from solvers.inputs.space import InputSpace
 POINTS = 2**18
 """A probability of 1e-3 then has a standard error of at most 6% of itself."""
 
+_TRUSTED_SCORE, _SLOPE_STEP = 2.5, 0.75
+_FASTEST_GROWTH, _SLOPE_MARGIN = 1.5, 2.0
+_QUASI_RANDOM_GAIN = 0.5
+"""The standard error of a probability from the Sobol points, at most, over that from random ones."""
 _BLOCK_VALUES = 2**22
 _BINS_PER_BANDWIDTH, _MAX_BINS = 4, 2**16
 
@@ -54,6 +58,41 @@ def probabilities(values: ArrayLike) -> Array:
     return wanted
 
 
+def thresholds(values: ArrayLike) -> Array:
+    """The values as an array, checked to be numbers."""
+    if np.isnan(limit := np.asarray(values, float)).any():
+        raise ValueError("the threshold is NaN")
+    return limit
+
+
+def reach(points: int) -> float:
+    """An upper bound on the probability of what none of so many points has met, by the rule of three."""
+    return 3 / points
+
+
+def _upper_limit(ordered: Array, largest_run: float) -> Array:
+    """For the values past the trusted score, how large they can be if the tail goes on as it began."""
+    start = math.ceil(special.ndtr(_TRUSTED_SCORE) * len(ordered))
+    anchors = ordered[
+        (special.ndtr(_TRUSTED_SCORE - _SLOPE_STEP * np.arange(3)[::-1]) * len(ordered)).astype(int)
+    ]
+    inner, outer = np.diff(anchors) / _SLOPE_STEP
+    growth = np.clip(math.log(outer / inner) / _SLOPE_STEP, 0, _FASTEST_GROWTH) if inner and outer else 0
+    past = special.ndtri((np.arange(start, len(ordered)) + 0.5) / len(ordered)) - _TRUSTED_SCORE
+    slope = _SLOPE_MARGIN * outer * math.exp(growth * _SLOPE_STEP / 2)
+    return np.asarray(np.fmax(anchors[-1], largest_run) + slope * past * special.exprel(growth * past))
+
+
+def with_tame_tails(values: Array, smallest_run: float, largest_run: float) -> Array:
+    """The sampled values of an inexact fit, in order, without the far tails that are its polynomials' own."""
+    ordered = np.sort(values)
+    for extreme in (largest_run, -smallest_run):
+        limit = _upper_limit(ordered, extreme)
+        ordered[-len(limit) :] = np.minimum(ordered[-len(limit) :], limit)
+        ordered = -ordered[::-1]
+    return ordered
+
+
 @dataclass(frozen=True, eq=False)
 class OutputDistribution:
     """The distribution of these sampled values. Each method takes a number or an array."""
@@ -68,12 +107,23 @@ class OutputDistribution:
         found: Array = np.quantile(self._sorted, probabilities(probability))
         return found
 
+    def sampling_errors(self, probability: Array) -> Array:
+        """The standard errors of quantiles that come from the number of values."""
+        step = _QUASI_RANDOM_GAIN * np.sqrt(probability * (1 - probability) / len(self.values))
+        return (
+            self.quantile(np.minimum(probability + step, 1))
+            - self.quantile(np.maximum(probability - step, 0))
+        ) / 2
+
+    @property
+    def reach(self) -> float:
+        return reach(len(self.values))
+
     def exceedance(self, threshold: ArrayLike) -> Array:
-        """The probability of a value above the threshold."""
-        if np.isnan(limit := np.asarray(threshold, float)).any():
-            raise ValueError("the threshold is NaN")
-        above: Array = 1 - np.searchsorted(self._sorted, limit, side="right") / len(self.values)
-        return above
+        """The probability of a value above the threshold, or `reach` as a bound on a smaller one."""
+        limit = thresholds(threshold)
+        above = 1 - np.searchsorted(self._sorted, limit, side="right") / len(self.values)
+        return np.asarray(np.maximum(above, self.reach * (limit < math.inf)))[()]
 
     @cached_property
     def _smoothed(self) -> tuple[Array, Array, float, float]:
@@ -81,11 +131,11 @@ class OutputDistribution:
         from scipy.ndimage import gaussian_filter1d
 
         low, first, third, high = self.quantile([1e-5, 0.25, 0.75, 1 - 1e-5])
-        if first == third:
+        if low == high:
             raise ValueError("the output is constant, so it has no density")
         scaled = (self.values - low) / (high - low)
         # Silverman's rule.
-        bandwidth = 0.9 * min(scaled.std(), (third - first) / (high - low) / 1.34) * len(scaled) ** -0.2
+        bandwidth = 0.9 * min(scaled.std(), (third - first) / (high - low) / 1.34 or 1) * len(scaled) ** -0.2
         bins = min(math.ceil(_BINS_PER_BANDWIDTH / bandwidth), _MAX_BINS)
         counts, edges = np.histogram(scaled, bins, (0, 1))
         # Reflection keeps the height right at the ends of a bounded output.

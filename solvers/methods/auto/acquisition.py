@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from solvers.arrays import Array
 from solvers.inputs.space import InputSpace
@@ -52,6 +53,24 @@ def simplex(dimension: int, seed: int) -> Array:
     frame, triangle = np.linalg.qr(normal - normal.mean(axis=0))
     corners: Array = frame * np.sign(triangle.diagonal()) * math.sqrt(dimension + 1)
     return corners
+
+
+def exploring(space: InputSpace, taken: Array, count: int, seed: int) -> Array:
+    """Drawn points that are each as far as can be from all before them, in standard coordinates.
+
+    A fit that is exact so far has nothing to learn but whether some corner of the inputs differs.
+    """
+    scores = np.random.default_rng(seed).normal(
+        size=(max(SAMPLING.exploring_candidates, count), space.dimension)
+    )
+    z = space.from_scores(scores)
+    # In probabilities, or the tails of an unbounded input would draw every run.
+    unit = space.probabilities(z)
+    distances, chosen = cdist(unit, space.probabilities(taken)).min(axis=1), []
+    for _ in range(count):
+        chosen.append(point := int(distances.argmax()))
+        distances = np.minimum(distances, np.linalg.norm(unit - unit[point], axis=1))
+    return z[chosen]
 
 
 def _steepest_ascent(space: InputSpace, model: GaussianModel, rng: np.random.Generator) -> Array:

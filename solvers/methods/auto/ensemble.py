@@ -7,11 +7,12 @@ import numpy as np
 
 from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
-from solvers.methods.auto.quadrature import Quadrature, mean_and_std
+from solvers.methods.auto.gaussian import GaussianMember
+from solvers.methods.auto.local import LocalMember
 from solvers.methods.auto.smooth import SmoothMember
 from solvers.methods.auto.sparse import SparseMember
 
-type Member = SmoothMember | SparseMember
+type Member = SmoothMember | LocalMember | SparseMember
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,15 @@ class Ensemble:
     """
 
     members: list[tuple[float, Member]]
-    acquisition_model: SmoothMember | None = None
+    acquisition_model: GaussianMember | None = None
 
     def _average(self, value: Callable[[Member], Array]) -> Array:
         average: Array = np.sum([weight * value(member) for weight, member in self.members], axis=0)
         return average
 
-    def __call__(self, z: Array) -> Array:
-        return self._average(lambda member: member(z))
+    def __call__(self, z: Array, noise: Array | float = 0.0) -> Array:
+        """The predictions, with so many standard deviations of the noise added."""
+        return self._average(lambda member: member(z, noise))
 
     @property
     def polynomial(self) -> Expansion | None:
@@ -42,10 +44,6 @@ class Ensemble:
     def gradient(self, x: Array) -> Array:
         """The derivatives by the physical inputs at N × D physical points, as N × D."""
         return self._average(lambda member: member.gradient(x))
-
-    def undamped(self, z: Array) -> Array:
-        """Its predictions if they left the range of the runs freely."""
-        return self._average(lambda member: member.undamped(z))
 
     def variance_within(self, z: Array) -> Array:
         """The average of the members' own posterior variances at each point."""
@@ -66,17 +64,9 @@ class Ensemble:
     def draws(self, z: Array, count: int, rng: np.random.Generator) -> Array:
         """Outputs from the posterior, count × N."""
         counts = rng.multinomial(count, [weight for weight, _ in self.members]).tolist()
-        parts = [member.draws(z, own, rng) for (_, member), own in zip(self.members, counts, strict=True)]
+        parts = [one.draws(z, own, rng) for (_, one), own in zip(self.members, counts, strict=True) if own]
         return rng.permutation(np.vstack(parts))
 
-    def moment_variances(self, rule: Quadrature) -> Array:
-        """The posterior variances of the output's mean and std: within the members, and between them."""
-        rows, shares = self._variants(rule.points)
-        moments = mean_and_std(rows, rule.weights).T
-        within = self._average(lambda member: member.moment_variances(rule))
-        variances: Array = within + shares @ (moments - shares @ moments) ** 2
-        return variances
-
     def left_out(self, z: Array, y: Array) -> Array:
-        """As `SmoothMember.left_out`."""
+        """As `GaussianMember.left_out`."""
         return self._average(lambda member: member.left_out(z, y))

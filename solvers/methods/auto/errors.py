@@ -10,6 +10,7 @@ from solvers.methods.auto.projection import fold_expansions
 from solvers.methods.auto.quadrature import MOMENT_POINTS, Quadrature, mean_and_std, quadrature
 from solvers.methods.auto.settings import INTERVALS
 from solvers.statistics.intervals import BayesianErrors, CrossValidation, relative_error
+from solvers.statistics.quantile_band import DRAW_POINTS, DRAWS
 
 
 def _typical_residuals(fit: AutoFit, residuals: Array, expected: Array) -> Array:
@@ -27,14 +28,15 @@ def _typical_residuals(fit: AutoFit, residuals: Array, expected: Array) -> Array
     return drawn / part * whole if part else drawn + whole
 
 
-def _variance_ratios(fit: AutoFit, rule: Quadrature, held_out_error: float) -> Array:
+def _variance_ratios(fit: AutoFit, held_out_error: float) -> Array:
     """The posterior variances of the mean and the std, over the mean squared error."""
-    lost = fit.projection[2]
-    if not fit.expected_error + lost > 0:
+    z = quadrature(fit.space, 2 * DRAW_POINTS).points[:DRAW_POINTS]
+    draws = fit.ensemble.draws(z, DRAWS, np.random.default_rng(0))
+    if not (squared_error := np.mean((draws - fit.ensemble(z)) ** 2)) > 1e-28:
         return np.full(2, 1 / len(fit.data))
-    ratios = (fit.ensemble.moment_variances(rule) + lost / MOMENT_POINTS) / (fit.expected_error + lost)
+    ratios: Array = np.var([draws.mean(axis=1), draws.std(axis=1)], axis=1) / squared_error
     # The std includes the variance that the fit expects to miss, and the held-out runs may disagree.
-    disputed = (held_out_error - (fit.surrogate.unexplained_std / fit.spread) ** 2) / 2
+    disputed = (held_out_error - fit.posterior_variance) / 2
     ratios[1] += disputed**2 / (held_out_error or 1)
     return ratios
 
@@ -49,15 +51,14 @@ def _tail_errors(fit: AutoFit, rule: Quadrature, relative_miss: float) -> Array:
     near, far = INTERVALS.tail_slope * past, INTERVALS.tail_curvature * past**2
     # So few points lie just past the runs that the mean's own standard error covers them.
     effects = np.array([std * far, np.abs(values - mean) * (near + far)])
-    # The overshoots that the ensemble damps may be real, though not by more than the range of the runs.
-    undamped = np.clip(fit.ensemble.undamped(rule.points), values - np.ptp(y), values + np.ptp(y))
-    damped_away = mean_and_std(undamped, rule.weights) - moments
-    errors: Array = np.hypot(relative_miss * effects @ rule.weights, INTERVALS.overshoot_share * damped_away)
+    errors: Array = relative_miss * effects @ rule.weights
     return errors
 
 
 def held_out_predictions(fit: AutoFit) -> tuple[list[AutoFit], Array, Array]:
-    """Each fold learns the prior, the warp and the weights again. Each run is predicted from all others.
+    """Each fold learns the prior, the warp and the weights again.
+
+    Each run is predicted from all the others, or in a table of blocks from all the other folds.
 
     Returns:
         The folds' fits; and for each run its prediction, and the RMS error that was expected of that.
@@ -67,7 +68,10 @@ def held_out_predictions(fit: AutoFit) -> tuple[list[AutoFit], Array, Array]:
     for held_out in data.folds():
         parts.append(part := AutoFit(data[~held_out]))
         standard = (data.values[held_out] - part.centre) / (part.spread or 1)
-        means, variances = part.ensemble.left_out(data.points[held_out], standard)
+        if data.layout.blocks is None:
+            means, variances = part.ensemble.left_out(data.points[held_out], standard)
+        else:
+            means, variances = part.ensemble(z := data.points[held_out]), part.ensemble.variance_within(z)
         predicted[held_out], expected[held_out] = (
             part.centre + part.spread * means,
             part.spread * np.sqrt(variances),
@@ -77,23 +81,23 @@ def held_out_predictions(fit: AutoFit) -> tuple[list[AutoFit], Array, Array]:
 
 def cross_validate(fit: AutoFit) -> CrossValidation:
     """The errors of a fit, judged at its drawn runs."""
-    data, space, unit, lost = fit.data, fit.space, fit.spread or 1, fit.projection[2]
+    data, space, unit = fit.data, fit.space, fit.spread or 1
     parts, predicted, expected = held_out_predictions(fit)
-    z, actual = data.points[data.drawn], data.values[data.drawn]
-    own = actual + _typical_residuals(fit, predicted - data.values, expected)
-    # What the projection loses counts as error too.
-    projected = fit.expansion.evaluate(space, z)[:, 0] - fit(z)
-    predicted, rule = own + projected, quadrature(space, MOMENT_POINTS)
+    actual = data.values[data.drawn]
+    predicted = actual + _typical_residuals(fit, predicted - data.values, expected)
     bayesian = BayesianErrors(
-        _variance_ratios(fit, rule, float(np.mean(((predicted - actual) / unit) ** 2))),
+        _variance_ratios(fit, float(np.mean(((predicted - actual) / unit) ** 2))),
         INTERVALS.posterior_weight,
-        fit.spread * math.sqrt(lost) * np.array([INTERVALS.projection_on_mean, INTERVALS.projection_on_std]),
-        fit.spread * math.sqrt(max(lost - float(np.mean((projected / unit) ** 2)), 0)),
+        fit.surrogate.moments or (fit.centre, fit.spread),
+        fit.spread * math.sqrt(fit.projection[2]),
     )
     folds = fold_expansions(space, fit.expansion, fit, parts)
-    found = CrossValidation.of(space, fit.expansion, folds, actual, predicted, len(data), bayesian)
-    if not fit.ensemble.acquisition_model:
-        return found
-    return found.widened(
-        fit.spread * _tail_errors(fit, rule, math.sqrt(np.fmin(relative_error(actual, own), 1)))
+    found = CrossValidation.of(
+        space, fit.expansion, folds, actual, predicted, data.independent_runs, bayesian
     )
+    if fit.ensemble.polynomial:
+        return found
+    tails = _tail_errors(
+        fit, quadrature(space, MOMENT_POINTS), math.sqrt(np.fmin(relative_error(actual, predicted), 1))
+    )
+    return found.widened(fit.spread * np.hypot(tails, fit.moments[1]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Mask
 from solvers.basis.index_sets import IndexSet
 from solvers.inputs.polynomials import HERMITE
 from solvers.inputs.space import InputSpace
@@ -20,13 +20,15 @@ class Logarithms:
     Power laws are common in engineering, and in logarithms they cost one coefficient per input.
     """
 
-    def __init__(self, space: InputSpace) -> None:
+    def __init__(self, space: InputSpace, varied: Mask) -> None:
+        """`varied` says which inputs the runs vary."""
         probabilities = np.tile([[0.001], [0.16], [0.5], [0.84], [0.999]], space.dimension)
         quantiles = space.to_physical(space.marginal_quantiles(probabilities))
         plain = np.array([marginal.transform is None for marginal in space.marginals])
         varies = np.abs(quantiles[3] - quantiles[1]) > FEATURES.least_variation * np.abs(quantiles[2])
         one_sign = np.sign(quantiles[0]) == np.sign(quantiles[4])
-        self.space, self.inputs = space, np.flatnonzero(one_sign & plain & varies)
+        self.space, self.inputs = space, np.flatnonzero(one_sign & plain & varies & varied)
+        self.varied = varied
         self.medians = quantiles[2, self.inputs]
         ratios = quantiles[:, self.inputs] / self.medians
         self.floors, self.widths = ratios.min(axis=0) / 4, np.log(ratios[3] / ratios[1]) / 2

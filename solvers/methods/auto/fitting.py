@@ -11,9 +11,11 @@ from solvers.basis.index_sets import IndexSet, truncation
 from solvers.data import TrainingData
 from solvers.methods.auto.ensemble import Ensemble
 from solvers.methods.auto.learning import fit_ensemble
+from solvers.methods.auto.moments import moments
 from solvers.methods.auto.projection import project
 from solvers.methods.auto.quadrature import quadrature
 from solvers.methods.auto.settings import PROJECTION
+from solvers.methods.auto.smooth import SmoothMember
 from solvers.methods.auto.sparse import SparseMember
 from solvers.methods.auto.surrogate import BayesianSurrogate
 from solvers.regression.fit import Fit
@@ -66,9 +68,26 @@ class AutoFit:
         return Fit(*self.projection[:2], math.nan).rescaled(self.centre, self.spread)
 
     @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The ensemble's mean and std, and the standard errors of their quadrature."""
+        basis, coefficients, _ = self.projection
+        return moments(self.space, self.ensemble, Expansion(basis, coefficients[:, None]))
+
+    @cached_property
+    def posterior_variance(self) -> float:
+        """At a typical point. A posterior mean varies less than the output does, by this much."""
+        return self.expected_error + float(self.ensemble.variance_between(self._typical_points).mean())
+
+    @cached_property
     def surrogate(self) -> BayesianSurrogate:
-        # A posterior mean varies less than the output does, by the posterior's variance.
-        between = float(self.ensemble.variance_between(self._typical_points).mean())
-        unexplained = self.spread * math.sqrt(self.expected_error + between + self.projection[2])
-        model = Ensemble([(weight, member.trimmed()) for weight, member in self.ensemble.members])
-        return BayesianSurrogate(self.space, model, self.centre, self.spread, self.expansion, unexplained)
+        unexplained, own = self.spread * math.sqrt(self.posterior_variance), None
+        if not self.ensemble.polynomial:
+            mean, std = self.spread * self.moments[0]
+            own = self.centre + float(mean), math.hypot(std, unexplained)
+            unexplained = math.hypot(unexplained, self.spread * math.sqrt(self.projection[2]))
+        members = [
+            (w, one.trimmed() if isinstance(one, SmoothMember) else one) for w, one in self.ensemble.members
+        ]
+        return BayesianSurrogate(
+            self.space, Ensemble(members), self.centre, self.spread, self.expansion, unexplained, own
+        )

@@ -2,25 +2,33 @@
 
 import math
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from scipy import special
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Integers
 from solvers.basis.index_sets import IndexSet, count_terms, truncation
 from solvers.data import TrainingData
 from solvers.methods.auto.ensemble import Ensemble, Member
 from solvers.methods.auto.evidence import Optimum, maximise
 from solvers.methods.auto.features import Features, Logarithms
+from solvers.methods.auto.fronts import learn_kernels
+from solvers.methods.auto.local import LocalMember, standardised
+from solvers.methods.auto.newton import normal_numbers
 from solvers.methods.auto.prior import MAX_POWER, RIDGE, RIDGE_TILT, Prior
-from solvers.methods.auto.settings import ENSEMBLE, FEATURES
+from solvers.methods.auto.quadrature import quadrature
+from solvers.methods.auto.settings import ENSEMBLE, FEATURES, LOCAL
 from solvers.methods.auto.smooth import SmoothMember
 from solvers.methods.auto.sparse import SparseMember, fit_sparse
-from solvers.methods.auto.warping import Warps, warps
+from solvers.methods.auto.warping import warps
+from solvers.regression.simplest import exact_plane
 
 _MOST_LEARNING_RUNS = 500
 """The prior is learned from this many runs at most, since that costs N³. The coefficients use all."""
+_MOST_LOCAL_RUNS = 2000
 _MOST_SPARSE_CANDIDATES = 4000
+_JUDGING_POINTS, _HOPELESS = 512, 10
 
 
 @dataclass(frozen=True)
@@ -31,25 +39,27 @@ class _LearnedPrior:
     """The std of each hyperparameter's own prior."""
 
 
+def _spread_evenly(data: TrainingData, most: int) -> Integers:
+    """Rows from all through the sorted runs, so that the order in which they were given does not matter."""
+    return np.lexsort(data.points.T)[np.linspace(0, len(data) - 1, min(len(data), most)).astype(int)]
+
+
 class _Learner:
     """Learns the priors of the smooth members."""
 
     def __init__(self, data: TrainingData, zero: float) -> None:
         count, dimension = len(data), data.space.dimension
         self.data, self.prior, self.all_warps = data, Prior(dimension), warps(data.values, zero)
-        # Evenly through the sorted rows, so that the order in which they were given does not matter.
-        places = np.linspace(0, count - 1, min(count, _MOST_LEARNING_RUNS)).astype(int)
-        rows, whole = np.lexsort(data.points.T)[places], self.all_warps
-        self.subset = data[rows]
-        # The log Jacobian is a sum over the runs, so a share of the runs has that share of it.
-        self.warps = Warps(whole.choices, whole.latent[:, rows], whole.log_weights * (len(rows) / count))
+        self.rows = _spread_evenly(data, _MOST_LEARNING_RUNS)
+        self.subset, self.warps = data[self.rows], self.all_warps.of_runs(self.rows)
         wanted = FEATURES.terms_per_run * count
         self.terms = min(max(wanted, FEATURES.fewest_terms), FEATURES.most_terms) + dimension
-        self.logarithms = Logarithms(data.space)
+        self.logarithms = Logarithms(data.space, data.layout.levels > 1)
 
     def _round(self, theta: Array, spread: Array, direction: Array | None = None) -> _LearnedPrior:
         """Choose the terms that the hyperparameters `theta` favour, and learn the prior on those."""
-        features = Features(self.prior.likeliest_terms(theta, self.terms), self.logarithms, direction)
+        basis = self.prior.likeliest_terms(theta, self.terms)
+        features = Features(basis[self.data.shows(basis)], self.logarithms, direction)
         values, design = features(self.subset.points), features.log_variances(self.prior)
         optimum = maximise(values, design, self.warps, theta, self.prior.mean, spread)
         return _LearnedPrior(
@@ -61,7 +71,10 @@ class _Learner:
         last = self._round(self.prior.mean, self.prior.spread)
         for number in range(1, ENSEMBLE.rounds):
             before, last = last, self._round(last.optimum.theta, last.spread)
-            if number > 1 and last.optimum.log_evidence < before.optimum.log_evidence + ENSEMBLE.least_gain:
+            if (
+                number > 1
+                and last.optimum.mode.log_evidence < before.optimum.mode.log_evidence + ENSEMBLE.least_gain
+            ):
                 break
         return last
 
@@ -69,12 +82,10 @@ class _Learner:
         """The prior with further features along the direction in which the fit is steepest."""
         theta = last.optimum.theta.copy()
         theta[RIDGE : RIDGE_TILT + 1] = self.prior.mean[RIDGE : RIDGE_TILT + 1]
-        for _ in range(ENSEMBLE.ridge_rounds):
-            coefficients = last.optimum.process.coefficients(self.warps.latent[last.optimum.warp])[1:]
-            direction = last.features.steepest_direction(coefficients, self.subset.points)
-            last = self._round(theta, last.spread, direction)
-            theta = last.optimum.theta
-        return last
+        coefficients = last.optimum.process.coefficients(self.warps.latent[last.optimum.mode.warp])[1:]
+        return self._round(
+            theta, last.spread, last.features.steepest_direction(coefficients, self.subset.points)
+        )
 
     def member(self, learned: _LearnedPrior) -> SmoothMember:
         """The posterior under a learned prior, given all the runs."""
@@ -83,15 +94,32 @@ class _Learner:
             learned.optimum.process,
             len(self.subset) == len(self.data),
         )
-        latent = self.warps.latent[optimum.warp]
+        latent = self.warps.latent[optimum.mode.warp]
         draws = optimum.drawn_coefficients(latent) if is_whole else process.coefficients(latent)[None]
-        mean, warp = draws.mean(axis=0), self.warps.choices[optimum.warp]
+        mean, warp = draws.mean(axis=0), self.warps.choices[optimum.mode.warp]
         member = SmoothMember(
             learned.features, mean, warp, process.variances, process.noise, self.subset.points, draws - mean
         )
-        return (
-            member if is_whole else member.conditioned(self.data.points, self.all_warps.latent[optimum.warp])
+        if not is_whole:
+            member = member.conditioned(self.data.points, self.all_warps.latent[optimum.mode.warp])
+        return member.followed_if_exact()
+
+
+def _local_members(data: TrainingData, zero: float, rows: Integers) -> list[tuple[LocalMember, float]]:
+    """The best few, with their log evidence. Their kernels are learned on these rows."""
+    choices, varied = warps(data.values, zero, shifted=False), data.layout.levels > 1
+    kernels = learn_kernels(standardised(data.space, data.points[rows], varied), choices.of_runs(rows))
+    used = _spread_evenly(data, _MOST_LOCAL_RUNS)
+    members = []
+    for learned in sorted(kernels, key=lambda one: -one.mode.log_evidence)[: LOCAL.most_members]:
+        mode, latent = learned.mode, choices.latent[learned.mode.warp]
+        thetas = np.vstack([mode.theta, mode.draws(normal_numbers(len(mode.theta)))])
+        warp = choices.choices[mode.warp].straight_above(latent.max())
+        member = LocalMember(
+            data.space, thetas, learned.kernel.pairs, warp, data.points[used], latent[used], varied
         )
+        members.append((member, mode.log_evidence))
+    return members
 
 
 def _plain_candidates(dimension: int) -> IndexSet:
@@ -107,8 +135,14 @@ def _is_exact(found: tuple[SparseMember, float] | None, data: TrainingData) -> b
     return bool(np.abs(found[0](data.points) - data.values).max() < 1e3 * data.rounding)
 
 
+def _missed(member: Member, data: TrainingData) -> float:
+    return float(np.mean((member(data.points) - data.values) ** 2))
+
+
 def fit_ensemble(data: TrainingData, zero: float) -> Ensemble:
     """Fit values of mean 0 and variance 1. `zero` is where the physical output is 0, in those units."""
+    if plane := exact_plane(data):
+        return Ensemble([(1.0, SparseMember.of(plane, data))])
     learner = _Learner(data, zero)
     sparse = [fit_sparse(_plain_candidates(data.space.dimension), learner.subset)]
     if not _is_exact(sparse[0], data):
@@ -117,14 +151,38 @@ def fit_ensemble(data: TrainingData, zero: float) -> Ensemble:
     if sparse[-1] and _is_exact(sparse[-1], data):
         return Ensemble([(1.0, sparse[-1][0])])
 
-    learned = [plain, learner.with_ridge(plain)] if data.space.dimension > 1 else [plain]
+    # On few levels, or on a cross, a ridge or a front is only an alias of simpler terms.
+    levels, is_whole = data.layout.levels, len(learner.subset) == len(data)
+    is_coarse = data.layout.is_designed and (
+        np.median(levels[levels > 1]) < LOCAL.fewest_levels
+        or data.layout.never_crossed[levels > 1][:, levels > 1].any()
+    )
+    learned = [plain] if is_coarse or data.space.dimension == 1 else [plain, learner.with_ridge(plain)]
+    smooth = [(learner.member(one), one.optimum.mode.log_evidence) for one in learned]
+    best = max(smooth, key=itemgetter(1))[0]
+    local = []
+    if not is_coarse and len(data) >= LOCAL.fewest_runs and best.typical_variance > LOCAL.smooth_enough:
+        local = _local_members(data, zero, learner.rows)
+    if local and len(data) > _MOST_LOCAL_RUNS:
+        # The local members have not seen all the runs, so the rest can say whether that costs too much.
+        rest = data[
+            np.delete(np.arange(len(data)), _spread_evenly(data, _MOST_LOCAL_RUNS))[:_MOST_LOCAL_RUNS]
+        ]
+        local = [one for one in local if _missed(one[0], rest) < _missed(best, rest)]
     # A sparse fit to a share of the runs cannot compete with fits to all of them.
-    rivals = [found for found in sparse if found and len(learner.subset) == len(data)]
-    evidences = [*(one.optimum.log_evidence for one in learned), *(evidence for _, evidence in rivals)]
-    weights = special.softmax(np.minimum(evidences, 1e300) / ENSEMBLE.temperature)
-    kept = weights >= ENSEMBLE.least_weight
-    weights = np.where(kept, weights, 0) / weights[kept].sum()
-    best = int(np.argmax(evidences[: len(learned)]))
-    smooth = {n: learner.member(one) for n, one in enumerate(learned) if kept[n] or n == best}
-    members: dict[int, Member] = smooth | {n: one for n, (one, _) in enumerate(rivals, len(learned))}
-    return Ensemble([(float(weights[n]), one) for n, one in members.items() if kept[n]], smooth[best])
+    members: list[tuple[Member, float]] = [
+        *smooth,
+        *local,
+        *(found for found in sparse if found and is_whole),
+    ]
+    scores = np.minimum([evidence for _, evidence in members], 1e300) / ENSEMBLE.temperature
+    # Evidence is about the runs. A polynomial may follow those, and know nothing of the inputs' tails.
+    rule, contending = quadrature(data.space, _JUDGING_POINTS), scores > scores.max() - _HOPELESS
+    for n in np.flatnonzero(contending) if contending.sum() > 1 else ():
+        scores[n] -= math.log(members[n][0].variance(rule.points) @ rule.weights + 1e-14)
+    weights = special.softmax(np.where(contending, scores, -np.inf))
+    weights[weights < ENSEMBLE.least_weight] = 0
+    kept = [
+        (float(share), one) for share, (one, _) in zip(weights / weights.sum(), members, strict=True) if share
+    ]
+    return Ensemble(kept, max([*smooth, *local], key=itemgetter(1))[0])

@@ -9,12 +9,13 @@ from scipy import sparse
 
 from solvers.arrays import Array, Integers
 from solvers.basis.index_sets import IndexSet
+from solvers.methods.auto.newton import SCALE
 from solvers.methods.auto.settings import PRIOR
 
 MAX_POWER, MAX_TOTAL_DEGREE, MAX_FACTORS = 12, 20, 6
 _BEAM = 400
 
-NOISE, SCALE, DEGREE, INTERACTION, LOGARITHM, RIDGE, RIDGE_DEGREE, RIDGE_TILT = range(8)
+DEGREE, INTERACTION, LOGARITHM, RIDGE, RIDGE_DEGREE, RIDGE_TILT = range(SCALE + 1, 8)
 
 _SHARED = "noise", "scale", "degree", "interaction", "logarithm", "ridge", "ridge_degree", "ridge_tilt"
 _FAMILIES = "total_degree", "power", "input", "slope", "nonlinear", "input_power"

@@ -10,6 +10,7 @@ from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import IndexSet
 from solvers.inputs.space import InputSpace
 from solvers.methods.auto.ensemble import Ensemble
+from solvers.methods.auto.local import LocalMember
 from solvers.methods.auto.projection_regression import ObliqueRegression, Regression, unseen_change
 from solvers.methods.auto.quadrature import Quadrature, quadrature, weighted_terms
 from solvers.methods.auto.settings import PROJECTION
@@ -56,6 +57,26 @@ def _grow(fit: Regression, leading: Integers, tolerance: float) -> bool:
     return False
 
 
+def _leading_terms(space: InputSpace, ensemble: Ensemble) -> tuple[Integers, Array]:
+    """The multi-indices of terms that are likely to matter, and a guess at the size of each."""
+    rows, sizes = [], []
+    for weight, member in ensemble.members:
+        if isinstance(member, LocalMember):
+            effects = member.input_effects()
+            # Each power of each input that matters: products of those follow as the projection grows.
+            powers, inputs = np.meshgrid(np.arange(1, _HIGHEST_POWER + 1), np.arange(space.dimension))
+            rows.append(
+                (np.eye(space.dimension, dtype=np.int8)[inputs] * powers[..., None]).reshape(
+                    -1, space.dimension
+                )
+            )
+            sizes.append(weight * (effects[inputs] / powers**2).ravel())
+        else:
+            rows.append(member.basis.dense())
+            sizes.append(weight * np.abs(member.coefficients[1 : 1 + len(member.basis)]))
+    return np.vstack(rows).astype(np.int8), np.concatenate(sizes)
+
+
 def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[IndexSet, Array, float]:
     """Sparse least squares of the ensemble on quadrature points, whose number doubles as needed.
 
@@ -63,10 +84,7 @@ def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[In
         The terms (the constant first), their coefficients, and the mean squared error on fresh points,
         which aims at `tolerance`.
     """
-    leading = np.vstack([member.basis.dense().astype(np.int8) for _, member in ensemble.members])
-    sizes = np.concatenate(
-        [w * np.abs(member.coefficients[1 : 1 + len(member.basis)]) for w, member in ensemble.members]
-    )
+    leading, sizes = _leading_terms(space, ensemble)
     shares = sizes @ leading + 1e-300
     shares /= shares.sum()
     leading = np.vstack([np.eye(space.dimension, dtype=np.int8), leading[np.argsort(-sizes, kind="stable")]])

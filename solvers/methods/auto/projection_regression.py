@@ -11,7 +11,7 @@ from solvers.basis.index_sets import IndexSet
 from solvers.basis.side_by_side import side_by_side
 from solvers.inputs.space import InputSpace
 from solvers.methods.auto.ensemble import Ensemble
-from solvers.methods.auto.evidence import cholesky
+from solvers.methods.auto.newton import cholesky
 from solvers.methods.auto.quadrature import Quadrature, quadrature, weighted_terms
 from solvers.methods.auto.settings import PROJECTION
 from solvers.statistics.covariances import WORK, covariances

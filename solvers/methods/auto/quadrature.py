@@ -23,6 +23,11 @@ class Quadrature:
     points: Array
     weights: Array
 
+    def thinned(self, count: int) -> Quadrature:
+        """A rule of fewer points: the start of each half, since that is a Sobol sequence too."""
+        kept = np.arange(len(self.weights)).reshape(2, -1)[:, : count // 2].ravel()
+        return Quadrature(self.points[kept], self.weights[kept] / self.weights[kept].sum())
+
 
 def quadrature(
     space: InputSpace, count: int, shares: Array | None = None, seed: int = -1, guard: bool = False

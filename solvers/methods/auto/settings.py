@@ -67,6 +67,41 @@ class FeatureSettings:
 
 
 @dataclass(frozen=True)
+class LocalSettings:
+    """The priors of the local member's hyperparameters. Variances are logarithms, over the Matérn part's."""
+
+    noise: Normal = (-9, 5)
+    scale: Normal = (0, 4)
+    """These two are not relative: the noise, and the Matérn part itself."""
+    linear: Normal = (-1, 4)
+    length: Normal = (1.0, 1.5)
+    """The log length scale of each input. The mean is raised by ½ log D."""
+    jump: Normal = (-1, 5)
+    """Of the jump at a front, of the slope beyond it, and of the profile across it."""
+    regime: Normal = (-3, 5)
+    """Of the change of each input's slope at a front."""
+    sharpness: Normal = (2, 1.5)
+    """The log of the reciprocal width of a front."""
+    profile_length: Normal = (0, 1)
+    offset: float = 1.5
+    """The std of a front's distance from the centre."""
+    bend: float = 0.15
+    """The std of a curved front's quadratic coefficients."""
+    bent_inputs: int = 5
+    """A front is curved in so many inputs at most."""
+    most_fronts: int = 2
+    gain_to_bend: float = -3.0
+    gain_to_go_on: float = 3.0
+    """What a front must add to the log evidence for a curved one to be tried, and for another to be sought."""
+    most_members: int = 2
+    fewest_runs: int = 10
+    fewest_levels: int = 5
+    """In the median input of a designed table. Fewer cannot tell a front from a slope."""
+    smooth_enough: float = 1e-5
+    """No local member is fitted where a smooth one expects a smaller squared error."""
+
+
+@dataclass(frozen=True)
 class WarpSettings:
     """The transforms of the output that are tried. A penalty is minus the log of a prior probability."""
 
@@ -95,22 +130,17 @@ class EnsembleSettings:
     """The most times that the basis is chosen and the prior learned on it."""
     least_gain: float = 1.0
     """From the third round on, a smaller gain in log evidence ends them."""
-    ridge_rounds: int = 3
-    """How often the ridge's direction is estimated."""
     prior_draws: int = 12
     """Coefficients are averaged over so many draws of the hyperparameters, whose optimum alone overfits."""
     sparse_term_cost: float = 2.5
     """What each coefficient of the sparse member costs in log evidence, beside the choice of its term."""
-    temperature: float = 4.0
-    """Weights are softmax(log evidence / temperature), because the evidences are approximate."""
+    temperature: float = 7.0
+    """A weight is evidence^(1 / temperature) over the member's mean posterior variance. The evidences are
+    approximate."""
     least_weight: float = 0.03
     """A member with less is dropped."""
     trimmed_share: float = 1e-3
     """Predictions leave out the smallest terms, up to this share of the posterior variance in all."""
-    overshoot_variance: float = 0.02
-    overshoot_ratio: float = 30.0
-    """In the inputs' tails, a prediction's overshoot past the range of the runs is divided by 1 + (v/v₀)²,
-    where v is its posterior variance, and v₀ = overshoot_variance + overshoot_ratio × the median v."""
 
 
 @dataclass(frozen=True)
@@ -158,6 +188,8 @@ class SamplingSettings:
     """In the long run this share of the runs is drawn, since those show the error as the inputs meet it."""
     candidates: int = 768
     """Chosen runs are picked from so many drawn points, and from those on the line of steepest ascent."""
+    exploring_candidates: int = 4096
+    """In their place where the fit is exact. There are more, so that some lie in rare corners."""
     ascent_candidates: int = 32
     ascent_reach: float = 3.0
     """Runs far along that line say most about the std."""
@@ -173,15 +205,11 @@ class IntervalSettings:
     """A residual is scaled by (the error expected at a typical point) / (that expected of it), up to this."""
     posterior_weight: float = 0.9
     """The posterior's share in the variance of the mean and the std. The rest is as for plain sampling."""
-    projection_on_mean: float = 0.01
-    projection_on_std: float = 0.025
-    """The standard errors that the projection adds, as shares of its RMS error."""
     tail_slope: float = 2.0
     tail_curvature: float = 1.5
     """At d past the range of the runs, the fit is off by its held-out error × (slope·d + curvature·d²)."""
-    overshoot_share: float = 0.5
-    """This share of what the damping of overshoots changes in the mean and the std is a standard error."""
 
 
 PRIOR, FEATURES, WARPS, ENSEMBLE = PriorSettings(), FeatureSettings(), WarpSettings(), EnsembleSettings()
+LOCAL = LocalSettings()
 PROJECTION, SAMPLING, INTERVALS = ProjectionSettings(), SamplingSettings(), IntervalSettings()

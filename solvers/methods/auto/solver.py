@@ -13,7 +13,7 @@ from solvers.arrays import Array
 from solvers.data import TrainingData
 from solvers.inputs.designs import seed_from
 from solvers.inputs.space import InputSpace
-from solvers.methods.auto.acquisition import Acquisition, for_moments, simplex
+from solvers.methods.auto.acquisition import Acquisition, exploring, for_moments, simplex
 from solvers.methods.auto.errors import cross_validate
 from solvers.methods.auto.fitting import AutoFit
 from solvers.methods.auto.settings import SAMPLING
@@ -104,7 +104,7 @@ class Auto(Solver):
     acquisition: ClassVar[Acquisition] = staticmethod(for_moments)
     stopping_settings = frozenset({"budget", "tolerance"})
     chooses_points = True
-    version = 2
+    version, points_version = 3, 2
 
     def most_runs(self, space: InputSpace) -> int:
         if self.tolerance:
@@ -140,14 +140,14 @@ class Auto(Solver):
                 scores = corners if phase is Phase.SIMPLEX else -corners
                 yield from runs.evaluate(space.from_scores(scores), left)
                 continue
-            size, models = self._batch_size(phase, space.dimension, runs.spent), []
-            if phase is Phase.FIRST_CHOICE or drawn > SAMPLING.drawn_share * runs.spent:
-                models = [model for fit in fits.values() if (model := fit.ensemble.acquisition_model)]
-            if models:
-                points = self.acquisition(space, models, runs.failed, size, seed_from(runs.spent, origin))
-                yield from runs.evaluate(points, left)
-            else:
+            size, seed = self._batch_size(phase, space.dimension, runs.spent), seed_from(runs.spent, origin)
+            if phase is not Phase.FIRST_CHOICE and drawn <= SAMPLING.drawn_share * runs.spent:
                 runs.drawn = yield Draw(drawn + min(size, left))
+            elif models := [model for fit in fits.values() if (model := fit.ensemble.acquisition_model)]:
+                yield from runs.evaluate(self.acquisition(space, models, runs.failed, size, seed), left)
+            else:
+                taken = np.vstack([next(iter(fits.values())).data.points, runs.failed])
+                yield from runs.evaluate(exploring(space, taken, size, seed), left)
         return {name: self._stopped(result, budget, met) for name, result in results.items()}
 
     def _stopped(self, result: Result, budget: int, met_tolerance: bool) -> Result:

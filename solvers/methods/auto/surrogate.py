@@ -27,6 +27,7 @@ class BayesianSurrogate:
     spread: float
     expansion: Expansion
     unexplained_std: float
+    moments: tuple[float, float] | None
 
     @property
     def posterior(self) -> BayesianSurrogate:
@@ -55,7 +56,12 @@ class BayesianSurrogate:
 
     def sample(self) -> Array:
         points = sample_points(self.space, np.arange(self.space.dimension))
-        return np.concatenate([self.predict(z, physical=False) for z in points])
+        rng = np.random.default_rng(0)
+
+        def noisy(z: Array) -> Array:
+            return self.ensemble(z, rng.normal(size=len(z)))
+
+        return self.centre + self.spread * np.concatenate([self._by_blocks(noisy, z, False) for z in points])
 
     def variance(self, x: ArrayLike) -> Array:
         def whole(z: Array) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Integers
 from solvers.methods.auto.settings import WARPS
 
 
@@ -25,7 +25,12 @@ class Warp:
 
     def extended(self) -> Warp:
         """The warp of a fit that is nearly exact. A logarithm has no pole, so it can follow a long tail."""
-        return replace(self, high=self.high + math.log(WARPS.exact_reach)) if self.power == 0 else self
+        reach = math.log(WARPS.exact_reach)
+        return replace(self, low=self.low - reach, high=self.high + reach)
+
+    def straight_above(self, t: float) -> Warp:
+        """The warp that grows no faster beyond this latent value."""
+        return replace(self, high=min(self.high, self.centre + self.spread * t))
 
     def outputs(self, t: Array) -> tuple[Array, Array]:
         """The outputs, and their slopes in t."""
@@ -58,16 +63,24 @@ class Warps:
     log_weights: Array
     """The log Jacobian of each, plus its log prior."""
 
+    def of_runs(self, rows: Integers) -> Warps:
+        """The log Jacobian is a sum over the runs, so a share of the runs has that share of it."""
+        return Warps(self.choices, self.latent[:, rows], self.log_weights * len(rows) / self.latent.shape[1])
 
-def warps(y: Array, zero: float) -> Warps:
-    """The warps to try. `y` has mean 0 and variance 1, and `zero` is the physical 0 in those units."""
+
+def warps(y: Array, zero: float, shifted: bool = True) -> Warps:
+    """The warps to try. `y` has mean 0 and variance 1, and `zero` is the physical 0 in those units.
+
+    Args:
+        shifted: Whether to try logarithms about other origins than the physical 0.
+    """
     low, high = float(y.min()), float(y.max())
     forms = []
     # Far from zero, no power bends the data.
     if 0 < max(low - zero, zero - high) < 1e3:
         forms += [(zero, p, WARPS.power_penalty if p else WARPS.logarithm_penalty) for p in WARPS.powers]
     # The likelihood grows without bound as an origin nears a repeated extreme, such as a floor of 0.
-    ends = [(end, side) for end, side in ((low, -1), (high, 1)) if (y == end).sum() == 1]
+    ends = [(end, side) for end, side in ((low, -1), (high, 1)) if shifted and (y == end).sum() == 1]
     forms += [
         (end + side * gap * (high - low), 0, WARPS.gap_penalty) for end, side in ends for gap in WARPS.gaps
     ]

@@ -13,7 +13,8 @@ from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.methods.auto.acquisition import simplex
 from solvers.methods.auto.evidence import Process, _derivatives
-from solvers.methods.auto.prior import NOISE, Prior
+from solvers.methods.auto.newton import NOISE, log_likelihood
+from solvers.methods.auto.prior import Prior
 from solvers.methods.auto.solver import Auto
 from solvers.methods.auto.warping import warps
 from support import assert_same, mpirun, pce, records, write
@@ -51,9 +52,16 @@ def test_the_gradient_of_the_evidence_is_its_finite_difference():
     def process(theta):
         return Process.of(values, np.exp(design @ theta), math.exp(theta[NOISE]))
 
-    gradient, _ = _derivatives(process(theta), np.linalg.inv(process(theta).factor), t, design.T)
+    gradient, _ = _derivatives(
+        values,
+        process(theta).variances,
+        process(theta).noise,
+        np.linalg.inv(process(theta).factor),
+        t,
+        design.T,
+    )
     assert gradient == pytest.approx(
-        optimize.approx_fprime(theta, lambda at: -process(at).log_likelihood(t), 1e-6), abs=1e-4
+        optimize.approx_fprime(theta, lambda at: -log_likelihood(process(at).factor, t), 1e-6), abs=1e-4
     )
 
 

@@ -1,0 +1,131 @@
+"""The variance that a table's rows cannot show, however well a fit follows them.
+
+Held-out runs test a fit only where runs are. Between an input's few levels, beyond its range in the table,
+and where two inputs never move together, the error is taken from what is usual in engineering models.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from solvers.arrays import Array
+from solvers.basis.expansion import Expansion
+from solvers.data import TrainingData
+from solvers.inputs.designs import design
+from solvers.inputs.space import InputSpace
+
+# Shares of an input's variance. docs/intervals.md gives the coverage that follows from them.
+_CURVATURE = 0.25
+"""Of a reference process that is not linear in the input."""
+_LENGTH = 2.0
+"""Its length scale, in standard deviations."""
+_NEXT_POWER = 0.15
+"""Of the first power that the levels cannot show, over that of the last two that they can."""
+_INTERACTIONS = 0.3
+"""Of all pairs together."""
+_IDLE = 0.3
+"""Spread over all inputs, since one that seems idle may not be so between its levels."""
+
+_RARE_GAP = 1e-3
+_MOST_PAIRED, _MOST_LEVELS = 30, 200
+_GRID = special.ndtr(np.linspace(-3, 3, 61))
+_GRID_WEIGHTS = np.exp(-(special.ndtri(_GRID) ** 2) / 2)
+_FEWEST_FURTHER, _MOST_FURTHER = 8, 40
+
+
+@dataclass(frozen=True)
+class BlindSpots:
+    """Unseen variance as shares of the output's, for each input: alone, and with the others."""
+
+    alone: Array
+    crossed: Array
+
+    @property
+    def share(self) -> float:
+        return float(self.alone.sum() + self.crossed.sum() / 2)
+
+
+def has_gap(data: TrainingData) -> Array:
+    """For each input, whether the rows leave out more of its distribution than a sample would."""
+    ordered = np.sort(np.clip(data.space.probabilities(data.points), 0, 1).T)
+    widest = np.maximum(np.diff(ordered).max(axis=1), 1 - ordered[:, -1] + ordered[:, 0])
+    return np.asarray(len(data) * (1 - widest) ** (len(data) - 1) < _RARE_GAP / data.space.dimension)
+
+
+def _left_open(space: InputSpace, d: int, levels: Array) -> float:
+    """The mean posterior variance of a line plus a Matérn process, given its values at an input's levels."""
+    marginal = space.marginals[d]
+    levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), _MOST_LEVELS)).astype(int)]
+    s = marginal.family(np.append(levels, marginal.quantile(_GRID)), 1)[1]
+    r = math.sqrt(5) * np.abs(s[:, None] - s) / _LENGTH
+    covariance = 10 + np.outer(s, s) + _CURVATURE * (1 + r + r**2 / 3) * np.exp(-r)
+    known, asked = slice(len(levels)), slice(len(levels), None)
+    solved = np.linalg.solve(covariance[known, known] + 1e-8 * np.eye(len(levels)), covariance[known, asked])
+    left = covariance.diagonal()[asked] - np.einsum("ij,ij->j", covariance[known, asked], solved)
+    return max(float(np.average(left, weights=_GRID_WEIGHTS)), 0)
+
+
+def _highest_shown(expansion: Expansion, levels: Array) -> Array:
+    """For each input, the share of the variance in the last two powers that its levels can show."""
+    basis, squares = (
+        expansion.basis,
+        (expansion.coefficients**2 / np.abs(expansion.coefficients[1:]).max() ** 2).sum(axis=1),
+    )
+    squares = np.where(basis.degrees > 0, squares, 0)
+    highest = (basis.powers > 0) & (basis.powers >= levels[basis.inputs] - 2)
+    return (
+        np.bincount(basis.inputs.ravel(), (highest * squares[:, None]).ravel(), basis.dimension)
+        / squares.sum()
+    )
+
+
+def _hidden_pairs(data: TrainingData, weights: Array) -> Array:
+    """For each input, the weight of its partners whose product with it the rows confuse with lower terms."""
+    layout, hidden = data.layout, data.layout.never_crossed.copy()
+    s, squares = data.space.polynomials(data.points, 2)[1:]
+    leading = np.argsort(-weights, kind="stable")[:_MOST_PAIRED]
+    if (
+        len(leading) > 1
+        and np.linalg.matrix_rank(simpler := np.vstack([s, squares[leading]]).T) < len(data) - 1
+    ):
+        one, other = leading[np.array(np.triu_indices(len(leading), 1))]
+        hidden[one, other] |= layout.aliased((s[one] * s[other]).T, simpler)
+    return np.asarray((hidden | hidden.T) @ weights)
+
+
+def blind_spots(
+    data: TrainingData, expansion: Expansion, total_indices: Callable[[], Array]
+) -> BlindSpots | None:
+    """Of a table that a user brought; None if its rows could be a sample of the inputs."""
+    layout, space = data.layout, data.space
+    sparse = has_gap(data) | (layout.is_designed & (layout.levels < len(data)))
+    tangled = np.zeros(space.dimension, bool)
+    if space.dimension < len(data) - 1 and space.dimension > 1:
+        s = space.polynomials(data.points, 1)[1][layout.levels > 1]
+        sizes, directions = (
+            np.linalg.eigh(np.atleast_2d(np.cov(s))) if len(s) else (np.empty(0), np.empty((0, 0)))
+        )
+        tangled[layout.levels > 1] = (directions[:, sizes < 1e-8] ** 2).sum(axis=1) > 1e-3
+    if not (sparse.any() or tangled.any()):
+        return None
+    weights = np.nan_to_num(total_indices()) + _IDLE / space.dimension
+    # An input that was never moved, or never alone, may matter as much as any.
+    unknown = tangled | (layout.levels == 1)
+    alone = np.where(unknown, max(1 / space.dimension, weights[tangled].max(initial=0)), 0.0)
+    for d in np.flatnonzero(sparse & ~unknown).tolist():
+        alone[d] = weights[d] * _left_open(space, d, layout.values_of(d))
+    if not layout.is_designed:
+        return BlindSpots(alone, np.zeros_like(alone))
+    if expansion.coefficients[1:].any():
+        alone += _NEXT_POWER * _highest_shown(expansion, layout.levels)
+    weights /= weights.sum()
+    return BlindSpots(alone, 2 * _INTERACTIONS * weights * _hidden_pairs(data, weights))
+
+
+def further_runs(space: InputSpace) -> Array:
+    """A few physical points that give every input new levels over its whole range, and move all together."""
+    count = min(max(2 * space.dimension, _FEWEST_FURTHER), _MOST_FURTHER)
+    return space.to_physical(space.quantiles(design("lhs", space.dimension, 0, count).points(0, count)))

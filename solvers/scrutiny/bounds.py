@@ -1,0 +1,42 @@
+"""The bounds that an output plainly keeps.
+
+That all runs are positive shows nothing: a safety margin is so, and its chance of being negative is the
+question. A bound shows where runs crowd against it and none crosses.
+"""
+
+import math
+
+import numpy as np
+
+from solvers.arrays import Array
+
+_NATURAL = 0.0, 1.0, -1.0, 100.0
+_NEAR, _CROWD = 0.25, 6
+"""So many runs within that many standard deviations of a bound. By chance, one in 64 such crowds has none
+on the other side."""
+_FLAT = 3
+_INSIDE = 1e-6
+
+
+def _floor(y: Array, z: Array, candidates: tuple[float, ...]) -> float:
+    smallest = float(y.min())
+    tied = y == smallest
+    # Rounded values tie everywhere, and rows that share an input may tie because the others are idle.
+    if _FLAT <= tied.sum() < len(y):
+        others = np.unique(y[~tied], return_counts=True)[1]
+        if tied.sum() > others.max() + 1 or len(others) == 1:
+            if (np.diff(np.sort(z[tied].T)) > 0).sum(axis=1).min() >= _FLAT - 1:
+                return smallest
+    reach = _NEAR * np.ptp(y) * float(np.std((y - smallest) / np.ptp(y)))
+    for bound in candidates:
+        near = y[y < bound + reach]
+        if smallest >= bound and len(np.unique(near)) >= _CROWD:
+            return bound + _INSIDE * (smallest - bound)
+    return -math.inf
+
+
+def bounds(values: Array, z: Array) -> tuple[float, float]:
+    """The least and the greatest value, or ±∞, from the N values at the points `z`."""
+    if not np.ptp(values):
+        return -math.inf, math.inf
+    return _floor(values, z, _NATURAL), -_floor(-values, z, tuple(-one for one in _NATURAL))

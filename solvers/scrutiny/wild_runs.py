@@ -1,0 +1,38 @@
+"""Runs whose value is absurd, such as a solver's mark for a missing one. They count as failed."""
+
+import numpy as np
+
+from solvers.arrays import Array, Mask
+
+_LEAST_GAP = 6
+"""In decades, between an absurd value and the next largest."""
+_LARGEST_SHARE = 0.2
+_ABSURD = 1e20
+"""Beside nothing but zeros, only a value this large is absurd."""
+
+
+def wild_runs(values: Array) -> Mask:
+    """Of N values, or of N × C: those a million times the rest, where the rest span far less than that."""
+    sizes = np.abs(values).reshape(len(values), -1).max(axis=1) if values.size else np.empty(0)
+    if (
+        len(sizes) < 4
+        or sizes.max() / 10**_LEAST_GAP <= np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
+    ):
+        return np.zeros(len(sizes), bool)
+    falling = np.sort(sizes)[::-1]
+    decades = np.log10(falling[falling > 0])
+    for count in range(1, min(max(int(_LARGEST_SHARE * len(sizes)), 1), len(decades)) + 1):
+        if len(rest := decades[count:]):
+            # An output that spans many decades, or is mostly rounding error, leaves wide gaps by chance.
+            is_absurd = decades[count - 1] - rest[0] > max(_LEAST_GAP, 2 * (rest[0] - np.median(rest)))
+            is_absurd &= rest[0] > -10 or decades[count - 1] - rest[0] > np.log10(_ABSURD)
+        else:
+            is_absurd = falling[count - 1] >= _ABSURD
+        if is_absurd:
+            return np.asarray(sizes >= falling[count - 1])
+    return np.zeros(len(sizes), bool)
+
+
+def largest(values: Array) -> float:
+    """The value of one run that is furthest from 0."""
+    return float(np.ravel(values)[np.abs(values).argmax()])
