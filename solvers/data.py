@@ -64,12 +64,12 @@ class TrainingData:
 
     @property
     def independent_runs(self) -> int:
-        """How many runs these are worth in an average. Those of one block count as the root of their number."""
+        """How many runs these are worth in an average. A block counts as the root of its size."""
         blocks = self.layout.blocks
         return len(self) if blocks is None else round(np.sqrt(np.bincount(blocks)).sum())
 
     def shows(self, terms: IndexSet) -> Mask:
-        """Which terms the runs can tell from their own lower powers: all, unless they are a designed table."""
+        """Which terms the runs can tell from their own lower powers. Drawn runs can tell all."""
         return (
             self.layout.shows(terms.inputs, terms.powers)
             if self.layout.is_designed

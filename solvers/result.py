@@ -20,7 +20,7 @@ from solvers.inputs.space import InputSpace
 from solvers.statistics.higher_moments import skewness_and_kurtosis
 from solvers.statistics.intervals import CrossValidation, Interval, verdict
 from solvers.statistics.joint_statistics import JointStatistics, statistics
-from solvers.statistics.limits import Limits
+from solvers.statistics.limits import NO_LIMITS, Limits
 from solvers.statistics.moments import Moments
 from solvers.statistics.output_distribution import OutputDistribution, with_tame_tails
 from solvers.statistics.quantile_band import DRAW_POINTS, DRAWS, QuantileBand
@@ -62,7 +62,7 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
     candidates: int | None = None
     stopped_by: str | None = None
     notes: list[str] = field(default_factory=list)
-    limits: Limits = Limits()
+    limits: Limits = NO_LIMITS
     further_runs: Array | None = None
     cross_validate: Callable[[], Errors]
 
@@ -141,13 +141,19 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
 
     @property
     def cv_error(self) -> float:
-        """The error by a cross-validation that repeats the selection of terms in each fold."""
+        """The error by a cross-validation that repeats the whole fit, and that expected where no run is."""
         return self.cross_validation.error
 
     @property
     def verdict(self) -> str | None:
-        """`good`, `fair` or `poor`, by `cv_error`; None where there is no such error."""
-        return verdict(self.cv_error)
+        """`good`, `fair` or `poor`, by the larger of `cv_error` and `true_error`; None without either."""
+        return verdict(self.cv_error, self.true_error)
+
+    @property
+    def judged_by(self) -> str:
+        """The error that the verdict rests on, as text."""
+        is_validated = self.true_error > self.cv_error or math.isnan(self.cv_error)
+        return f"true_error {self.true_error:.2g}" if is_validated else f"cv_error {self.cv_error:.2g}"
 
     @overload
     def interval(self, name: Literal["mean", "std"], level: float = ...) -> tuple[Value, Value]: ...
@@ -214,7 +220,7 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
     def __str__(self) -> str:
         lines: list[str] = self._summary()
         if self.verdict:
-            lines.append(f"{self.terms} terms, cv_error {self.cv_error:.2g}: the fit is {self.verdict}")
+            lines.append(f"{self.terms} terms, {self.judged_by}: the fit is {self.verdict}")
         if self.expansion and self.space.dependent:
             lines.append(SENSITIVITY_NOTE)
         return "\n".join([*lines, *self.notes])
@@ -352,7 +358,7 @@ class Result(BaseResult[float, CrossValidation]):
         return self._distribution.quantile(probability)
 
     def exceedance(self, threshold: ArrayLike) -> Array:
-        """The probability that the output is above each threshold. It is never 0: 1.1e-5 is an upper bound."""
+        """The probability of an output above each threshold. It is never 0: 1.1e-5 is an upper bound."""
         return self._distribution.exceedance(threshold)
 
     def density(self, value: ArrayLike) -> Array:
@@ -380,7 +386,7 @@ class Result(BaseResult[float, CrossValidation]):
         lines = [f"mean {self.mean:.6g}, std {self.std:.6g}, from {self.runs} runs"]
         if not self.surrogate:
             lines.append(f"standard errors {self.mean_se:.2g} and {self.std_se:.2g}")
-        elif self.verdict:
+        elif not math.isnan(self.cv_error):
             (low, high), (least, most) = self.interval("mean"), self.interval("std")
             lines.append(f"95% intervals: mean {low:.6g} to {high:.6g}, std {least:.6g} to {most:.6g}")
         elif self.std == 0:

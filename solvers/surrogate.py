@@ -53,7 +53,7 @@ class Surrogate(Protocol):
         """The derivatives by the physical inputs at N × D physical points, as N × D."""
 
     def sample(self) -> Array:
-        """Its values at many quasi-random points of the inputs' distribution, with any noise that it found."""
+        """Its values at many quasi-random points of the inputs' distribution, with its noise."""
 
 
 @dataclass(frozen=True, eq=False)

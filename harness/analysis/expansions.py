@@ -1,7 +1,7 @@
 """What a case's expansions show: Sobol indices, the selected terms, and the output's distribution."""
 
 from collections import defaultdict
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 import pandas as pd
@@ -117,17 +117,26 @@ def coefficients(case: Case) -> pd.DataFrame:
 
 
 def distribution(case: Case) -> pd.DataFrame:
-    """A row per statistic of the best fit's typical seed."""
+    """A row per statistic of the best fit's typical seed, with its 95% interval."""
     if not case.best_fit or case.axis:
         return pd.DataFrame()
     result, goal = case.scalar_result(), case.goal
-    statistics: list[tuple[str, float, float]] = [
-        *((name, np.nan, getattr(result, name)) for name in ("mean", "std", "skewness", "kurtosis")),
-        *(("quantile", share / 100, float(result.quantile(share / 100))) for share in PERCENTILES),
-        ("robust_objective", goal.weight, result.robust_objective(goal.weight)),
-        *(("exceedance", at, float(result.exceedance(at))) for at in case.thresholds),
+    nan, shares = np.nan, np.divide(PERCENTILES, 100)
+    rows: list[tuple[object, ...]] = [
+        ("mean", nan, result.mean, *result.interval("mean")),
+        ("std", nan, result.std, *result.interval("std")),
+        ("skewness", nan, result.skewness, *result.interval("skewness")),
+        ("kurtosis", nan, result.kurtosis, *result.interval("kurtosis")),
+        *zip(repeat("quantile"), shares, result.quantile(shares), *result.interval("quantile", at=shares)),
+        ("robust_objective", goal.weight, result.robust_objective(goal.weight), nan, nan),
+        *zip(
+            repeat("exceedance"),
+            at := case.thresholds,
+            result.exceedance(at),
+            *result.interval("exceedance", at=at),
+        ),
     ]
-    frame = pd.DataFrame(statistics, columns=["statistic", "at", "value"])
+    frame = pd.DataFrame(rows, columns=["statistic", "at", "value", "low", "high"])
     frame.insert(0, "seed", case.typical_seed(case.best_fit))
     frame.insert(0, "setting", case.best_fit)
     return frame

@@ -13,7 +13,7 @@ from harness.storage.records import CellResult, OutputResult, Records
 from harness.study.plan import Cell, ProblemEntry
 from harness.wording import counted
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
-from solvers.statistics.intervals import FAIR_ERROR, verdict
+from solvers.statistics.intervals import verdict
 
 type Fits = list[tuple[CellResult, OutputResult]]
 """The results of one solver setting for one output, with an entry for each seed."""
@@ -40,6 +40,8 @@ def _moment(fits: Fits, name: str) -> str:
     if len(fits) > 1:
         return f"{value} ± {np.std(_values(fits, name), ddof=1):.2g}"
     low, high = _median(fits, f"{name}_low"), _median(fits, f"{name}_high")
+    if math.isinf(high):
+        return f"{value}\n(no bound)"
     if not high - low > 1e-9 * abs(high):
         return value
     digits = min(2 + int(math.log10(max(abs(low), abs(high)) / (high - low) + 1)), 10)
@@ -47,10 +49,10 @@ def _moment(fits: Fits, name: str) -> str:
 
 
 def _verdict(fits: Fits) -> Text:
-    word = verdict(_median(fits, "cv_error"))
+    word = verdict(_median(fits, "cv_error"), _median(fits, "true_error"))
     if word is None:
         return Text("constant" if _median(fits, "std") == 0 else "")
-    poor = sum(error >= FAIR_ERROR for error in _values(fits, "cv_error"))
+    poor = list(map(verdict, _values(fits, "cv_error"), _values(fits, "true_error"), strict=True)).count("poor")
     return Text(f"{word} ({poor} poor)" if word != "poor" and poor else word, _COLOURS[word])
 
 
@@ -140,10 +142,10 @@ def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> 
         console.print(note, style="yellow", soft_wrap=True)
     if any(fits[0][1].expansion for fits in every):
         console.print(
-            "cv_error is the share of the variance that the fit misses on runs that it did not see.",
+            "cv_error is the share of the variance that the fit is expected to miss on new runs.",
             soft_wrap=True,
         )
-    if any(_median(fits, "cv_error") >= FAIR_ERROR for fits in every):
+    if any(_verdict(fits).plain == "poor" for fits in every):
         advice = (
             "Where the fit is poor, do not rely on its std or Sobol indices: add runs, or try another solver."
         )

@@ -5,15 +5,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from harness.analysis.case import Case, StoredProblem
-from harness.analysis.expansions import expansions
 from harness.analysis.failure_clusters import drawn_points, failure_clusters
 from harness.errors import BadInput
 from harness.figures.style import INK, PALE, band, colour_of, label_axes, plain
 from harness.storage.records import VALIDATION, StreamId
 from solvers.arrays import Array
-from solvers.statistics.output_distribution import OutputDistribution, sample
+from solvers.inputs.designs import design
+from solvers.statistics.output_distribution import OutputDistribution
 
-_BAND_SEEDS, _BAND_POINTS = 20, 2**14
+_BAND_SEEDS, _BAND_POINTS = 20, 2**13
 _MOST_DOTS = 1500
 _SHOWN = (0.001, 0.999)
 
@@ -32,7 +32,7 @@ def _observed(case: Case, setting: str) -> tuple[Array, str]:
 
 
 def plot_density(ax: Axes, case: Case, setting: str | None = None) -> None:
-    """The density of an expansion, over a histogram of real runs. The band spans up to 20 seeds."""
+    """A surrogate's density, over a histogram of real runs. The band spans up to 20 seeds or an interval."""
     if case.axis:
         raise BadInput(f"{case.title} is a field, which has no one density. See plot_field")
     setting = case.known_setting(setting)
@@ -45,11 +45,14 @@ def plot_density(ax: Axes, case: Case, setting: str | None = None) -> None:
         bins = int(np.clip(2 * len(observed) ** (1 / 3) + 3, 6, 60))
         counts, edges = np.histogram(observed, bins, (x[0], x[-1]))
         ax.stairs(counts / (len(observed) * np.diff(edges)), edges, fill=True, color=PALE, label=name)
-    varying = [one for one in expansions(case, setting, _BAND_SEEDS) if one.std[0] > 0]
-    if len(varying) > 1:
-        values = sample(result.space, varying, _BAND_POINTS)
-        seeds = band(np.array([OutputDistribution(own).density(x) for own in values]).T)
-        ax.fill_between(x, seeds.low, seeds.high, color=colour, alpha=0.25, linewidth=0)
+    if len(seeds := list(case.fits[setting])[:_BAND_SEEDS]) > 1:
+        z = result.space.quantiles(design("sobol", result.space.dimension, 0).points(0, _BAND_POINTS))
+        values = [case.scalar_result(setting, seed).predict(result.space.to_physical(z)) for seed in seeds]
+        densities = [OutputDistribution(own).density(x) if np.ptp(own) else 0 * x for own in values]
+        _, low, high = band(np.transpose(densities))
+    else:
+        low, high = result.interval("density", at=x)
+    ax.fill_between(x, low, high, color=colour, alpha=0.25, linewidth=0)
     ax.plot(x, result.density(x), color=colour, linewidth=1.6, label=plain(setting))
     for number, value in enumerate(result.quantile([0.05, 0.95])):
         label = None if number else "5% and 95% quantiles"

@@ -40,9 +40,13 @@ def _moment(case: Case, name: str) -> tuple[str, str]:
     rows, std = case.rows_of(case.best_moments), case.medians("std")[case.best_moments]
     values = rows[name].to_numpy()
     # The error of one seed sets the digits, since a few seeds may agree by luck.
-    error = np.nan_to_num(standard_errors(rows)[name == "std"], nan=std / 100) * math.sqrt(len(values))
+    error = np.nan_to_num(standard_errors(rows)[name == "std"], nan=std / 100, posinf=std) * math.sqrt(
+        len(values)
+    )
     if len(values) == 1:
         ends = rows[[f"{name}_low", f"{name}_high"]].to_numpy()[0]
+        if math.isinf(ends[1]):
+            return number(values[0], 2), "by these runs; the true one does not exist"
         error = (ends[1] - ends[0]) / 4 if ends[0] < ends[1] else error
         value, *texts = (words.rounded_to(one, error, std) for one in (values[0], *np.nan_to_num(ends)))
         return value, f"95% interval {texts[0]} to {texts[1]}" if texts[0] != texts[1] else ""
@@ -135,7 +139,10 @@ def _advice(case: Case) -> Iterator[Paragraph]:
         yield Paragraph(f"The surrogate predicts 95% of new runs to within {number(half, 2)}.")
     if case.thresholds and varies(case) and not case.axis:
         for at in case.thresholds:
-            above = words.chance(float(case.scalar_result().exceedance(at)))
+            result = case.scalar_result()
+            above = words.chance_within(
+                float(result.exceedance(at)), *map(float, result.interval("exceedance", at=at))
+            )
             yield Paragraph(f"By the surrogate, the chance of a value above {number(at, 12)} is {above}.")
     if case.seeds == 1:
         setting = case.settings[case.best_moments]

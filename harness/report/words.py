@@ -67,6 +67,16 @@ def chance(share: float, resolution: float = 25 / POINTS) -> str:
     return percent(share) if share < 0.99 else f"{share:.2%}"
 
 
+def chance_within(share: float, low: float, high: float) -> str:
+    """A probability with its interval. One that is too small to count is given by its interval alone."""
+    value, least, most = map(chance, (share, low, high))
+    if math.isnan(low) or least == most:
+        return value
+    if value.startswith("under"):
+        return f"up to {most}"
+    return f"at least {least}" if value.startswith("over") else f"{value} (95% interval {least} to {most})"
+
+
 def objective(weight: float) -> str:
     """The robust objective μ + λσ, written with its weight."""
     sign, size = "−" if weight < 0 else "+", "" if abs(weight) == 1 else f"{abs(weight):g}"

@@ -13,7 +13,7 @@ from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.fields.field import Field
 from solvers.statistics.intervals import CrossValidation
-from solvers.statistics.limits import Limits
+from solvers.statistics.limits import NO_LIMITS, Limits
 from solvers.statistics.moments import Moments
 
 VALIDATION = "validation"
@@ -108,7 +108,7 @@ class OutputResult:
     """With a field, `statistics` are averages over its components."""
     posterior: bytes = b""
     """The Bayesian model of `auto`, as `solvers.methods.auto.saving` writes it."""
-    limits: Limits = Limits()
+    limits: Limits = NO_LIMITS
     further_runs: Array | None = None
 
     @property

@@ -51,7 +51,7 @@ def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: 
         "output": output and output.name,
         "components": len(output.field.centre) if output and output.field else None,
         **{name: _defined(number) for name, number in statistics.items()},
-        "verdict": verdict(statistics["cv_error"]),
+        "verdict": verdict(statistics["cv_error"], statistics["true_error"]),
         "terms": len(output.expansion.basis) if output and output.expansion else None,
         "stopped_by": (output and output.stopped_by) or None,
         "runs": result.runs,

@@ -60,11 +60,11 @@ def given_runs(
         )
     missing: Mask = np.logical_or.reduce([~finite_rows(values) for values in outputs.values()])
     failed, absurd = missing.copy(), []
-    for name, values in outputs.items():
-        if len(rows := np.flatnonzero(~missing)[wild_runs(values[~missing] if missing.any() else values)]):
+    for name, y in outputs.items():
+        if len(rows := np.flatnonzero(~missing)[wild_runs(y[~missing] if missing.any() else y)]):
             failed[rows] = True
             absurd.append(
-                f"{name} is {largest(values[rows[0]]):g} in {named(rows.tolist())}, out of all proportion to "
+                f"{name} is {largest(y[rows[0]]):g} in {named(rows.tolist())}, out of all proportion to "
                 "the rest. That counts as a failed run"
             )
     good = np.flatnonzero(~failed)
@@ -79,7 +79,8 @@ def given_runs(
     if missing.any():
         where = named(np.flatnonzero(missing).tolist())
         notes.append(
-            f"{missing.sum():,} of {len(z):,} rows have no finite output, and are left out of the fit: {where}"
+            f"{missing.sum():,} of {len(z):,} rows have no finite output, and are left out of the fit: "
+            + where
         )
     notes += absurd
     failures, scatters = z[failed], dict[str, Array | float]()

@@ -97,7 +97,7 @@ class FieldCrossValidation(CrossValidation):
             return self
         added, whole = (
             unseen.errors(len(self.error_scores)),
-            root_mean_square(np.hypot(unseen.std, unseen.scatter)),
+            root_mean_square(np.asarray(np.hypot(unseen.std, unseen.scatter), float)),
         )
         return replace(
             super().allowing(unseen),

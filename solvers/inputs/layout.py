@@ -23,7 +23,10 @@ def _components(labels: Integers) -> Integers:
     links = coo_array(
         (np.ones(ends.size), (np.arange(count).repeat(columns), ends.ravel())), (count * (columns + 1),) * 2
     )
-    return np.unique(csgraph.connected_components(links, directed=False)[1][:count], return_inverse=True)[1]
+    found: Integers = np.unique(
+        csgraph.connected_components(links, directed=False)[1][:count], return_inverse=True
+    )[1]
+    return found
 
 
 class Layout:
@@ -61,7 +64,7 @@ class Layout:
             return None
         hashes = self._codes * np.random.default_rng(0).integers(2**62, size=len(self.levels))
         for labels in (self._codes[:, self.levels > 1], hashes.sum(axis=1, keepdims=True) - hashes):
-            sizes = np.bincount(blocks := _components(labels)) if labels.size else []
+            sizes = np.bincount(blocks := _components(labels)) if labels.size else np.empty(0, int)
             if _FEWEST_BLOCKS <= len(sizes) <= _REPEATED * len(self.z) and 2 * max(sizes) <= len(self.z):
                 return blocks
         return None

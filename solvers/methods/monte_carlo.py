@@ -50,9 +50,13 @@ class MonteCarloResult(Result):
         factor = student(self.moments.count - 1, level)
         if self.limits.moments <= (1 if name == "mean" else 2):
             return -math.inf if name == "mean" else 0.0, math.inf
+        # The sample lacks any region where the model fails, whose values may be a std or two from the rest.
+        missing = self.limits.failing_share * self.std
         if name == "mean":
-            return self.mean - factor * self.mean_se, self.mean + factor * self.mean_se
-        return max(self.std - factor * self.std_se, 0.0), self.std + factor * self.std_se
+            half = factor * math.hypot(self.mean_se, missing)
+            return self.mean - half, self.mean + half
+        half = factor * math.hypot(self.std_se, missing)
+        return max(self.std - half, 0.0), self.std + half
 
 
 class MonteCarlo(Solver):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Integers, Mask
 from solvers.basis.expansion import Expansion
 from solvers.data import TrainingData
 from solvers.inputs.designs import design
@@ -48,7 +48,7 @@ class BlindSpots:
         return float(self.alone.sum() + self.crossed.sum() / 2)
 
 
-def has_gap(data: TrainingData) -> Array:
+def _has_gap(data: TrainingData) -> Mask:
     """For each input, whether the rows leave out more of its distribution than a sample would."""
     ordered = np.sort(np.clip(data.space.probabilities(data.points), 0, 1).T)
     widest = np.maximum(np.diff(ordered).max(axis=1), 1 - ordered[:, -1] + ordered[:, 0])
@@ -68,7 +68,7 @@ def _left_open(space: InputSpace, d: int, levels: Array) -> float:
     return max(float(np.average(left, weights=_GRID_WEIGHTS)), 0)
 
 
-def _highest_shown(expansion: Expansion, levels: Array) -> Array:
+def _highest_shown(expansion: Expansion, levels: Integers) -> Array:
     """For each input, the share of the variance in the last two powers that its levels can show."""
     basis, squares = (
         expansion.basis,
@@ -101,7 +101,7 @@ def blind_spots(
 ) -> BlindSpots | None:
     """Of a table that a user brought; None if its rows could be a sample of the inputs."""
     layout, space = data.layout, data.space
-    sparse = has_gap(data) | (layout.is_designed & (layout.levels < len(data)))
+    sparse = _has_gap(data) | (layout.is_designed & (layout.levels < len(data)))
     tangled = np.zeros(space.dimension, bool)
     if space.dimension < len(data) - 1 and space.dimension > 1:
         s = space.polynomials(data.points, 1)[1][layout.levels > 1]
@@ -125,7 +125,7 @@ def blind_spots(
     return BlindSpots(alone, 2 * _INTERACTIONS * weights * _hidden_pairs(data, weights))
 
 
-def further_runs(space: InputSpace) -> Array:
+def further_runs(space: InputSpace, seed: int) -> Array:
     """A few physical points that give every input new levels over its whole range, and move all together."""
     count = min(max(2 * space.dimension, _FEWEST_FURTHER), _MOST_FURTHER)
-    return space.to_physical(space.quantiles(design("lhs", space.dimension, 0, count).points(0, count)))
+    return space.to_physical(space.quantiles(design("lhs", space.dimension, seed, count).points(0, count)))

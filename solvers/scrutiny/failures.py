@@ -44,7 +44,7 @@ def p_values(ranks: Array, runs: int) -> Array:
 
 
 def _oblique_p_value(scores: Array, failed: Mask) -> float:
-    """For a region that no one input marks: the failures' centre is off, or they are each other's neighbours."""
+    """For a region that no one input marks: the failures lie to one side, or beside each other."""
     count, failures = len(failed), int(failed.sum())
     shift = scores[failed].sum(axis=0) / math.sqrt(failures * (1 - failures / count))
     nearest = KDTree(scores).query(scores[failed], 4)[1][:, 1:].clip(max=count - 1)

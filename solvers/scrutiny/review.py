@@ -69,12 +69,12 @@ def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> 
             f"The output has no {lacking}: it grows with {space.names[cause]}, whose distribution has too "
             "heavy a tail. Use quantiles, or truncate that distribution."
         )
+    failing, spots = _failing_share(data), None
     if not result.expansion:
-        return replace(result, notes=notes, limits=Limits(moments=order))
+        return replace(result, notes=notes, limits=Limits(failing_share=failing, moments=order))
     limits = Limits()
     if data.values.ndim == 1:
         limits = Limits(*bounds(data.values, data.points), float(data.values.min()), float(data.values.max()))
-    failing, spots = _failing_share(data), None
     if data.given and (data.layout.is_designed or not failing):
         spots = blind_spots(data, result.expansion, lambda: np.array(list(result.sobol_total.values())))
     if not (failing or spots or order < math.inf or np.any(data.scatter)):
@@ -84,7 +84,7 @@ def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> 
     spots = spots or BlindSpots(none, none)
     if spots.share > _NOTABLE:
         notes.append(_blind_note(data, spots))
-        further = further_runs(space)
+        further = further_runs(space, seed=len(data))
     if failing:
         notes.append(
             f"The failed runs gather in a region that holds about {failing:.0%} of the inputs' probability. "

@@ -30,11 +30,11 @@ _PROJECTION_SOBOL = 0.025
 _UNSEEN_MEAN, _UNSEEN_STD, _UNSEEN_SOBOL = 0.5, 0.6, 0.5
 
 
-def verdict(cv_error: float) -> str | None:
-    """A plain word for an error: the fit misses under 1% of the variance, under 10%, or more."""
-    if math.isnan(cv_error):
+def verdict(cv_error: float, true_error: float = math.nan) -> str | None:
+    """A plain word for the larger error: the fit misses under 1% of the variance, under 10%, or more."""
+    if math.isnan(error := np.fmax(cv_error, true_error)):
         return None
-    return "good" if cv_error < GOOD_ERROR else "fair" if cv_error < FAIR_ERROR else "poor"
+    return "good" if error < GOOD_ERROR else "fair" if error < FAIR_ERROR else "poor"
 
 
 def relative_error(actual: Array, predicted: Array) -> float:

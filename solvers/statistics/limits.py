@@ -29,3 +29,6 @@ class Limits:
     @property
     def is_bounded(self) -> bool:
         return self.low > -math.inf or self.high < math.inf
+
+
+NO_LIMITS = Limits()

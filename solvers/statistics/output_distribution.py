@@ -110,10 +110,8 @@ class OutputDistribution:
     def sampling_errors(self, probability: Array) -> Array:
         """The standard errors of quantiles that come from the number of values."""
         step = _QUASI_RANDOM_GAIN * np.sqrt(probability * (1 - probability) / len(self.values))
-        return (
-            self.quantile(np.minimum(probability + step, 1))
-            - self.quantile(np.maximum(probability - step, 0))
-        ) / 2
+        low, high = self.quantile(np.clip([probability - step, probability + step], 0, 1))
+        return np.asarray((high - low) / 2)
 
     @property
     def reach(self) -> float:
@@ -123,7 +121,8 @@ class OutputDistribution:
         """The probability of a value above the threshold, or `reach` as a bound on a smaller one."""
         limit = thresholds(threshold)
         above = 1 - np.searchsorted(self._sorted, limit, side="right") / len(self.values)
-        return np.asarray(np.maximum(above, self.reach * (limit < math.inf)))[()]
+        found: Array = np.maximum(above, self.reach * (limit < math.inf))
+        return found
 
     @cached_property
     def _smoothed(self) -> tuple[Array, Array, float, float]:

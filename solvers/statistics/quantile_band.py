@@ -75,7 +75,7 @@ class QuantileBand:
             unseen,
             distribution.sampling_errors(special.ndtr(SCORES)),
         ]
-        return cls(distribution, np.hypot.reduce(parts), len(errors.actual) - 1, limits)
+        return cls(distribution, np.asarray(np.hypot.reduce(parts)), len(errors.actual) - 1, limits)
 
     @cached_property
     def _quantiles(self) -> Array:
@@ -92,7 +92,7 @@ class QuantileBand:
         return self._bounded(value - half), self._bounded(value + half)
 
     def exceedance(self, threshold: ArrayLike, level: float) -> tuple[Array, Array]:
-        """The probabilities whose quantile may be the threshold. Where the model fails, it may be anything."""
+        """The probabilities whose quantile may be the threshold. A failing region may count either way."""
         limit, value = thresholds(threshold), self.distribution.exceedance(threshold)
         if np.isnan(self.errors).any():
             return value * np.nan, value * np.nan

@@ -53,6 +53,7 @@ def command(
     from harness.storage.result_rows import result_rows
     from harness.storage.store import Store
     from harness.user_data.fitting import fit_table, read_runs, read_solvers
+    from harness.user_data.further_runs import write_further_runs
 
     chosen = read_solvers(solvers or (), settings or ())
     names = [name.strip() for name in columns.split(",")] if columns else []
@@ -62,6 +63,7 @@ def command(
     with terminal.console(sys.stderr).status(f"Fitting {len(runs.given.z):,} runs"):
         records = fit_table(runs, chosen, store, workers)
     console = terminal.console(sys.stderr if as_json else None)
+    further = write_further_runs(records, runs.space.names, store.folder)
     try:
         if as_json:
             print(json.dumps(result_rows(records), allow_nan=False), flush=True)
@@ -70,6 +72,8 @@ def command(
         else:
             print_summary(console, records, list(records.history[-1].plan.cells()))
             console.say(f"Results are in {relpath(store.results)}")
+        if further:
+            console.say(f"Runs that would show what the table cannot are in {relpath(further)}")
     finally:
         # An earlier fit's report would pass for this one's, so it is renewed even after `| head`.
         if report or (report is None and (not as_json or (store.folder / "report.html").exists())):

@@ -17,7 +17,7 @@ def _notes_on_fits(predictions: Predictions) -> Iterator[str]:
     for name, result in predictions.results.items():
         notes = list(result.notes)
         if result.verdict in ("fair", "poor"):
-            notes.append(f"the fit is {result.verdict}, with a cv_error of {result.cv_error:.2g}")
+            notes.append(f"the fit is {result.verdict}, with {result.judged_by}")
         if not len(result.held_out[0]) and np.any(result.std):
             notes.append("its solver holds out no runs, so there is no interval")
         for note in notes:

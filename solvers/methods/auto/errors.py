@@ -44,7 +44,7 @@ def _variance_ratios(fit: AutoFit, held_out_error: float) -> Array:
 def _tail_errors(fit: AutoFit, rule: Quadrature, relative_miss: float) -> Array:
     """Standard errors of the standardised mean and std, from outputs beyond the range of the runs."""
     values, y = fit.ensemble(rule.points), fit.standard.values
-    mean, std = moments = mean_and_std(values, rule.weights)
+    mean, std = mean_and_std(values, rule.weights)
     if not std:
         return np.zeros(2)
     past = np.abs(values - np.clip(values, y.min(), y.max())) / std

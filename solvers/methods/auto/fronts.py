@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 from scipy.linalg import lapack
 
@@ -57,10 +58,9 @@ class _Search:
         self.s, self.warps, self.dimension = s, warps, s.shape[1]
         self.unwarped = Warps(warps.choices[:1], warps.latent[:1], warps.log_weights[:1])
 
-    def _climb(
-        self, pairs: tuple[Integers, ...], start: Array, mean: Array, spread: Array, steps: int, warps: Warps
-    ) -> LearnedKernel:
-        covariance = KernelCovariance(self.s, pairs)
+    def _climb(self, pairs: tuple[Integers, ...], rows: ArrayLike, steps: int, warps: Warps) -> LearnedKernel:
+        """`rows` are the hyperparameters to start from, and the mean and the spread of their prior."""
+        covariance, (start, mean, spread) = KernelCovariance(self.s, pairs), np.asarray(rows)
         return LearnedKernel(
             covariance, find_mode(covariance, warps, start, mean, spread, steps), mean, spread
         )
@@ -72,7 +72,7 @@ class _Search:
         mean[LENGTHS:] += math.log(self.dimension) / 2
         start = mean - 0.7 * (np.arange(len(mean)) >= LENGTHS)
         start[NOISE] = -4
-        return self._climb((), start, mean, spread, _STEPS, warps)
+        return self._climb((), [start, mean, spread], _STEPS, warps)
 
     def _directions(self, slopes: Array, misses: Array) -> Array:
         """Unit normals to try: the axes, and where the fit's slopes vary, are steep or lead to a miss."""
@@ -167,8 +167,8 @@ class _Search:
                 np.array([-3, -3, -5, 0] if is_peak else [0, 0, -4, -3]) - theta[SCALE]
             )
             start[[PROFILE_LENGTH, SHARPNESS]] = -0.5, 1.6
-            wholes = map(np.append, (theta, last.mean, last.spread), (start, mean, spread), strict=True)
-            yield self._climb((*kernel.pairs, _STRAIGHT), *wholes, _FIRST_STEPS, self.unwarped)
+            rows = np.hstack([[theta, last.mean, last.spread], [start, mean, spread]])
+            yield self._climb((*kernel.pairs, _STRAIGHT), rows, _FIRST_STEPS, self.unwarped)
 
     def _bent(self, last: LearnedKernel) -> LearnedKernel:
         kernel = last.kernel
@@ -182,14 +182,14 @@ class _Search:
         )
         theta = last.mode.theta.copy()
         theta[NOISE] = max(theta[NOISE], _LOOSE_NOISE)
-        wholes = map(np.append, (theta, last.mean, last.spread), (none, none, spread), strict=True)
-        return self._climb((*kernel.pairs[:-1], pairs), *wholes, _STEPS, self.warps)
+        rows = np.hstack([[theta, last.mean, last.spread], [none, none, spread]])
+        return self._climb((*kernel.pairs[:-1], pairs), rows, _STEPS, self.warps)
 
     def with_front(self, last: LearnedKernel) -> list[LearnedKernel]:
         """With one more front: straight, and curved."""
         best = max(self._starts(last), key=_evidence)
         straight = self._climb(
-            best.covariance.pairs, best.mode.theta, best.mean, best.spread, _STEPS, self.warps
+            best.covariance.pairs, [best.mode.theta, best.mean, best.spread], _STEPS, self.warps
         )
         if self.dimension == 1 or _evidence(straight) < _evidence(last) + LOCAL.gain_to_bend:
             return [straight]

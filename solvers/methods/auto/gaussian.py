@@ -84,7 +84,7 @@ class GaussianMember(ABC):
         return variants
 
     def _moment_weights(self, rule: Quadrature) -> Array:
-        """The derivatives of the output's mean and std by the latent values at a rule's points, as columns."""
+        """The derivatives of the mean and the std by the latent values at a rule's points, as columns."""
         outputs, slopes = self.warp.outputs(self._latent(rule.points))
         deviations = outputs - rule.weights @ outputs
         on_std = slopes * deviations / math.sqrt(rule.weights @ deviations**2 + 1e-300)

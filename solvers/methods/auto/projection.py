@@ -59,7 +59,7 @@ def _grow(fit: Regression, leading: Integers, tolerance: float) -> bool:
 
 def _leading_terms(space: InputSpace, ensemble: Ensemble) -> tuple[Integers, Array]:
     """The multi-indices of terms that are likely to matter, and a guess at the size of each."""
-    rows, sizes = [], []
+    rows, sizes = list[Integers](), []
     for weight, member in ensemble.members:
         if isinstance(member, LocalMember):
             effects = member.input_effects()

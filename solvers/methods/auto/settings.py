@@ -92,7 +92,7 @@ class LocalSettings:
     most_fronts: int = 2
     gain_to_bend: float = -3.0
     gain_to_go_on: float = 3.0
-    """What a front must add to the log evidence for a curved one to be tried, and for another to be sought."""
+    """What a front must add to the log evidence before it is bent, and before another is sought."""
     most_members: int = 2
     fewest_runs: int = 10
     fewest_levels: int = 5
