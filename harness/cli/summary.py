@@ -52,7 +52,9 @@ def _verdict(fits: Fits) -> Text:
     word = verdict(_median(fits, "cv_error"), _median(fits, "true_error"))
     if word is None:
         return Text("constant" if _median(fits, "std") == 0 else "")
-    poor = list(map(verdict, _values(fits, "cv_error"), _values(fits, "true_error"), strict=True)).count("poor")
+    poor = list(map(verdict, _values(fits, "cv_error"), _values(fits, "true_error"), strict=True)).count(
+        "poor"
+    )
     return Text(f"{word} ({poor} poor)" if word != "poor" and poor else word, _COLOURS[word])
 
 

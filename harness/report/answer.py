@@ -45,7 +45,8 @@ def _moment(case: Case, name: str) -> tuple[str, str]:
     )
     if len(values) == 1:
         ends = rows[[f"{name}_low", f"{name}_high"]].to_numpy()[0]
-        if math.isinf(ends[1]):
+        (fit,) = case.fits[case.best_moments].values()
+        if math.isinf(fit.statistics[f"{name}_high"]):
             return number(values[0], 2), "by these runs; the true one does not exist"
         error = (ends[1] - ends[0]) / 4 if ends[0] < ends[1] else error
         value, *texts = (words.rounded_to(one, error, std) for one in (values[0], *np.nan_to_num(ends)))

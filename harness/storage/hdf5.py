@@ -46,7 +46,7 @@ FORMAT, FORMAT_VERSION = "pce-harness", 1
 _STUDY_COLUMNS = ("text", "plan", "versions", "path", "started", "revision", "shards")
 _CELL_COLUMNS = ("revision", "state", "error", "runs", "failed_runs", "fit_seconds", "model_seconds")
 _BLOCK_COLUMNS = ("start", "stop", "failed", "first_failure", "seconds")
-_LATER_ERRORS = "projection_error", "spread"
+_LATER_ERRORS = "projection_error", "unseen_error", "spread"
 """These, `limits`, `further_runs` and `posterior` may be absent from a file of format version 1."""
 _FIELD_ERRORS = ("pointwise_errors", "error_std", "error_scores", "error_modes")
 _NOTHING = np.empty(0)

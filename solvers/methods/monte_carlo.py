@@ -51,7 +51,7 @@ class MonteCarloResult(Result):
         if self.limits.moments <= (1 if name == "mean" else 2):
             return -math.inf if name == "mean" else 0.0, math.inf
         # The sample lacks any region where the model fails, whose values may be a std or two from the rest.
-        missing = self.limits.failing_share * self.std
+        missing = self.std * self.limits.failing_share / (1 - self.limits.failing_share)
         if name == "mean":
             half = factor * math.hypot(self.mean_se, missing)
             return self.mean - half, self.mean + half

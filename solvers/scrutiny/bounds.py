@@ -23,9 +23,9 @@ def _floor(y: Array, z: Array, candidates: tuple[float, ...]) -> float:
     tied = y == smallest
     # Rounded values tie everywhere, and rows that share an input may tie because the others are idle.
     if _FLAT <= tied.sum() < len(y):
-        others = np.unique(y[~tied], return_counts=True)[1]
+        others = np.unique(y[~tied & (y < y.max())], return_counts=True)[1]
         levels = 1 + (np.diff(np.sort(z[tied].T)) > 0).sum(axis=1)
-        if (tied.sum() > others.max() + 1 or len(others) == 1) and levels.min() >= _FLAT:
+        if tied.sum() > 2 * others.max(initial=0) and levels.min() >= _FLAT:
             return smallest
     reach = _NEAR * np.ptp(y) * float(np.std((y - smallest) / np.ptp(y)))
     for bound in candidates:

@@ -21,6 +21,7 @@ from solvers.statistics.limits import Limits
 _FAILING_REGION = 0.15
 """The squared error to expect inside a region where the model fails, as a share of the variance."""
 _NOTABLE = GOOD_ERROR / 4
+_LEAST_PART = 0.05
 _NAMED = 4
 
 
@@ -62,7 +63,7 @@ def _size(values: Array | float) -> float:
 def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> Found:
     """The result of any solver for these runs, with its `limits`, and its errors where no run is."""
     space, notes, further = data.space, list(result.notes), None
-    order, cause = moment_order(data, result.predict if result.expansion else None)
+    order, cause = moment_order(data)
     if order <= 4:
         lacking = "mean or std" if order <= 1 else "finite std" if order <= 2 else "finite kurtosis"
         notes.append(
@@ -91,7 +92,15 @@ def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> 
             "The fit only extrapolates there, and the intervals and the verdict allow for that."
         )
     share = spots.share + _FAILING_REGION * failing
-    unseen = Unseen(result.std, share, spots.alone + spots.crossed, data.scatter, order)
+    # An index may gain what is unseen of its own input, and lose its part of what is unseen of the others.
+    own, totals = spots.alone + spots.crossed, np.nan_to_num(list(result.sobol_total.values()))
+    unseen = Unseen(
+        result.std,
+        share,
+        own + np.maximum(totals, _LEAST_PART) * np.maximum(share - own, 0),
+        data.scatter,
+        order,
+    )
     limits = replace(
         limits,
         failing_share=failing,

@@ -69,7 +69,7 @@ class Unseen:
     Attributes:
         std: The fit's, or one for each component of a field.
         share: The squared error to expect where no run is, over the variance.
-        by_input: The part of that which involves each input.
+        by_input: The part of that which bears on each input's indices.
         scatter: The std between repeats of a run, which the fit to their averages lacks.
         moments: The output's moments exist only below this order.
     """
@@ -99,9 +99,7 @@ class Unseen:
 
     @property
     def sobol_errors(self) -> Array:
-        """Any input may own the error in a region where the model fails."""
-        own = self.by_input + (self.share - self.by_input.max()) / 4
-        return np.asarray(_UNSEEN_SOBOL * np.sqrt(np.maximum(own, 0)) + (self.moments <= 2))
+        return np.asarray(_UNSEEN_SOBOL * np.sqrt(self.by_input) + (self.moments <= 2))
 
 
 @dataclass(frozen=True)
@@ -117,6 +115,7 @@ class CrossValidation:
         missed_std: The size of the variation that the std leaves out.
         tail_error: The RMS of an error that the fit knows of, where the held-out runs do not reach.
         projection_error: The RMS distance of the expansion from the surrogate, where they differ.
+        unseen_error: The RMS error of a prediction that the table of runs cannot show.
         spread: The output's std, if the values of the held-out runs overstate it; otherwise NaN.
     """
 
@@ -129,6 +128,7 @@ class CrossValidation:
     tail_error: float
     _: KW_ONLY
     projection_error: float = 0.0
+    unseen_error: float = 0.0
     spread: float = math.nan
 
     @staticmethod
@@ -209,6 +209,7 @@ class CrossValidation:
             std_error=errors[1],
             missed_std=errors[2],
             tail_error=errors[3],
+            unseen_error=_root_mean_square(added[3]) if unseen.moments > 2 else 0.0,
             spread=spread if np.any(unseen.scatter) else min(spread, standardise(self.actual)[1]),
         )
 
@@ -250,7 +251,7 @@ class CrossValidation:
         misses, factor = np.sort(np.abs(self.actual - self.predicted)), self._factor(level)
         rank = math.ceil((len(misses) + 1) * level)
         half = misses[rank - 1] if rank <= len(misses) else max(factor * self.miss, misses.max(initial=0))
-        return math.hypot(half, factor * self.tail_error)
+        return math.hypot(half, factor * self.unseen_error)
 
 
 def _fold_statistics(

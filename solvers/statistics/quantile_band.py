@@ -21,8 +21,8 @@ DRAWS, DRAW_POINTS = 64, 2048
 _DRAW_REACH = 2.75
 """Further out, the draws have too few points to place a quantile."""
 _ALTERNATIVES, _THINNED = 200, 2**14
-_CORRELATION_LENGTH = 1.5
-"""Quantiles whose scores are closer than this are off by much the same."""
+_CORRELATION_LENGTHS = 2.0, 0.6
+"""In scores, of the two equal parts of the quantiles' errors."""
 
 # Fitted on the proving ground; docs/intervals.md has the formula and the coverage.
 _LOCAL, _RUNS_WORTH, _GROWTH, _BROADENING = 1.5, 1.0, 1.5, 0.5
@@ -108,15 +108,17 @@ class QuantileBand:
 
     def _changes(self, scores: Array, level: float) -> Array:
         """Random errors of the quantiles at these scores, a row for each distribution that the runs allow."""
-        centres = np.arange(-6, 6.1, _CORRELATION_LENGTH / 2)[:, None]
-        bumps = np.exp(-(((scores - centres) / _CORRELATION_LENGTH) ** 2))
-        normal = np.random.default_rng(0).normal(size=(_ALTERNATIVES // 2, len(centres)))
+        bumps = []
+        for length in _CORRELATION_LENGTHS:
+            bumps.append(np.exp(-(((scores - np.arange(-6, 6.1, length / 2)[:, None]) / length) ** 2)))
+        shapes = np.vstack(bumps)
+        normal = np.random.default_rng(0).normal(size=(_ALTERNATIVES // 2, len(shapes)))
         size = (
             student(self.freedom, level)
             / special.ndtri((1 + level) / 2)
             * np.interp(scores, SCORES, self.errors)
         )
-        return np.asarray(np.vstack([normal, -normal]) @ (bumps * size / np.hypot.reduce(bumps)))
+        return np.asarray(np.vstack([normal, -normal]) @ (shapes * size / np.hypot.reduce(shapes)))
 
     def _alternatives(self, level: float) -> tuple[Array, Array]:
         """A thinned sample of the distribution; and in rows, that of each that the runs allow."""

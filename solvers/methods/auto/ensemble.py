@@ -15,6 +15,14 @@ from solvers.methods.auto.sparse import SparseMember
 type Member = SmoothMember | LocalMember | SparseMember
 
 
+_DRAW_REACH = 3
+
+
+def _most_variance(predicted: Array) -> Array:
+    """Polynomials allow anything in the inputs' tails, but an output errs by no more than its own size."""
+    return 1 + predicted**2
+
+
 @dataclass(frozen=True)
 class Ensemble:
     """A mixture of posteriors for the standardised output. Its methods take N × D standard coordinates.
@@ -47,7 +55,7 @@ class Ensemble:
 
     def variance_within(self, z: Array) -> Array:
         """The average of the members' own posterior variances at each point."""
-        return self._average(lambda member: member.variance(z))
+        return np.minimum(self._average(lambda member: member.variance(z)), _most_variance(self(z)))
 
     def _variants(self, z: Array) -> tuple[Array, Array]:
         """The predictions of each member under each draw of its hyperparameters, and their weights."""
@@ -58,14 +66,16 @@ class Ensemble:
     def variance_between(self, z: Array) -> Array:
         """The variance among the members and their hyperparameters at each point."""
         rows, shares = self._variants(z)
-        variances: Array = shares @ (rows - shares @ rows) ** 2
+        variances: Array = np.minimum(shares @ (rows - shares @ rows) ** 2, _most_variance(shares @ rows))
         return variances
 
     def draws(self, z: Array, count: int, rng: np.random.Generator) -> Array:
         """Outputs from the posterior, count × N."""
         counts = rng.multinomial(count, [weight for weight, _ in self.members]).tolist()
         parts = [one.draws(z, own, rng) for (_, one), own in zip(self.members, counts, strict=True) if own]
-        return rng.permutation(np.vstack(parts))
+        mean = self(z)
+        reach = _DRAW_REACH * np.sqrt(_most_variance(mean))
+        return np.clip(rng.permutation(np.vstack(parts)), mean - reach, mean + reach)
 
     def left_out(self, z: Array, y: Array) -> Array:
         """As `GaussianMember.left_out`."""

@@ -77,6 +77,20 @@ def _leading_terms(space: InputSpace, ensemble: Ensemble) -> tuple[Integers, Arr
     return np.vstack(rows).astype(np.int8), np.concatenate(sizes)
 
 
+def _without_excess(
+    fit: Regression, basis: IndexSet, coefficients: Array, error: float
+) -> tuple[IndexSet, Array, float]:
+    """No true projection is larger than its function. Least squares is, if it swings where no point lies."""
+    if coefficients @ coefficients <= (1 + PROJECTION.most_excess) * (fit.target @ fit.target):
+        return basis, coefficients, error
+    values = weighted_terms(fit.space, basis, fit.rule)
+    seen, combinations = np.linalg.eigh(values @ values.T)
+    coefficients = combinations @ (
+        values @ fit.target @ combinations / np.maximum(seen, PROJECTION.least_seen)
+    )
+    return basis, coefficients, max(error, float(np.sum((fit.target - coefficients @ values) ** 2)))
+
+
 def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[IndexSet, Array, float]:
     """Sparse least squares of the ensemble on quadrature points, whose number doubles as needed.
 
@@ -110,7 +124,7 @@ def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[In
             or fit.count >= fit.most_points
             or not (full or error > PROJECTION.overfit * fit.terms.error)
         ):
-            return best
+            return _without_excess(fit, *best) if space.regular else best
         coarse, fit = fit, regression(space, ensemble, 2 * fit.count, shares)
         fit.terms = fit.with_terms(coarse.terms.rows, start=coarse.terms.coefficients)
         # More points come before more terms, if the terms were already too many for the points.

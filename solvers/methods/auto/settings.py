@@ -159,6 +159,10 @@ class ProjectionSettings:
     """The same two for the guard points, which only measure how large polynomials are in the far tails."""
     guard_weight: float = 0.05
     """A combination of terms is damped if the points see less than about this share of its true size."""
+    most_excess: float = 0.05
+    least_seen: float = 0.7
+    """If the expansion's mean square exceeds the model's by that share, each combination of terms is fitted
+    as if the points saw at least this share of it."""
     points_per_term: int = 8
     least_gain: float = 4.0
     """A term joins if it explains this many times what one would by chance."""

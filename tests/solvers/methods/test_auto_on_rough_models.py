@@ -23,7 +23,9 @@ def holds(result, name, truth):
 @given(st.integers(0, 10**6))
 def test_the_gradient_of_the_kernels_evidence_is_its_finite_difference(seed):
     rng = np.random.default_rng(seed)
-    covariance = KernelCovariance(rng.normal(size=(9, 3)), (np.array([[0, 0], [0, 2]]), np.empty((2, 0), int)))
+    covariance = KernelCovariance(
+        rng.normal(size=(9, 3)), (np.array([[0, 0], [0, 2]]), np.empty((2, 0), int))
+    )
     theta, t = rng.normal(size=28) / 2, rng.normal(size=9)
     gradient, _ = covariance.derivatives(theta, np.linalg.inv(covariance.factor(theta)), t)
     expected = optimize.approx_fprime(theta, lambda at: -log_likelihood(covariance.factor(at), t), 1e-7)
@@ -44,7 +46,9 @@ def test_a_hinge_in_a_rare_corner(seed):
 def test_an_output_that_saturates(seed):
     inputs = dict.fromkeys("abc", stats.norm())
     result = harness.propagate(lambda a, b, c: math.tanh(5 * a) + 0.1 * b + 0.05 * c, inputs, seed=seed)
-    variance = integrate.quad(lambda a: math.tanh(5 * a) ** 2 * stats.norm.pdf(a), -9, 9, points=[0])[0] + 0.0125
+    variance = (
+        integrate.quad(lambda a: math.tanh(5 * a) ** 2 * stats.norm.pdf(a), -9, 9, points=[0])[0] + 0.0125
+    )
     assert result.std == pytest.approx(math.sqrt(variance), rel=0.005) and result.verdict == "good"
     low, high = result.interval("sobol_total")["b"]
     assert low <= 0.01 / variance <= high
@@ -64,7 +68,9 @@ def fitted(request):
     """A result, and its model."""
 
     def model(x):
-        sharp = np.abs(x[:, 0] - x[:, 1] + 1) if request.param == "local" else np.cos(3 * x[:, 0]) * x[:, 2] ** 2
+        sharp = (
+            np.abs(x[:, 0] - x[:, 1] + 1) if request.param == "local" else np.cos(3 * x[:, 0]) * x[:, 2] ** 2
+        )
         return sharp + np.sin(x[:, 1] * x[:, 2]) + x[:, 0] ** 3 / 9
 
     inputs = {"a": stats.uniform(-1, 2), "b": stats.lognorm(0.3), "c": stats.triang(0.3, -1, 2)}

@@ -36,7 +36,9 @@ def test_the_shape_of_the_wing_weight_is_that_of_the_model(seed):
     assert result.skewness == pytest.approx(stats.skew(y[np.isfinite(y)]), abs=0.1)
 
 
-@pytest.mark.parametrize(("solver", "options"), [("auto", {"budget": 7}), ("omp", {"degree": 8, "samples": 40})])
+@pytest.mark.parametrize(
+    ("solver", "options"), [("auto", {"budget": 7}), ("omp", {"degree": 8, "samples": 40})]
+)
 def test_the_far_tails_of_a_polynomial_do_not_set_the_shape(solver, options):
     def drag(angle, speed):
         return 0.03 + 0.004 * math.hypot(angle + 1.5, 1) + 0.001 * math.tanh(speed)
@@ -90,7 +92,10 @@ def test_a_floor_and_a_ceiling_are_kept():
     inputs = dict.fromkeys("ab", stats.norm())
     result = harness.propagate(lambda a, b: min(max(a + b / 2, -0.3), 0.7), inputs, "omp", samples=60)
     assert result.quantile([0, 0.1, 0.9, 1]).tolist()[::3] == [-0.3, 0.7]
-    assert result.predict([[9, 9], [-9, -9]]).clip(-0.3, 0.7).tolist() == result.predict([[9, 9], [-9, -9]]).tolist()
+    assert (
+        result.predict([[9, 9], [-9, -9]]).clip(-0.3, 0.7).tolist()
+        == result.predict([[9, 9], [-9, -9]]).tolist()
+    )
 
 
 @settings(max_examples=30)
