@@ -14,7 +14,6 @@ from solvers.arrays import Array, Mask
 from solvers.basis.expansion import Expansion
 from solvers.inputs import extrapolation
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
-from solvers.inputs.designs import design
 from solvers.inputs.points import uncopied
 from solvers.inputs.space import InputSpace
 from solvers.statistics.higher_moments import skewness_and_kurtosis
@@ -23,7 +22,7 @@ from solvers.statistics.joint_statistics import JointStatistics, statistics
 from solvers.statistics.limits import NO_LIMITS, Limits
 from solvers.statistics.moments import Moments
 from solvers.statistics.output_distribution import OutputDistribution, with_tame_tails
-from solvers.statistics.quantile_band import DRAW_POINTS, DRAWS, QuantileBand
+from solvers.statistics.quantile_band import QuantileBand
 from solvers.surrogate import Posterior, Surrogate
 
 _EXACT = 1e-16
@@ -311,15 +310,11 @@ class Result(BaseResult[float, CrossValidation]):
 
     @cached_property
     def _band(self) -> QuantileBand:
-        draws, limits = None, self.limits
-        if self.posterior:
-            unit = design("sobol", self.space.dimension, 0).points(0, DRAW_POINTS)
-            predicted = self.predict(x := self.space.to_physical(self.space.quantiles(unit)))
-            draws = np.vstack([self._bounded(self.posterior.draws(x, DRAWS)) - predicted, predicted])
+        limits = self.limits
         if self._is_exact:
             limits = replace(limits, low=-math.inf, high=math.inf)
         runs = self.runs - self.failed_runs
-        return QuantileBand.of(self._distribution, self.cross_validation, limits, self.std, runs, draws)
+        return QuantileBand.of(self._distribution, self.cross_validation, limits, self.std, runs)
 
     def _distribution_interval(self, name: str, level: float, at: ArrayLike | None) -> tuple[Any, Any]:
         if at is not None:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import astuple, fields, replace
 from io import BytesIO
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from harness.errors import BadInput
 from harness.storage.columns import (
@@ -46,8 +48,8 @@ FORMAT, FORMAT_VERSION = "pce-harness", 1
 _STUDY_COLUMNS = ("text", "plan", "versions", "path", "started", "revision", "shards")
 _CELL_COLUMNS = ("revision", "state", "error", "runs", "failed_runs", "fit_seconds", "model_seconds")
 _BLOCK_COLUMNS = ("start", "stop", "failed", "first_failure", "seconds")
-_LATER_ERRORS = "projection_error", "unseen_error", "spread"
-"""These, `limits`, `further_runs` and `posterior` may be absent from a file of format version 1."""
+_LATER_ERRORS = "lacking_std", "projection_error", "unseen_error", "spread"
+"""These, `limits` and the optional arrays may be absent from a file of format version 1."""
 _FIELD_ERRORS = ("pointwise_errors", "error_std", "error_scores", "error_modes")
 _NOTHING = np.empty(0)
 _SIGNS_OF_DAMAGE = (OSError, LookupError, ValueError, RuntimeError, TypeError, OverflowError, AttributeError)
@@ -128,6 +130,20 @@ def _read_blocks(group: h5py.Group, problem: str, records: Records) -> None:
         records.add_block(StreamId(problem, stream), Block(start, stop, moments, *rest))
 
 
+def _write_optional(
+    group: h5py.Group, name: str, rows: Sequence[NDArray[Any] | None], dtype: DTypeLike
+) -> None:
+    """A ragged column that is left out if no row has anything in it."""
+    if any(row is not None and row.size for row in rows):
+        write_ragged(group, name, [_NOTHING if row is None else row for row in rows], dtype)
+
+
+def _read_optional(group: h5py.Group, name: str) -> Sequence[NDArray[Any] | None]:
+    if name not in group:
+        return [None] * len(group["output"])
+    return [row if row.size else None for row in read_ragged(group, name)]
+
+
 def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
     dimension = max(
         (len(output.sobol_first) for one in results.values() for output in one.outputs), default=0
@@ -166,17 +182,11 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
     write_ragged(group, "term_powers", [one.basis.powers if one else _NOTHING for one in expansions], np.int8)
     write_ragged(group, "cv_actual", [output.held_out[0] for output in outputs], float)
     write_ragged(group, "cv_predicted", [output.held_out[1] for output in outputs], float)
-    if any(output.further_runs is not None for output in outputs):
-        write_ragged(
-            group,
-            "further_runs",
-            [_NOTHING if one.further_runs is None else one.further_runs for one in outputs],
-            float,
-        )
-    if any(output.posterior for output in outputs):
-        write_ragged(
-            group, "posterior", [np.frombuffer(one.posterior, np.uint8) for one in outputs], np.uint8
-        )
+    _write_optional(group, "further_runs", [output.further_runs for output in outputs], float)
+    _write_optional(
+        group, "quantile_errors", [one.cross_validation.quantile_errors for one in outputs], float
+    )
+    _write_optional(group, "posterior", [np.frombuffer(one.posterior, np.uint8) for one in outputs], np.uint8)
     for row, output in enumerate(outputs):
         if output.field:
             errors = {name: getattr(output.cross_validation, name) for name in _FIELD_ERRORS}
@@ -197,10 +207,10 @@ def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
     first, total, moment_errors, sobol_errors = (group[name][()] for name in arrays)
     ragged = ("coefficients", "term_inputs", "term_powers", "cv_actual", "cv_predicted")
     coefficients, inputs, powers, actual, predicted = (read_ragged(group, name) for name in ragged)
-    posteriors, outputs = read_ragged(group, "posterior") if "posterior" in group else [], []
-    further = read_ragged(group, "further_runs") if "further_runs" in group else []
+    optional = (_read_optional(group, name) for name in ("posterior", "further_runs", "quantile_errors"))
+    (posteriors, further, quantile_errors), outputs = optional, []
     later = {name: group[name][()].tolist() for name in ("limits", *_LATER_ERRORS) if name in group}
-    limits = later.pop("limits", None)
+    limits, later["quantile_errors"] = later.pop("limits", None), quantile_errors
     for row, (name, terms, stopped_by, notes, *numbers) in enumerate(
         read_rows(group, "output", "terms", "stopped_by", "notes", *STATISTICS)
     ):
@@ -220,11 +230,9 @@ def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
         outputs.append(
             OutputResult(
                 *parts,
-                posterior=posteriors[row].tobytes() if posteriors else b"",
+                posterior=b"" if (model := posteriors[row]) is None else model.tobytes(),
                 limits=Limits(*limits[row]) if limits else Limits(),
-                further_runs=further[row].reshape(-1, first.shape[1])
-                if further and further[row].size
-                else None,
+                further_runs=None if (x := further[row]) is None else x.reshape(-1, first.shape[1]),
             )
         )
     for name, field in group.get("fields", {}).items():

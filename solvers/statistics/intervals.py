@@ -25,9 +25,8 @@ type Interval = tuple[float, float]
 GOOD_ERROR, FAIR_ERROR = 0.01, 0.1
 # A term that comes and goes between folds makes the jackknife overstate the error.
 _JACKKNIFE_SHARE = 0.75
-_PROJECTION_SOBOL = 0.025
 # The standard errors that an unseen RMS error adds, as shares of it, and for an index over the std.
-_UNSEEN_MEAN, _UNSEEN_STD, _UNSEEN_SOBOL = 0.5, 0.6, 0.5
+_UNSEEN_MEAN, _UNSEEN_STD, _UNSEEN_SOBOL = 0.4, 0.4, 0.4
 
 
 def verdict(cv_error: float, true_error: float = math.nan) -> str | None:
@@ -41,25 +40,6 @@ def relative_error(actual: Array, predicted: Array) -> float:
     """Mean squared error over variance; NaN where the values do not vary."""
     spread = standardise(actual)[1]
     return float(np.mean(((predicted - actual) / spread) ** 2)) if spread else math.nan
-
-
-@dataclass(frozen=True)
-class BayesianErrors:
-    """What a Bayesian fit adds to the evidence of its held-out runs.
-
-    Attributes:
-        variance_ratios: The posterior variances of the mean and the std, over the mean squared residual.
-            They show how well the points are placed.
-        weight: The share of those in the variances of the mean and the std. The rest is as for plain
-            sampling of the residuals.
-        moments: The mean and the std of the fit, which are not quite those of its expansion.
-        projection_error: The RMS distance between the two.
-    """
-
-    variance_ratios: Array
-    weight: float
-    moments: tuple[float, float]
-    projection_error: float
 
 
 @dataclass(frozen=True)
@@ -114,9 +94,11 @@ class CrossValidation:
         std_error: The standard error of the std.
         missed_std: The size of the variation that the std leaves out.
         tail_error: The RMS of an error that the fit knows of, where the held-out runs do not reach.
+        lacking_std: The most variation that the std may lack, beyond its standard error.
         projection_error: The RMS distance of the expansion from the surrogate, where they differ.
         unseen_error: The RMS error of a prediction that the table of runs cannot show.
         spread: The output's std, if the values of the held-out runs overstate it; otherwise NaN.
+        quantile_errors: Standard errors at `quantile_band.STORED_SCORES`, if the solver has its own.
     """
 
     actual: Array
@@ -127,9 +109,11 @@ class CrossValidation:
     missed_std: float
     tail_error: float
     _: KW_ONLY
+    lacking_std: float = 0.0
     projection_error: float = 0.0
     unseen_error: float = 0.0
     spread: float = math.nan
+    quantile_errors: Array | None = None
 
     @staticmethod
     def none(dimension: int) -> CrossValidation:
@@ -144,54 +128,23 @@ class CrossValidation:
         actual: Array,
         predicted: Array,
         runs: int,
-        bayesian: BayesianErrors | None = None,
     ) -> CrossValidation:
         """From the fit to all the runs, the fits of the folds, and their predictions of the held-out runs."""
-        found = statistics(space, whole)
-        mean, std = bayesian.moments if bayesian else (float(found.mean[0]), float(found.std[0]))
-        residuals = actual - predicted
-        miss = _root_mean_square(residuals)
+        found, miss = statistics(space, whole), _root_mean_square(actual - predicted)
         # Where the fit has no variance, the residuals are all that there is.
-        size = max(std, miss) or 1.0
-        on_std = _root_mean_square(residuals * ((actual + predicted) / 2 - mean) / size)
-        errors, projection, tail = np.array([miss, on_std]) / math.sqrt(runs), 0.0, 0.0
-        if bayesian:
-            weight, projection = bayesian.weight, bayesian.projection_error
-            errors = np.hypot(
-                math.sqrt(1 - weight) * errors, miss * np.sqrt(weight * bayesian.variance_ratios)
-            )
-        errors += ROUNDING * (abs(mean) + 100 * std)
-        jackknife = _JACKKNIFE_SHARE * math.sqrt(len(parts) - 1)
-        if not space.regular:
-            indices, moments, distance = _fold_statistics(space, whole, parts, size)
-            if not bayesian:
-                # No held-out run need lie in the rare regions, but the folds' fits disagree there.
-                errors = np.maximum(errors, jackknife * size * moments.std(axis=1))
-                tail = size * math.sqrt(max(distance - (miss / size) ** 2, 0))
-        else:
-            indices = np.nan_to_num([(part.sobol_first[:, 0], part.sobol_total[:, 0]) for part in parts])
-        sobol_errors = np.hypot(
-            jackknife * indices.std(axis=0),
-            _PROJECTION_SOBOL * projection / size * (1 + 10 * projection / size),
+        size = max(float(found.std[0]), miss) or 1.0
+        folds = fold_errors(space, whole, parts, size, _JACKKNIFE_SHARE, found)
+        errors = np.maximum(
+            sampling_errors(actual, predicted, float(found.mean[0]), size, runs), folds.moments
         )
-        if isinstance(found, JointStatistics):
-            errors = np.hypot(errors, found.errors[0][..., 0])
-            sobol_errors = np.hypot(sobol_errors, found.errors[1][..., 0])
-        # The std of a Bayesian fit includes what the fit expects to miss.
-        missed = 0.0 if bayesian else miss
-        return CrossValidation(
-            actual, predicted, sobol_errors, errors[0], errors[1], missed, tail, projection_error=projection
-        )
+        tail = size * math.sqrt(max(folds.distance - (miss / size) ** 2, 0))
+        mean_error, std_error = np.hypot(errors, folds.numerical)
+        return CrossValidation(actual, predicted, folds.sobol, mean_error, std_error, miss, tail)
 
     @property
     def moment_errors(self) -> Array:
         """The four errors, in the order of the attributes."""
         return np.array([self.mean_error, self.std_error, self.missed_std, self.tail_error])
-
-    def widened(self, errors: Array) -> CrossValidation:
-        """With further, independent standard errors of the mean and the std."""
-        mean_error, std_error = np.hypot(self.moment_errors[:2], errors)
-        return replace(self, mean_error=mean_error, std_error=std_error)
 
     def allowing(self, unseen: Unseen) -> Self:
         """With the errors that no held-out run can show."""
@@ -237,7 +190,7 @@ class CrossValidation:
         """The fit can lack variance of the output's or, where it overfits, add its own."""
         half, miss = self._factor(level) * float(self.std_error), float(self.missed_std)
         least = math.sqrt(max(std - miss, 0.0)) * math.sqrt(std + miss)
-        return max(least - half, 0.0), math.hypot(std, miss) + half
+        return max(least - half, 0.0), math.hypot(std, miss, self.lacking_std) + half
 
     def sobol_intervals(self, indices: Array, std: Array | float, level: float) -> tuple[Array, Array]:
         """The lower and the upper ends for 2 × D indices. Any input may own the variance that is missed."""
@@ -252,6 +205,55 @@ class CrossValidation:
         rank = math.ceil((len(misses) + 1) * level)
         half = misses[rank - 1] if rank <= len(misses) else max(factor * self.miss, misses.max(initial=0))
         return math.hypot(half, factor * self.unseen_error)
+
+
+def sampling_errors(actual: Array, predicted: Array, mean: float, std: float, runs: int) -> Array:
+    """The standard errors of what the held-out residuals add to the mean and to the std."""
+    residuals = actual - predicted
+    on_std = residuals * (((actual + predicted) / 2 - mean) / std)
+    return np.array([_root_mean_square(residuals), _root_mean_square(on_std)]) / math.sqrt(runs)
+
+
+@dataclass(frozen=True)
+class FoldErrors:
+    """What the expansions of the folds say of the whole one.
+
+    Attributes:
+        sobol: The standard errors of the indices, 2 × D.
+        numerical: Those of the mean and the std, from rounding and quadrature.
+        moments: The same from the folds' scatter, for inputs with rare regions that no run need lie in.
+        distance: For those inputs, the folds' mean squared distance from the whole fit, over the variance.
+    """
+
+    sobol: Array
+    numerical: Array
+    moments: Array
+    distance: float
+
+
+def fold_errors(
+    space: InputSpace,
+    whole: Expansion,
+    parts: Sequence[Expansion],
+    std: float,
+    share: float,
+    found: Expansion | JointStatistics | None = None,
+) -> FoldErrors:
+    """By this `share` of the jackknife. `found` are the statistics of the whole, if they are at hand."""
+    found, jackknife = found or statistics(space, whole), share * math.sqrt(len(parts) - 1)
+    if space.regular:
+        indices = np.nan_to_num([(part.sobol_first[:, 0], part.sobol_total[:, 0]) for part in parts])
+        moments, distance = np.zeros((2, 1)), 0.0
+    else:
+        indices, moments, distance = _fold_statistics(space, whole, parts, std)
+    sobol = jackknife * indices.std(axis=0)
+    numerical = np.full(2, ROUNDING * (abs(found.mean[0]) + 100 * whole.std[0]))
+    if isinstance(found, JointStatistics):
+        numerical, sobol = (
+            np.hypot(numerical, found.errors[0][..., 0]),
+            np.hypot(sobol, found.errors[1][..., 0]),
+        )
+    return FoldErrors(sobol, numerical, jackknife * std * moments.std(axis=1), distance)
 
 
 def _fold_statistics(

@@ -19,8 +19,8 @@ POINTS = 2**18
 
 _TRUSTED_SCORE, _SLOPE_STEP = 2.5, 0.75
 _FASTEST_GROWTH, _SLOPE_MARGIN = 1.5, 2.0
-_QUASI_RANDOM_GAIN = 0.5
-"""The standard error of a probability from the Sobol points, at most, over that from random ones."""
+_QUASI_RANDOM_GAIN = 0.3
+"""The standard error of a probability from the Sobol points, over that from random ones."""
 _BLOCK_VALUES = 2**22
 _BINS_PER_BANDWIDTH, _MAX_BINS = 4, 2**16
 

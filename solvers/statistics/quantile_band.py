@@ -17,34 +17,24 @@ from solvers.statistics.moments import Moments
 from solvers.statistics.output_distribution import OutputDistribution, probabilities, thresholds
 
 SCORES = np.linspace(-4.5, 4.5, 145)
-DRAWS, DRAW_POINTS = 64, 2048
-_DRAW_REACH = 2.75
-"""Further out, the draws have too few points to place a quantile."""
+STORED_SCORES = SCORES[::8]
 _ALTERNATIVES, _THINNED = 200, 2**14
 _CORRELATION_LENGTHS = 2.0, 0.6
 """In scores, of the two equal parts of the quantiles' errors."""
 
 # Fitted on the proving ground; docs/intervals.md has the formula and the coverage.
-_LOCAL, _RUNS_WORTH, _GROWTH, _BROADENING = 1.5, 1.0, 1.5, 0.5
-_POSTERIOR_WEIGHT = 0.8
-_UNSEEN_TAIL = 0.5
+_LOCAL, _GROWTH, _BROADENING = 1.5, 1.5, 0.5
+_UNSEEN_CENTRE, _UNSEEN_SLOPE = 0.5, 0.5
 
 
-def _fit_errors(errors: CrossValidation, std: float, runs: int, draws: Array | None) -> Array:
-    """What the error of the fit does to each quantile.
-
-    Args:
-        draws: Outputs from a posterior less its prediction, then that prediction, a row for each.
-    """
+def _fit_errors(errors: CrossValidation, std: float, runs: int) -> Array:
+    """What the error of the fit does to each quantile."""
+    if errors.quantile_errors is not None:
+        return np.interp(SCORES, STORED_SCORES, errors.quantile_errors)
     miss, distance = errors.miss, np.abs(SCORES)
     # A quantile averages the errors of the fit near it, and past the last run those errors grow.
     beyond = np.maximum(distance + special.ndtri(1 / (runs + 1)), 0)
-    local = _LOCAL * (1 + _GROWTH * beyond) / np.sqrt(1 + _RUNS_WORTH * runs * special.ndtr(-distance))
-    if draws is not None and (spread := float(np.sqrt(np.mean(draws[:-1] ** 2)))):
-        inside = np.clip(SCORES, -_DRAW_REACH, _DRAW_REACH)
-        shifted = np.quantile(draws[-1] + draws[:-1] * min(miss / spread, 1), special.ndtr(inside), axis=1)
-        own = shifted.std(axis=1) / (min(miss, spread) or 1) * (1 + _GROWTH * np.abs(SCORES - inside))
-        local = np.sqrt(_POSTERIOR_WEIGHT * own**2 + (1 - _POSTERIOR_WEIGHT) * local**2)
+    local = _LOCAL * (1 + _GROWTH * beyond) / np.sqrt(1 + runs * special.ndtr(-distance))
     # An error that is independent of the output only widens its distribution.
     broadening = _BROADENING * distance * (np.hypot(std, miss) - std)
     return np.asarray(np.hypot(miss * local, broadening))
@@ -67,11 +57,10 @@ class QuantileBand:
         limits: Limits,
         std: float,
         runs: int,
-        draws: Array | None,
     ) -> QuantileBand:
-        unseen = limits.unseen_std * (1 + _UNSEEN_TAIL * SCORES**2)
+        unseen = limits.unseen_std * np.hypot(_UNSEEN_CENTRE, _UNSEEN_SLOPE * SCORES)
         parts = [
-            _fit_errors(errors, std, runs, draws),
+            _fit_errors(errors, std, runs),
             unseen,
             distribution.sampling_errors(special.ndtr(SCORES)),
         ]

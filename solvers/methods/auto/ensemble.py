@@ -23,6 +23,12 @@ def _most_variance(predicted: Array) -> Array:
     return 1 + predicted**2
 
 
+def within_reach(rows: Array, predicted: Array) -> Array:
+    """Other values for the same points, no further from the predictions than an output can err."""
+    reach = _DRAW_REACH * np.sqrt(_most_variance(predicted))
+    return np.clip(rows, predicted - reach, predicted + reach)
+
+
 @dataclass(frozen=True)
 class Ensemble:
     """A mixture of posteriors for the standardised output. Its methods take N × D standard coordinates.
@@ -73,9 +79,7 @@ class Ensemble:
         """Outputs from the posterior, count × N."""
         counts = rng.multinomial(count, [weight for weight, _ in self.members]).tolist()
         parts = [one.draws(z, own, rng) for (_, one), own in zip(self.members, counts, strict=True) if own]
-        mean = self(z)
-        reach = _DRAW_REACH * np.sqrt(_most_variance(mean))
-        return np.clip(rng.permutation(np.vstack(parts)), mean - reach, mean + reach)
+        return within_reach(rng.permutation(np.vstack(parts)), self(z))
 
     def left_out(self, z: Array, y: Array) -> Array:
         """As `GaussianMember.left_out`."""

@@ -1,16 +1,22 @@
-"""The cross-validation of `auto`, and what its posterior adds to that."""
+"""The errors of `auto`, from three witnesses: its held-out runs, its posterior, and the fits of its folds.
+
+No held-out run lies in the inputs' far tails, where most of the error of a smooth fit is. The other two
+reach there.
+"""
 
 import math
 
 import numpy as np
+from scipy import special
 
 from solvers.arrays import Array
+from solvers.methods.auto.ensemble import within_reach
 from solvers.methods.auto.fitting import AutoFit
 from solvers.methods.auto.projection import fold_expansions
-from solvers.methods.auto.quadrature import MOMENT_POINTS, Quadrature, mean_and_std, quadrature
+from solvers.methods.auto.quadrature import MOMENT_POINTS, mean_and_std, quadrature
 from solvers.methods.auto.settings import INTERVALS
-from solvers.statistics.intervals import BayesianErrors, CrossValidation, relative_error
-from solvers.statistics.quantile_band import DRAW_POINTS, DRAWS
+from solvers.statistics.intervals import CrossValidation, fold_errors, sampling_errors
+from solvers.statistics.quantile_band import STORED_SCORES
 
 
 def _typical_residuals(fit: AutoFit, residuals: Array, expected: Array) -> Array:
@@ -26,33 +32,6 @@ def _typical_residuals(fit: AutoFit, residuals: Array, expected: Array) -> Array
     drawn: Array = scaled[fit.data.drawn]
     whole, part = (math.hypot(*one) / math.sqrt(len(one)) for one in (scaled, drawn))
     return drawn / part * whole if part else drawn + whole
-
-
-def _variance_ratios(fit: AutoFit, held_out_error: float) -> Array:
-    """The posterior variances of the mean and the std, over the mean squared error."""
-    z = quadrature(fit.space, 2 * DRAW_POINTS).points[:DRAW_POINTS]
-    draws = fit.ensemble.draws(z, DRAWS, np.random.default_rng(0))
-    if not (squared_error := np.mean((draws - fit.ensemble(z)) ** 2)) > 1e-28:
-        return np.full(2, 1 / len(fit.data))
-    ratios: Array = np.var([draws.mean(axis=1), draws.std(axis=1)], axis=1) / squared_error
-    # The std includes the variance that the fit expects to miss, and the held-out runs may disagree.
-    disputed = (held_out_error - fit.posterior_variance) / 2
-    ratios[1] += disputed**2 / (held_out_error or 1)
-    return ratios
-
-
-def _tail_errors(fit: AutoFit, rule: Quadrature, relative_miss: float) -> Array:
-    """Standard errors of the standardised mean and std, from outputs beyond the range of the runs."""
-    values, y = fit.ensemble(rule.points), fit.standard.values
-    mean, std = mean_and_std(values, rule.weights)
-    if not std:
-        return np.zeros(2)
-    past = np.abs(values - np.clip(values, y.min(), y.max())) / std
-    near, far = INTERVALS.tail_slope * past, INTERVALS.tail_curvature * past**2
-    # So few points lie just past the runs that the mean's own standard error covers them.
-    effects = np.array([std * far, np.abs(values - mean) * (near + far)])
-    errors: Array = relative_miss * effects @ rule.weights
-    return errors
 
 
 def held_out_predictions(fit: AutoFit) -> tuple[list[AutoFit], Array, Array]:
@@ -79,25 +58,78 @@ def held_out_predictions(fit: AutoFit) -> tuple[list[AutoFit], Array, Array]:
     return parts, predicted, expected
 
 
+def _rms(values: Array) -> Array:
+    """Over the first axis."""
+    return np.asarray(np.sqrt(np.mean(values**2, axis=0)))
+
+
+def _quantiles(rows: Array, weights: Array) -> Array:
+    """Of each row of weighted values, at the `STORED_SCORES`."""
+    orders, shares = np.argsort(rows), special.ndtr(STORED_SCORES)
+    places = weights[orders].cumsum(axis=1) - weights[orders] / 2
+    return np.array(
+        [np.interp(shares, own, row[order]) for own, row, order in zip(places, rows, orders, strict=True)]
+    )
+
+
+def _lacking_std(fit: AutoFit, miss: float) -> float:
+    """How much more the fit may miss, where a few runs hold the output's variance, as in a rare corner.
+
+    The squared error is then as uncertain as the mean of a Poisson count of those runs.
+    """
+    kurtosis = float(np.mean(fit.standard.values**4)) or 1
+    count = max(INTERVALS.telling_share * fit.data.independent_runs / kurtosis, 1)
+    return miss * math.sqrt(count / special.gammaincinv(count, 0.025) - 1)
+
+
 def cross_validate(fit: AutoFit) -> CrossValidation:
-    """The errors of a fit, judged at its drawn runs."""
-    data, space, unit = fit.data, fit.space, fit.spread or 1
+    """The errors of a fit. Its held-out runs are the drawn ones."""
+    data, unit, runs = fit.data, fit.spread or 1, fit.data.independent_runs
     parts, predicted, expected = held_out_predictions(fit)
-    actual = data.values[data.drawn]
-    predicted = actual + _typical_residuals(fit, predicted - data.values, expected)
-    bayesian = BayesianErrors(
-        _variance_ratios(fit, float(np.mean(((predicted - actual) / unit) ** 2))),
-        INTERVALS.posterior_weight,
-        fit.surrogate.moments or (fit.centre, fit.spread),
-        fit.spread * math.sqrt(fit.projection[2]),
+    actual, residuals = data.values[data.drawn], _typical_residuals(fit, predicted - data.values, expected)
+    mean, std = fit.surrogate.moments or (fit.centre, fit.spread)
+    miss, lost = float(_rms(residuals / unit)), math.sqrt(fit.projection[2])
+    size = math.hypot(std / unit, miss) or 1
+
+    rule = quadrature(fit.space, MOMENT_POINTS)
+    own, weights = fit.ensemble(rule.points), rule.weights
+    draws = fit.ensemble.draws(rule.points, INTERVALS.draws, np.random.default_rng(0))
+    folds = within_reach((np.array([part(rule.points) for part in parts]) - fit.centre) / unit, own)
+
+    lacking = _lacking_std(fit, miss)
+    on_moments = [
+        INTERVALS.posterior_on_moments * mean_and_std(draws, weights).std(axis=1),
+        INTERVALS.folds_on_moments * _rms(mean_and_std(folds, weights).T - mean_and_std(own, weights)),
+        INTERVALS.runs_on_moments
+        * sampling_errors(actual, actual + residuals, mean, size * unit, runs)
+        / unit,
+        # The std includes the variance that the fit expects to miss, and the held-out runs may disagree.
+        np.full(2, INTERVALS.disputed * abs(miss**2 - fit.posterior_variance) / size),
+        np.array([lacking * miss / size / math.sqrt(runs), 0]),
+        np.zeros(2) if fit.ensemble.polynomial else fit.moments[1],
+    ]
+    quantiles = _quantiles(own[None], weights)
+    on_quantiles = [
+        INTERVALS.posterior_on_quantiles * _rms(_quantiles(draws, weights) - quantiles),
+        INTERVALS.folds_on_quantiles * _rms(_quantiles(folds, weights) - quantiles),
+        np.full(len(STORED_SCORES), INTERVALS.runs_on_quantiles * miss),
+    ]
+    expansions = fold_expansions(fit.space, fit.expansion, rule, unit * (folds - own))
+    judged = fold_errors(fit.space, fit.expansion, expansions, size * unit, INTERVALS.jackknife_share)
+    mean_error, std_error = np.hypot(unit * np.hypot.reduce(on_moments), judged.numerical)
+    # The geometric mean of the three witnesses is the best guess at the RMS error.
+    guess = math.cbrt(
+        miss * math.prod(math.sqrt(np.mean((one - own) ** 2 @ weights)) for one in (draws, folds))
     )
-    folds = fold_expansions(space, fit.expansion, fit, parts)
-    found = CrossValidation.of(
-        space, fit.expansion, folds, actual, predicted, data.independent_runs, bayesian
+    return CrossValidation(
+        actual,
+        actual + residuals,
+        np.hypot(judged.sobol, INTERVALS.projection_on_indices * lost / size * (1 + 10 * lost / size)),
+        mean_error,
+        std_error,
+        missed_std=0.0,
+        tail_error=unit * math.sqrt(max(guess**2 - miss**2, 0)),
+        lacking_std=unit * lacking,
+        projection_error=unit * lost,
+        quantile_errors=unit * np.hypot.reduce(on_quantiles),
     )
-    if fit.ensemble.polynomial:
-        return found
-    tails = _tail_errors(
-        fit, quadrature(space, MOMENT_POINTS), math.sqrt(np.fmin(relative_error(actual, predicted), 1))
-    )
-    return found.widened(fit.spread * np.hypot(tails, fit.moments[1]))

@@ -1,7 +1,6 @@
 """From the Bayesian model to a polynomial chaos expansion of the output. It costs no model run."""
 
 import math
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,10 +14,8 @@ from solvers.methods.auto.projection_regression import ObliqueRegression, Regres
 from solvers.methods.auto.quadrature import Quadrature, quadrature, weighted_terms
 from solvers.methods.auto.settings import PROJECTION
 
-_FEWEST_POINTS, _FOLD_POINTS = 2048, 1024
+_FEWEST_POINTS = 2048
 _ROUNDS, _CANDIDATES, _HIGHEST_POWER = 8, 2000, 16
-
-type PointFunction = Callable[[Array], Array]
 
 
 def _new(rows: Integers, present: Integers, count: int) -> Integers:
@@ -133,15 +130,13 @@ def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[In
 
 
 def fold_expansions(
-    space: InputSpace, expansion: Expansion, whole: PointFunction, parts: Sequence[PointFunction]
+    space: InputSpace, expansion: Expansion, rule: Quadrature, differences: Array
 ) -> list[Expansion]:
-    """The expansion of each fold's model, from that of the whole. Only their difference is projected."""
-    rule = quadrature(space, _FOLD_POINTS)
+    """The expansion of each fold's model, from that of the whole and their differences at a rule's points."""
     z, basis = rule.points, expansion.basis
-    terms, values = basis.evaluate(space.polynomials(z, basis.max_power)) * rule.weights, whole(z)
-    changes = terms @ np.array([part(z) - values for part in parts]).T
+    changes = weighted_terms(space, basis, rule) @ (differences * np.sqrt(rule.weights)).T
     if not space.regular:
-        guard = quadrature(space, 4 * _FOLD_POINTS, guard=True)
+        guard = quadrature(space, 2 * len(z), guard=True)
         weights = np.append(rule.weights, PROJECTION.guard_weight * guard.weights)
         weighted = weighted_terms(space, basis, Quadrature(np.vstack([z, guard.points]), weights))
         gram = weighted @ weighted.T

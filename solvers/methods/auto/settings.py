@@ -207,11 +207,27 @@ class IntervalSettings:
 
     most_magnified: float = 2.0
     """A residual is scaled by (the error expected at a typical point) / (that expected of it), up to this."""
-    posterior_weight: float = 0.9
-    """The posterior's share in the variance of the mean and the std. The rest is as for plain sampling."""
-    tail_slope: float = 2.0
-    tail_curvature: float = 1.5
-    """At d past the range of the runs, the fit is off by its held-out error × (slope·d + curvature·d²)."""
+    draws: int = 64
+
+    # A standard error is the root sum of squares of these shares, fitted on the proving ground.
+    posterior_on_moments: float = 0.8
+    posterior_on_quantiles: float = 0.6
+    """Of the scatter of the posterior's draws."""
+    folds_on_moments: float = 0.9
+    folds_on_quantiles: float = 1.3
+    """Of the RMS change from the whole fit to a fold's."""
+    runs_on_moments: float = 0.2
+    """Of the standard error of an average over the held-out residuals."""
+    runs_on_quantiles: float = 0.3
+    """Of their RMS."""
+    disputed: float = 0.3
+    """Of the difference between their mean square and the posterior's, over the std."""
+    jackknife_share: float = 0.5
+    """Of the jackknife's standard error of a Sobol index."""
+    projection_on_indices: float = 0.025
+    """Of e + 10e², where e is the RMS error of the projection."""
+    telling_share: float = 1 / 3
+    """Of N / kurtosis: the number of runs that show the size of the error."""
 
 
 PRIOR, FEATURES, WARPS, ENSEMBLE = PriorSettings(), FeatureSettings(), WarpSettings(), EnsembleSettings()

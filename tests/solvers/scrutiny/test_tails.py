@@ -46,7 +46,7 @@ def test_the_far_tails_of_a_polynomial_do_not_set_the_shape(solver, options):
     inputs = dict.fromkeys(["angle", "speed"], stats.norm())
     for seed in range(4):
         result = harness.propagate(drag, inputs, solver, seed=seed, **options)
-        assert abs(result.skewness) < 5 and result.kurtosis < 50 or result.verdict == "poor"
+        assert (abs(result.skewness) < 5 and result.kurtosis < 50) or result.verdict == "poor"
         assert holds(result.interval("skewness"), result.skewness)
 
 
