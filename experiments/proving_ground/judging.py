@@ -22,9 +22,13 @@ def judged(record: dict[str, Any]) -> dict[str, Any]:
         unit = 1 if name == "sobol" else truth["std"][0]
         slack = _TRUTH_ERRORS * error + _RESOLUTION * unit
         row[name] = float(np.mean((low - slack <= exact) & (exact <= high + slack)))
-        row[f"{name} error"], row[f"{name} width"] = np.ravel([abs(value - exact), (high - low) / 2] / np.float64(unit)).reshape(2, -1)
+        row[f"{name} error"], row[f"{name} width"] = np.ravel(
+            [abs(value - exact), (high - low) / 2] / np.float64(unit)
+        ).reshape(2, -1)
     row["good"] = answers["verdict"] == "good"
-    row["wrong"] = row["good"] and any(row[f"{name} error"][0] > _WRONG and not row[name] for name in STATISTICS[:2])
+    row["wrong"] = row["good"] and any(
+        row[f"{name} error"][0] > _WRONG and not row[name] for name in STATISTICS[:2]
+    )
     return row | {"ratio": answers["error"] / record.get("matern", math.nan), "seconds": answers["seconds"]}
 
 
@@ -39,7 +43,10 @@ def _line(title: str, rows: pd.DataFrame) -> str:
         rows["good"].sum(),
         rows["wrong"].sum(),
         *(f"{100 * rows[name].mean():.0f}" for name in STATISTICS),
-        *(f"{median(f'{name} width') / median(f'{name} error'):.1f}" for name in ("mean", "std", "quantiles")),
+        *(
+            f"{median(f'{name} width') / median(f'{name} error'):.1f}"
+            for name in ("mean", "std", "quantiles")
+        ),
         f"{np.exp(np.log(ratios).mean()):.2f}" if len(ratios) else "",
     ]
     return f"| {' | '.join(map(str, cells))} |"

@@ -30,11 +30,16 @@ def _kept(path: Path, compute: Callable[[], Any]) -> Any:
 
 def record(folder: Path, solver: str, seed: int) -> dict[str, Any]:
     case = Case.of(seed)
-    parts = {"truth": ("truth", partial(truth, case.model)), "answers": (solver, partial(answers, case, solver))}
+    parts = {
+        "truth": ("truth", partial(truth, case.model)),
+        "answers": (solver, partial(answers, case, solver)),
+    }
     if case.family in ROUGH and case.design != OWN:
         parts["matern"] = "matern", partial(matern_error, case)
     with threadpool_limits(1):
-        found = {key: _kept(folder / name / f"{seed}.json", compute) for key, (name, compute) in parts.items()}
+        found = {
+            key: _kept(folder / name / f"{seed}.json", compute) for key, (name, compute) in parts.items()
+        }
     return found | {"seed": seed, "family": case.family, "design": case.design}
 
 
@@ -47,7 +52,9 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.workers) as pool:
-        records = pool.map(partial(record, arguments.folder, arguments.solver), range(arguments.first, arguments.end))
+        records = pool.map(
+            partial(record, arguments.folder, arguments.solver), range(arguments.first, arguments.end)
+        )
         rows = pd.DataFrame(map(judged, records))
     print(*table(rows), sep="\n")
     print(f"\nWrongly good: seeds {rows.loc[rows['wrong'], 'seed'].tolist()}")

@@ -99,6 +99,7 @@ class FieldCrossValidation(CrossValidation):
             unseen.errors(len(self.error_scores)),
             root_mean_square(np.asarray(np.hypot(unseen.std, unseen.scatter), float)),
         )
+        added[2] = np.hypot(added[2], unseen.lacking_std)
         return replace(
             super().allowing(unseen),
             pointwise_errors=np.hypot(self.pointwise_errors, added[:3]),

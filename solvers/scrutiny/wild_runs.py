@@ -3,10 +3,13 @@
 import numpy as np
 
 from solvers.arrays import Array, Mask
+from solvers.inputs.space import InputSpace
 
 _LEAST_GAP = 6
 """In decades, between an absurd value and the next largest."""
 _LARGEST_SHARE = 0.2
+_LONE, _FEWEST_FOR_LONE = 20, 8
+_NAMED_INPUTS = 10
 _ABSURD = 1e20
 """Beside nothing but zeros, only a value this large is absurd."""
 
@@ -25,7 +28,8 @@ def wild_runs(values: Array) -> Mask:
         if len(rest := decades[count:]):
             # An output that spans many decades, or is mostly rounding error, leaves wide gaps by chance.
             is_absurd = decades[count - 1] - rest[0] > max(_LEAST_GAP, 2 * (rest[0] - np.median(rest)))
-            is_absurd &= rest[0] > -10 or decades[count - 1] - rest[0] > np.log10(_ABSURD)
+            # A quantity that is nil but for its solver's tolerance, and rarely is not, is no absurdity.
+            is_absurd &= decades[count - 1] > min(_LEAST_GAP, rest[0] + np.log10(_ABSURD))
         else:
             is_absurd = falling[count - 1] >= _ABSURD
         if is_absurd:
@@ -36,3 +40,16 @@ def wild_runs(values: Array) -> Mask:
 def largest(values: Array) -> float:
     """The value of one run that is furthest from 0."""
     return float(np.ravel(values)[np.abs(values).argmax()])
+
+
+def lone_run(values: Array) -> int | None:
+    """The one of N values that holds nearly all their variance, if any does. It may be true, so it stays."""
+    if len(values) < _FEWEST_FOR_LONE or not (sizes := np.abs(values - np.median(values))).any():
+        return None
+    return int(sizes.argmax()) if sizes.max() / _LONE > np.partition(sizes, -2)[-2] else None
+
+
+def described(space: InputSpace, z: Array) -> str:
+    """A run, by its inputs' values."""
+    x = zip(space.names[:_NAMED_INPUTS], space.to_physical(z[None])[0], strict=False)
+    return f"The run at {', '.join(f'{name} = {value:g}' for name, value in x)}"

@@ -27,6 +27,7 @@ GOOD_ERROR, FAIR_ERROR = 0.01, 0.1
 _JACKKNIFE_SHARE = 0.75
 # The standard errors that an unseen RMS error adds, as shares of it, and for an index over the std.
 _UNSEEN_MEAN, _UNSEEN_STD, _UNSEEN_SOBOL = 0.4, 0.4, 0.4
+_UNSEEN_MOST = 2.2
 
 
 def verdict(cv_error: float, true_error: float = math.nan) -> str | None:
@@ -76,6 +77,11 @@ class Unseen:
         if self.moments <= 2:
             errors[[0, 1] if self.moments <= 1 else 1], errors[3] = math.inf, np.hypot(errors[3], whole)
         return errors
+
+    @property
+    def lacking_std(self) -> Array:
+        """The most variation that the std may lack. An interaction can outweigh all the main effects."""
+        return _UNSEEN_MOST * math.sqrt(self.share) * np.asarray(self.std)
 
     @property
     def sobol_errors(self) -> Array:
@@ -161,6 +167,7 @@ class CrossValidation:
             mean_error=errors[0],
             std_error=errors[1],
             missed_std=errors[2],
+            lacking_std=math.hypot(self.lacking_std, _root_mean_square(np.ravel(unseen.lacking_std))),
             tail_error=errors[3],
             unseen_error=_root_mean_square(added[3]) if unseen.moments > 2 else 0.0,
             spread=spread if np.any(unseen.scatter) else min(spread, standardise(self.actual)[1]),

@@ -117,10 +117,8 @@ def cross_validate(fit: AutoFit) -> CrossValidation:
     expansions = fold_expansions(fit.space, fit.expansion, rule, unit * (folds - own))
     judged = fold_errors(fit.space, fit.expansion, expansions, size * unit, INTERVALS.jackknife_share)
     mean_error, std_error = np.hypot(unit * np.hypot.reduce(on_moments), judged.numerical)
-    # The geometric mean of the three witnesses is the best guess at the RMS error.
-    guess = math.cbrt(
-        miss * math.prod(math.sqrt(np.mean((one - own) ** 2 @ weights)) for one in (draws, folds))
-    )
+    # A guess at the RMS error with the tails, as far as both the posterior and the folds see one.
+    guess = math.cbrt(miss * min(np.mean((one - own) ** 2 @ weights) for one in (draws, folds)))
     return CrossValidation(
         actual,
         actual + residuals,

@@ -10,14 +10,16 @@ from scipy import special
 from solvers.arrays import Array, Integers
 from solvers.basis.index_sets import IndexSet, count_terms, truncation
 from solvers.data import TrainingData
+from solvers.inputs.layout import Layout
 from solvers.methods.auto.ensemble import Ensemble, Member
 from solvers.methods.auto.evidence import Optimum, maximise
 from solvers.methods.auto.features import Features, Logarithms
 from solvers.methods.auto.fronts import learn_kernels
+from solvers.methods.auto.gaussian import GaussianMember
 from solvers.methods.auto.local import LocalMember, standardised
 from solvers.methods.auto.newton import normal_numbers
 from solvers.methods.auto.prior import MAX_POWER, RIDGE, RIDGE_TILT, Prior
-from solvers.methods.auto.quadrature import quadrature
+from solvers.methods.auto.quadrature import Quadrature, quadrature
 from solvers.methods.auto.settings import ENSEMBLE, FEATURES, LOCAL
 from solvers.methods.auto.smooth import SmoothMember
 from solvers.methods.auto.sparse import SparseMember, fit_sparse
@@ -28,7 +30,7 @@ _MOST_LEARNING_RUNS = 500
 """The prior is learned from this many runs at most, since that costs N³. The coefficients use all."""
 _MOST_LOCAL_RUNS = 2000
 _MOST_SPARSE_CANDIDATES = 4000
-_JUDGING_POINTS, _HOPELESS = 512, 10
+_JUDGING_POINTS = 512
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,9 @@ class _Learner:
         return member.followed_if_exact()
 
 
-def _local_members(data: TrainingData, zero: float, rows: Integers) -> list[tuple[LocalMember, float]]:
+def _local_members(
+    data: TrainingData, zero: float, rows: Integers, rule: Quadrature
+) -> list[tuple[LocalMember, float]]:
     """The best few, with their log evidence. Their kernels are learned on these rows."""
     choices, varied = warps(data.values, zero, shifted=False), data.layout.levels > 1
     kernels = learn_kernels(standardised(data.space, data.points[rows], varied), choices.of_runs(rows))
@@ -118,7 +122,7 @@ def _local_members(data: TrainingData, zero: float, rows: Integers) -> list[tupl
         member = LocalMember(
             data.space, thetas, learned.kernel.pairs, warp, data.points[used], latent[used], varied
         )
-        members.append((member, mode.log_evidence))
+        members.append((member.restrained(rule.thinned(_JUDGING_POINTS // 4)), mode.log_evidence))
     return members
 
 
@@ -139,6 +143,29 @@ def _missed(member: Member, data: TrainingData) -> float:
     return float(np.mean((member(data.points) - data.values) ** 2))
 
 
+def _is_coarse(layout: Layout) -> bool:
+    """On few levels, or on a cross, a ridge or a front is only an alias of simpler terms."""
+    varied = layout.levels > 1
+    if not (layout.is_designed and varied.any()):
+        return layout.is_designed
+    few = np.median(layout.levels[varied]) < LOCAL.fewest_levels
+    return bool(few or layout.never_crossed[varied][:, varied].any())
+
+
+def _weighted(members: list[tuple[Member, float]], rule: Quadrature) -> list[tuple[float, Member]]:
+    """From members with their log evidences, those that count, with their weights."""
+    evidences = np.minimum([evidence for _, evidence in members], 1e300)
+    scores = (evidences - evidences.max()) / ENSEMBLE.temperature
+    for n, (member, _) in enumerate(members):
+        # Evidence is about the runs. A polynomial may follow those, and know nothing of the inputs' tails.
+        floor = -math.inf if isinstance(member, SparseMember) else -ENSEMBLE.most_handicap
+        scores[n] = max(scores[n], floor) - math.log(member.variance(rule.points) @ rule.weights + 1e-14)
+    weights = special.softmax(scores)
+    weights[weights < ENSEMBLE.least_weight] = 0
+    shares = (weights / weights.sum()).tolist()
+    return [(share, member) for share, (member, _) in zip(shares, members, strict=True) if share]
+
+
 def fit_ensemble(data: TrainingData, zero: float) -> Ensemble:
     """Fit values of mean 0 and variance 1. `zero` is where the physical output is 0, in those units."""
     if plane := exact_plane(data):
@@ -151,38 +178,19 @@ def fit_ensemble(data: TrainingData, zero: float) -> Ensemble:
     if sparse[-1] and _is_exact(sparse[-1], data):
         return Ensemble([(1.0, sparse[-1][0])])
 
-    # On few levels, or on a cross, a ridge or a front is only an alias of simpler terms.
-    levels, is_whole = data.layout.levels, len(learner.subset) == len(data)
-    is_coarse = data.layout.is_designed and (
-        np.median(levels[levels > 1]) < LOCAL.fewest_levels
-        or data.layout.never_crossed[levels > 1][:, levels > 1].any()
-    )
+    is_coarse, rule = _is_coarse(data.layout), quadrature(data.space, _JUDGING_POINTS)
     learned = [plain] if is_coarse or data.space.dimension == 1 else [plain, learner.with_ridge(plain)]
     smooth = [(learner.member(one), one.optimum.mode.log_evidence) for one in learned]
-    best = max(smooth, key=itemgetter(1))[0]
-    local = []
-    if not is_coarse and len(data) >= LOCAL.fewest_runs and best.typical_variance > LOCAL.smooth_enough:
-        local = _local_members(data, zero, learner.rows)
+    best, local = max(smooth, key=itemgetter(1))[0], []
+    may_help = not is_coarse and len(data) >= LOCAL.fewest_runs and data.space.dimension <= LOCAL.most_inputs
+    if may_help and best.variance(rule.points) @ rule.weights > LOCAL.smooth_enough:
+        local = _local_members(data, zero, learner.rows, rule)
     if local and len(data) > _MOST_LOCAL_RUNS:
         # The local members have not seen all the runs, so the rest can say whether that costs too much.
-        rest = data[
-            np.delete(np.arange(len(data)), _spread_evenly(data, _MOST_LOCAL_RUNS))[:_MOST_LOCAL_RUNS]
-        ]
-        local = [one for one in local if _missed(one[0], rest) < _missed(best, rest)]
+        rest = np.delete(np.arange(len(data)), _spread_evenly(data, _MOST_LOCAL_RUNS))[:_MOST_LOCAL_RUNS]
+        local = [one for one in local if _missed(one[0], data[rest]) < _missed(best, data[rest])]
     # A sparse fit to a share of the runs cannot compete with fits to all of them.
-    members: list[tuple[Member, float]] = [
-        *smooth,
-        *local,
-        *(found for found in sparse if found and is_whole),
-    ]
-    scores = np.minimum([evidence for _, evidence in members], 1e300) / ENSEMBLE.temperature
-    # Evidence is about the runs. A polynomial may follow those, and know nothing of the inputs' tails.
-    rule, contending = quadrature(data.space, _JUDGING_POINTS), scores > scores.max() - _HOPELESS
-    for n in np.flatnonzero(contending) if contending.sum() > 1 else ():
-        scores[n] -= math.log(members[n][0].variance(rule.points) @ rule.weights + 1e-14)
-    weights = special.softmax(np.where(contending, scores, -np.inf))
-    weights[weights < ENSEMBLE.least_weight] = 0
-    kept = [
-        (float(share), one) for share, (one, _) in zip(weights / weights.sum(), members, strict=True) if share
-    ]
-    return Ensemble(kept, max([*smooth, *local], key=itemgetter(1))[0])
+    rivals = [found for found in sparse if found and len(learner.subset) == len(data)]
+    members = _weighted([*smooth, *local, *rivals], rule)
+    gaussian = [(weight, member) for weight, member in members if isinstance(member, GaussianMember)]
+    return Ensemble(members, max(gaussian, key=itemgetter(0))[1] if gaussian else best)

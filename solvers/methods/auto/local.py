@@ -1,5 +1,7 @@
 """The local member of the ensemble: a Gaussian process for steps, kinks and peaks, which polynomials miss."""
 
+import math
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +15,7 @@ from solvers.methods.auto.gaussian import GaussianMember, blocks
 from solvers.methods.auto.kernel import Kernel
 from solvers.methods.auto.newton import cholesky
 from solvers.methods.auto.quadrature import Quadrature
+from solvers.methods.auto.settings import LOCAL
 from solvers.methods.auto.warping import Warp
 
 _CACHED_VALUES = 2**15
@@ -36,6 +39,7 @@ class LocalMember(GaussianMember):
         points: Those of the runs, in standard coordinates.
         values: Their latent values.
         varies: Which inputs it depends on.
+        overshoot: The most by which its latent mean passes the range of the runs.
     """
 
     space: InputSpace
@@ -45,6 +49,7 @@ class LocalMember(GaussianMember):
     points: Array
     values: Array
     varies: Mask
+    overshoot: float = math.inf
 
     def __post_init__(self) -> None:
         self.kernel, *self._others = (
@@ -72,11 +77,29 @@ class LocalMember(GaussianMember):
         parts = blocks(self._inputs(z), max(_CACHED_VALUES // len(weights), 128))
         return np.concatenate([np.empty(0), *(kernel(s, self._runs) @ weights for s in parts)])
 
+    def _held_back(self, latent: Array) -> tuple[Array, Array]:
+        """The values, levelling off beyond those of the runs; and the slope of that map."""
+        if self.overshoot == math.inf:
+            return latent, np.ones_like(latent)
+        inside = np.clip(latent, self.values.min(), self.values.max())
+        share = np.tanh((latent - inside) / self.overshoot)
+        return inside + self.overshoot * share, 1 - share**2
+
     def _latent(self, z: Array) -> Array:
-        return self._mean(self.kernel, self._posterior[1], z)
+        return self._held_back(self._mean(self.kernel, self._posterior[1], z))[0]
+
+    def restrained(self, rule: Quadrature) -> LocalMember:
+        """The member that extrapolates only as far as it is sure. One odd run can make a steep ramp."""
+        variance = self._latent_variance(rule.points) + self.noise + self._shifts(rule.points).var(axis=0)
+        member = copy(self)
+        member.overshoot = LOCAL.overshoot * float(np.ptp(self.values) / math.sqrt(variance @ rule.weights))
+        return member
 
     def _shifts(self, z: Array) -> Array:
-        means = [self._mean(*one, z) for one in zip(self._others, self._other_weights, strict=True)]
+        means = [
+            self._held_back(self._mean(*one, z))[0]
+            for one in zip(self._others, self._other_weights, strict=True)
+        ]
         # A draw may move a front past a run, and the fit then swings far beyond anything that was seen.
         return np.clip(means - self._latent(z), -np.ptp(self.values), np.ptp(self.values))
 
@@ -123,7 +146,8 @@ class LocalMember(GaussianMember):
             [self.kernel.slopes(s, self._runs, self._posterior[1]) for s in blocks(self._inputs(z), 256)]
         )
         slopes *= self.varies * self.space.slopes(x) / [one.family.b[1] for one in self.space.marginals]
-        return np.asarray(slopes * self.warp.outputs(self._latent(z))[1][:, None])
+        latent, levelling = self._held_back(self._mean(self.kernel, self._posterior[1], z))
+        return np.asarray(slopes * (levelling * self.warp.outputs(latent)[1])[:, None])
 
     def covariance_with_moments(self, z: Array, rule: Quadrature) -> tuple[Array, Array]:
         """The fronts' own uncertainty is part of it, so that runs are chosen where a front may lie."""

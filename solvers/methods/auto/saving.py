@@ -22,7 +22,9 @@ __all__ = ["BayesianSurrogate", "from_bytes", "to_bytes"]
 
 def _arrays(member: Member) -> dict[str, Any]:
     if isinstance(member, LocalMember):
-        arrays = {name: getattr(member, name) for name in ("thetas", "points", "values", "varies")}
+        arrays = {
+            name: getattr(member, name) for name in ("thetas", "points", "values", "varies", "overshoot")
+        }
         return (
             arrays | {"warp": astuple(member.warp)} | {f"pairs{n}": one for n, one in enumerate(member.pairs)}
         )

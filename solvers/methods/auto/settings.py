@@ -93,11 +93,14 @@ class LocalSettings:
     gain_to_bend: float = -3.0
     gain_to_go_on: float = 3.0
     """What a front must add to the log evidence before it is bent, and before another is sought."""
+    overshoot: float = 0.1
+    """Predictions pass the range of the runs by at most this share of it, over their expected RMS error."""
     most_members: int = 2
+    most_inputs: int = 100
     fewest_runs: int = 10
     fewest_levels: int = 5
     """In the median input of a designed table. Fewer cannot tell a front from a slope."""
-    smooth_enough: float = 1e-5
+    smooth_enough: float = 1e-7
     """No local member is fitted where a smooth one expects a smaller squared error."""
 
 
@@ -137,6 +140,8 @@ class EnsembleSettings:
     temperature: float = 7.0
     """A weight is evidence^(1 / temperature) over the member's mean posterior variance. The evidences are
     approximate."""
+    most_handicap: float = 3.0
+    """The most that its evidence can lower the log weight of a smooth or a local member."""
     least_weight: float = 0.03
     """A member with less is dropped."""
     trimmed_share: float = 1e-3

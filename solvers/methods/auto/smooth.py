@@ -78,14 +78,9 @@ class SmoothMember(GaussianMember):
         typical = space.from_scores(np.random.default_rng(0).normal(size=(_TYPICAL_POINTS, space.dimension)))
         return float(np.median(self._latent_variance(typical)))
 
-    @property
-    def typical_variance(self) -> float:
-        """The squared error that it expects of a latent value at a typical point."""
-        return self._median_variance + self.noise
-
     def followed_if_exact(self) -> SmoothMember:
         """The member whose logarithm, if it fits almost exactly, is followed far beyond the runs."""
-        is_exact = self.warp.power == 0 and self.typical_variance < WARPS.exact_variance
+        is_exact = self.warp.power == 0 and self._median_variance + self.noise < WARPS.exact_variance
         return replace(self, warp=self.warp.extended()) if is_exact else self
 
     def gradient(self, x: Array) -> Array:
