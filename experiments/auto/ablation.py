@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from cases import HELD_OUT, TUNING, Analytic, error
+from cases import DEVELOPED_ON, Analytic, error
 from skewed import Skewed, skewed_cases
 from threadpoolctl import threadpool_limits
 
@@ -30,7 +30,7 @@ from solvers.result import Result
 type Case = Analytic | Skewed
 type Removal = tuple[Any, dict[str, Any]]
 
-CASES: list[Case] = [*(Analytic(*case) for case in TUNING + HELD_OUT), *skewed_cases()]
+CASES: list[Case] = [*(Analytic(*case) for case in DEVELOPED_ON), *skewed_cases()]
 FIXED = 1e-3
 """A hyperparameter with this prior std cannot be learned."""
 FAMILIES = "total_degree", "power", "input", "slope", "nonlinear", "input_power"

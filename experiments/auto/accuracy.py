@@ -16,7 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import rivals
-from cases import HELD_OUT, TUNING, Analytic, Tabulated, error, from_results, from_table
+from cases import DEVELOPED_ON, Analytic, Sampled, Tabulated, error, from_results, from_table
+from published import INPUTS, Published
 from threadpoolctl import threadpool_limits
 
 import harness
@@ -25,7 +26,7 @@ FLOOR = 0.1
 """In geometric means a ratio counts as no less than this."""
 
 
-def measure(case: Analytic | Tabulated, method: str, runs: int, seed: int) -> float:
+def measure(case: Sampled | Tabulated, method: str, runs: int, seed: int) -> float:
     (x, y), (x_test, y_test) = case.train(seed, runs), case.test(seed)
     if method == "auto":
         return error(harness.fit(x, y, case.inputs).predict(x_test), y_test)
@@ -37,7 +38,7 @@ def measure(case: Analytic | Tabulated, method: str, runs: int, seed: int) -> fl
 
 
 def medians(
-    case: Analytic | Tabulated, method: str, runs: int, seeds: int, cache: Path
+    case: Sampled | Tabulated, method: str, runs: int, seeds: int, cache: Path
 ) -> tuple[float, float]:
     """Of the error, and of the CPU seconds."""
     known = {tuple(row[:4]): row[4:] for row in map(json.loads, cache.read_text().splitlines())}
@@ -52,13 +53,13 @@ def medians(
     return found, seconds
 
 
-def report(title: str, cases: list[Analytic] | list[Tabulated], seeds: int, cache: Path) -> None:
+def report(title: str, cases: list[Sampled] | list[Tabulated], seeds: int, cache: Path) -> None:
     print(f"\n{title}\n\n| Case | D | N | LARS | LARS, 2N | GP | `auto` | Ratio | Own points | CPU s |")
     print("|---" * 10 + "|")
     ratios, halved = [], []
     for case in cases:
         methods = [("openturns_lars", 1), ("openturns_lars", 2), ("gaussian_process", 1), ("auto", 1)]
-        methods += [("auto_sampling", 1)] * isinstance(case, Analytic)
+        methods += [("auto_sampling", 1)] * isinstance(case, Sampled)
         errors, seconds = zip(
             *(medians(case, name, n * case.runs, seeds, cache) for name, n in methods), strict=True
         )
@@ -91,8 +92,10 @@ def main() -> None:
         for case in from_table(Path(csv), outputs.split(","), inputs)
     ]
     given += [case for folder in arguments.results for case in from_results(folder)]
-    halves = {"Tuning half": TUNING, "Held-out half": HELD_OUT}
-    groups = {title: [Analytic(*case) for case in cases] for title, cases in halves.items()}
+    groups = {
+        "Published": list(map(Published, INPUTS)),
+        "Developed on": [Analytic(*case) for case in DEVELOPED_ON],
+    }
     for title, cases in (groups | ({"Given runs": given} if given else {})).items():
         report(title, cases, arguments.seeds, arguments.cache)
 

@@ -1,5 +1,6 @@
-"""The cases on which `auto` is judged. The list, the sizes and the halves were fixed before any tuning."""
+"""The built-in problems that `auto` was developed on, and tables of runs."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,15 +20,13 @@ from solvers.inputs.space import InputSpace
 
 Array = NDArray[np.float64]
 
-TUNING = [
+DEVELOPED_ON = [
     ("wing_weight", {}, 50),
     ("borehole", {}, 40),
     ("ishigami", {}, 45),
     ("corner_peak", {"decay": "quadratic"}, 100),
     ("diffusion", {}, 70),
     ("sobol_g", {}, 100),
-]
-HELD_OUT = [
     ("beam", {}, 100),
     ("piston", {}, 70),
     ("otl_circuit", {}, 30),
@@ -40,21 +39,16 @@ RUNS_PER_INPUT = 5
 TEST_POINTS = 10_000
 
 
-@dataclass
-class Analytic:
-    problem: str
-    parameters: dict[str, Any]
+class Sampled(ABC):
+    """A case whose model can be run anywhere."""
+
+    name: str
+    inputs: dict[str, Any]
+    space: InputSpace
     runs: int
 
-    def __post_init__(self) -> None:
-        self.name, self.built = self.problem, built_in(self.problem)(**self.parameters).build()
-        self.inputs = {name: one.frozen() for name, one in self.built.inputs.items()}
-        self.space = InputSpace(self.inputs)
-        self.reference = next(iter(self.built.references.values()))
-
-    def model(self, x: Array) -> Array:
-        y = self.built.model.run(x, "")
-        return next(iter(y.values())) if isinstance(y, dict) else y
+    @abstractmethod
+    def model(self, x: Array) -> Array: ...
 
     def _draw(self, name: str, seed: int, count: int) -> tuple[Array, Array]:
         unit = design(name, self.space.dimension, seed).points(0, count + 20)
@@ -71,6 +65,23 @@ class Analytic:
 
     def test(self, seed: int) -> tuple[Array, Array]:
         return self._test
+
+
+@dataclass
+class Analytic(Sampled):
+    problem: str
+    parameters: dict[str, Any]
+    runs: int
+
+    def __post_init__(self) -> None:
+        self.name, self.built = self.problem, built_in(self.problem)(**self.parameters).build()
+        self.inputs = {name: one.frozen() for name, one in self.built.inputs.items()}
+        self.space = InputSpace(self.inputs)
+        self.reference = next(iter(self.built.references.values()))
+
+    def model(self, x: Array) -> Array:
+        y = self.built.model.run(x, "")
+        return next(iter(y.values())) if isinstance(y, dict) else y
 
 
 @dataclass

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cases import HELD_OUT, TUNING, Analytic, Tabulated, error, from_results
+from cases import DEVELOPED_ON, Analytic, Tabulated, error, from_results
 from skewed import Skewed, skewed_cases
 from threadpoolctl import threadpool_limits
 
@@ -96,7 +96,7 @@ def main() -> None:
     if arguments.results:
         cases = from_results(arguments.results)
     else:
-        cases = skewed_cases() if arguments.skewed else [Analytic(*one) for one in TUNING + HELD_OUT]
+        cases = skewed_cases() if arguments.skewed else [Analytic(*one) for one in DEVELOPED_ON]
     rows = []
     for seed in range(arguments.seeds):
         for case in cases:

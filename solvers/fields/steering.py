@@ -14,13 +14,13 @@ from solvers.inputs.space import InputSpace
 from solvers.requests import Draw, Evaluations, Request
 from solvers.result import Result
 from solvers.scrutiny.review import reviewed
-from solvers.scrutiny.wild_runs import largest, wild_runs
+from solvers.scrutiny.wild_runs import described, largest, wild_runs
 from solvers.solver import Solver, SolverError, Solving
 from solvers.statistics.moments import Moments
 
 STEERING_COMPONENTS = 3
 """How many components of a field the solver sees while it chooses its runs."""
-_NAMED_RUNS, _NAMED_INPUTS = 3, 10
+_NAMED_RUNS = 3
 
 
 def _leading_components(y: Array) -> list[int]:
@@ -60,17 +60,10 @@ class _Runs:
         for name, y in new.values.items() if len(found) else ():
             alike = [old for one in earlier if (old := one.values.get(name, y[:0])).shape[1:] == y.shape[1:]]
             for row in np.flatnonzero(wild_runs(np.concatenate([y, *alike]) if alike else y)[: len(y)]):
-                x = zip(
-                    self.space.names[:_NAMED_INPUTS],
-                    self.space.to_physical(new.points[[row]])[0],
-                    strict=False,
-                )
-                found[row], self.absurd[new.points[row].tobytes()] = (
-                    True,
-                    (
-                        f"The run at {', '.join(f'{one} = {value:g}' for one, value in x)} gave {name} = "
-                        f"{largest(y[row]):g}, out of all proportion to the others. It is left out."
-                    ),
+                found[row] = True
+                self.absurd[new.points[row].tobytes()] = (
+                    f"{described(self.space, new.points[row])} gave {name} = {largest(y[row]):g}, "
+                    "out of all proportion to the others. It is left out."
                 )
         return found
 
@@ -92,9 +85,8 @@ class _Runs:
     @property
     def notes(self) -> list[str]:
         notes = list(self.absurd.values())
-        return notes[:_NAMED_RUNS] + [f"So are {len(notes) - _NAMED_RUNS:,} more."] * (
-            len(notes) > _NAMED_RUNS
-        )
+        more = [f"So are {len(notes) - _NAMED_RUNS:,} more."] if notes[_NAMED_RUNS:] else []
+        return notes[:_NAMED_RUNS] + more
 
     def data(self) -> dict[str, TrainingData]:
         """By output. It is empty if only moments were kept."""

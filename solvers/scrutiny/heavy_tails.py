@@ -17,8 +17,8 @@ _MOST_RUNS = 5000
 def _growth(data: TrainingData, d: int, side: int) -> float:
     """The power of input d by which the output grows on that side, or 0 if the runs show none."""
     rows = np.argsort(-side * data.points[:, d])[:_MOST_RUNS]
-    z, y = data.points[rows], data.values[rows].reshape(len(rows), -1)
-    y = y[:, np.ptp(y, axis=0).argmax()]
+    z, y = data.points[rows], data.values[rows]
+    y = y if y.ndim == 1 else y[:, np.ptp(y, axis=0).argmax()]
     quartiles = data.space.marginal_quantiles(np.tile([[0.25], [0.5], [0.75]], data.space.dimension))
     first, median, third = data.space.to_physical(quartiles)[:, d]
     distance = side * (data.space.to_physical(z)[:, d] - median) / (third - first)

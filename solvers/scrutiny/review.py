@@ -15,6 +15,7 @@ from solvers.scrutiny.blind_spots import BlindSpots, blind_spots, further_runs
 from solvers.scrutiny.bounds import bounds
 from solvers.scrutiny.failures import are_clustered
 from solvers.scrutiny.heavy_tails import moment_order
+from solvers.scrutiny.wild_runs import described, lone_run
 from solvers.statistics.intervals import GOOD_ERROR, CrossValidation, Unseen
 from solvers.statistics.limits import Limits
 
@@ -70,6 +71,11 @@ def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> 
             f"The output has no {lacking}: it grows with {space.names[cause]}, whose distribution has too "
             "heavy a tail. Use quantiles, or truncate that distribution."
         )
+    if data.values.ndim == 1 and (row := lone_run(data.values)) is not None:
+        notes.append(
+            f"{described(space, data.points[row])} gave {data.values[row]:g}, which is nearly all of the "
+            "output's variance. Check that run."
+        )
     failing, spots = _failing_share(data), None
     if not result.expansion:
         return replace(result, notes=notes, limits=Limits(failing_share=failing, moments=order))
@@ -79,7 +85,7 @@ def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> 
     if data.given and (data.layout.is_designed or not failing):
         spots = blind_spots(data, result.expansion, lambda: np.array(list(result.sobol_total.values())))
     if not (failing or spots or order < math.inf or np.any(data.scatter)):
-        return replace(result, limits=limits)
+        return replace(result, limits=limits, notes=notes)
 
     none = np.zeros(space.dimension)
     spots = spots or BlindSpots(none, none)

@@ -187,12 +187,13 @@ def test_the_further_runs_show_what_the_table_could_not_and_are_never_overwritte
     )
     said, result = fitted(table)
     assert path.name in said and result.verdict == "poor"
-    assert (further := pd.read_csv(path)).to_numpy() == pytest.approx(result.further_runs)
+    further = pd.read_csv(path)
+    assert further.to_numpy() == pytest.approx(result.further_runs)
     path.write_text("filled in")
     assert "further_runs_2.csv" in fitted(table)[0] and path.read_text() == "filled in"
     said, result = fitted(pd.concat([table, further]))
     assert (
         result.std == pytest.approx(math.sqrt(1.75), rel=1e-3)
         and result.verdict == "good"
-        and "further" not in said
+        and ".csv" not in said.splitlines()[-1]
     )

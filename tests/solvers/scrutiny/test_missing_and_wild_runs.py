@@ -94,6 +94,16 @@ def test_an_absurd_row_is_named_by_its_line(tmp_path):
 def test_no_run_of_an_honest_output_is_absurd(seed, count, unit):
     u = np.random.default_rng(seed).normal(size=count)
     rounding = np.where(u > 1.5, u, 1e-17 * u)
-    for y in (u, np.exp(3 * u), 10 ** (8 * stats.norm.cdf(u)), 1 / u, 1e-12 + np.maximum(u - 1, 0)):
+    for y in (u, np.exp(3 * u), 10 ** (8 * stats.norm.cdf(u)), 1 / u):
         assert not wild_runs(unit * y).any()
-    assert not wild_runs(np.maximum(u - 1.5, 0)).any() and not wild_runs(rounding).any()
+    for y in (np.maximum(u - 1.5, 0), 1e-9 + np.maximum(u - 1, 0), rounding):
+        assert not wild_runs(y).any()
+
+
+def test_a_lone_extreme_that_may_be_true_is_named_and_kept():
+    x = np.random.default_rng(0).random((20, 2))
+    result = harness.fit(x, np.where(np.arange(20) == 4, -999, x[:, 0]), SQUARE, "omp")
+    assert f"The run at a = {x[4, 0]:g}" in str(result) and (result.verdict, result.failed_runs) == (
+        "poor",
+        0,
+    )

@@ -1,4 +1,4 @@
-"""Skewness, kurtosis, quantiles and probabilities: from the surrogate itself, within bounds, with intervals."""
+"""Skewness, kurtosis, quantiles and probabilities: within bounds, and with intervals."""
 
 import math
 
