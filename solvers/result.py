@@ -21,11 +21,12 @@ from solvers.statistics.intervals import CrossValidation, Interval, verdict
 from solvers.statistics.joint_statistics import JointStatistics, statistics
 from solvers.statistics.limits import NO_LIMITS, Limits
 from solvers.statistics.moments import Moments
-from solvers.statistics.output_distribution import OutputDistribution, with_tame_tails
+from solvers.statistics.output_distribution import OutputDistribution, reach, with_tame_tails
 from solvers.statistics.quantile_band import QuantileBand
 from solvers.surrogate import Posterior, Surrogate
 
-_EXACT = 1e-16
+_EXACT = 1e-10
+"""A smaller leave-one-out error is rounding."""
 
 
 def needed[Part](part: Part | None, purpose: str) -> Part:
@@ -319,7 +320,7 @@ class Result(BaseResult[float, CrossValidation]):
     def _distribution_interval(self, name: str, level: float, at: ArrayLike | None) -> tuple[Any, Any]:
         if at is not None:
             ends: tuple[Array, Array] = getattr(self._band, name)(at, level)
-            return ends
+            return (ends[0], np.maximum(ends[1], self.exceedance(at))) if name == "exceedance" else ends
         value = getattr(self, name)
         return self._band.shape(name, value, level) if math.isfinite(value) else (value, value)
 
@@ -354,7 +355,9 @@ class Result(BaseResult[float, CrossValidation]):
 
     def exceedance(self, threshold: ArrayLike) -> Array:
         """The probability of an output above each threshold. It is never 0: 1.1e-5 is an upper bound."""
-        return self._distribution.exceedance(threshold)
+        found = self._distribution.exceedance(threshold)
+        # Of an output that never varied, the surrogate knows no more than the runs do.
+        return found if self.std else np.maximum(found, min(reach(self.runs - self.failed_runs), 1))
 
     def density(self, value: ArrayLike) -> Array:
         """The output's probability density at each value."""

@@ -56,13 +56,14 @@ def simplex(dimension: int, seed: int) -> Array:
 
 
 def exploring(space: InputSpace, taken: Array, count: int, seed: int) -> Array:
-    """Drawn points that are each as far as can be from all before them, in standard coordinates.
+    """Points in corners of a few inputs, each as far as can be from all before it.
 
     A fit that is exact so far has nothing to learn but whether some corner of the inputs differs.
     """
-    scores = np.random.default_rng(seed).normal(
-        size=(max(SAMPLING.exploring_candidates, count), space.dimension)
-    )
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(size=(max(SAMPLING.candidates, count), space.dimension))
+    cornered = rng.random(scores.shape).argsort() < SAMPLING.corner_inputs
+    scores[cornered] = np.sign(scores[cornered]) * rng.normal(SAMPLING.corner_score, 0.2, cornered.sum())
     z = space.from_scores(scores)
     # In probabilities, or the tails of an unbounded input would draw every run.
     unit = space.probabilities(z)

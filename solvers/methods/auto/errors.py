@@ -79,7 +79,7 @@ def _lacking_std(fit: AutoFit, miss: float) -> float:
     """
     kurtosis = float(np.mean(fit.standard.values**4)) or 1
     count = max(INTERVALS.telling_share * fit.data.independent_runs / kurtosis, 1)
-    return miss * math.sqrt(count / special.gammaincinv(count, 0.025) - 1)
+    return min(miss * math.sqrt(count / special.gammaincinv(count, 0.025) - 1), INTERVALS.most_lacking)
 
 
 def cross_validate(fit: AutoFit) -> CrossValidation:

@@ -170,9 +170,12 @@ def fit_ensemble(data: TrainingData, zero: float) -> Ensemble:
     """Fit values of mean 0 and variance 1. `zero` is where the physical output is 0, in those units."""
     if plane := exact_plane(data):
         return Ensemble([(1.0, SparseMember.of(plane, data))])
-    learner = _Learner(data, zero)
-    sparse = [fit_sparse(_plain_candidates(data.space.dimension), learner.subset)]
-    if not _is_exact(sparse[0], data):
+    learner, candidates = _Learner(data, zero), _plain_candidates(data.space.dimension)
+    sparse = [fit_sparse(candidates, learner.subset)]
+    if data.layout.is_designed and not _is_exact(sparse[0], data):
+        # On such rows, many a high power is so like a low one that it leads the search astray.
+        sparse.append(fit_sparse(candidates[candidates.degrees <= 2], learner.subset))
+    if not _is_exact(sparse[-1], data):
         plain = learner.plain()
         sparse.append(fit_sparse(plain.features.basis, learner.subset))
     if sparse[-1] and _is_exact(sparse[-1], data):

@@ -197,8 +197,9 @@ class SamplingSettings:
     """In the long run this share of the runs is drawn, since those show the error as the inputs meet it."""
     candidates: int = 768
     """Chosen runs are picked from so many drawn points, and from those on the line of steepest ascent."""
-    exploring_candidates: int = 4096
-    """In their place where the fit is exact. There are more, so that some lie in rare corners."""
+    corner_inputs: int = 3
+    corner_score: float = 2.0
+    """While the fit is exact, so many inputs of each candidate lie at about that normal score, either way."""
     ascent_candidates: int = 32
     ascent_reach: float = 3.0
     """Runs far along that line say most about the std."""
@@ -233,6 +234,8 @@ class IntervalSettings:
     """Of e + 10e², where e is the RMS error of the projection."""
     telling_share: float = 1 / 3
     """Of N / kurtosis: the number of runs that show the size of the error."""
+    most_lacking: float = 2.5
+    """The most variation that the std is taken to lack for that reason."""
 
 
 PRIOR, FEATURES, WARPS, ENSEMBLE = PriorSettings(), FeatureSettings(), WarpSettings(), EnsembleSettings()

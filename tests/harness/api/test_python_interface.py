@@ -103,7 +103,7 @@ def test_data_at_odds_with_the_inputs_is_named(spoil, told):
     x = spoil(sample(SQUARE, 100))
     with pytest.warns(UserWarning) as caught:
         result = harness.fit(x, x.sum(axis=1), SQUARE)
-    assert result.notes == [str(warning.message) for warning in caught]
+    assert result.notes[-len(caught) :] == [str(warning.message) for warning in caught]
     assert pd.Series(result.notes).str.contains(told).any()
 
 

@@ -162,9 +162,11 @@ def test_repeated_rows_do_not_flatter_the_error(fit, solver):
     assert thrice["verdict"]["y"] == "poor"
 
 
-def test_repeats_that_differ_are_averaged(fit):
+def test_repeats_that_differ_add_their_scatter(fit):
     found, notes = fit(pd.concat([runs().assign(y=lambda one, by=by: one.y + by) for by in (1, -1)]))
-    assert found["std"]["y"] == pytest.approx(STD) and "y differs between those repeats" in notes
+    assert (
+        found["std"]["y"] == pytest.approx((STD**2 + 1) ** 0.5) and "y differs between those repeats" in notes
+    )
 
 
 def test_the_steps_of_finite_differences_are_one_point_and_a_narrow_sample_is_not():

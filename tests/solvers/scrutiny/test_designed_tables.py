@@ -193,7 +193,7 @@ def test_the_further_runs_show_what_the_table_could_not_and_are_never_overwritte
     assert "further_runs_2.csv" in fitted(table)[0] and path.read_text() == "filled in"
     said, result = fitted(pd.concat([table, further]))
     assert (
-        result.std == pytest.approx(math.sqrt(1.75), rel=1e-3)
+        result.std == pytest.approx(math.sqrt(1.75))
         and result.verdict == "good"
         and ".csv" not in said.splitlines()[-1]
     )

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -117,8 +118,9 @@ def test_a_probability_below_the_samplers_reach_is_an_upper_bound(tmp_path):
     records(study)
     result, truth = harness.load_surrogate(tmp_path / "study.results"), stats.norm.sf(7 / math.sqrt(2))
     assert truth < result.exceedance(0) < 2e-5 and holds(result.interval("exceedance", at=0), truth)
-    shown = pce("export", tmp_path / "study.results", "--threshold", 0, "--show", "distribution").stdout
-    assert 0 < float(shown.splitlines()[-1].split()[-3]) < 2e-5
+    pce("export", tmp_path / "study.results", "--threshold", 0)
+    exported = pd.read_csv(tmp_path / "study.results/export/distribution.csv").iloc[-1]
+    assert exported["low"] < truth < exported["value"] <= exported["high"] < 2e-5
 
 
 @pytest.mark.parametrize(
