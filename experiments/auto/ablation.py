@@ -1,6 +1,6 @@
 """What each device of `auto` earns: its benchmark with one removed at a time.
 
-    .venv/bin/python experiments/auto/ablation.py model projection sampling intervals
+    .venv/bin/python experiments/auto/ablation.py model projection sampling
 
 Errors are ratios to those with every device, by case as geometric means over the seeds.
 """
@@ -22,10 +22,8 @@ import harness
 from solvers.data import TrainingData
 from solvers.inputs.designs import design
 from solvers.inputs.space import InputSpace
-from solvers.methods.auto import errors
 from solvers.methods.auto.fitting import AutoFit
-from solvers.methods.auto.settings import ENSEMBLE, FEATURES, INTERVALS, PRIOR, PROJECTION, SAMPLING, WARPS
-from solvers.result import Result
+from solvers.methods.auto.settings import ENSEMBLE, FEATURES, LOCAL, PRIOR, PROJECTION, SAMPLING, WARPS
 
 type Case = Analytic | Skewed
 type Removal = tuple[Any, dict[str, Any]]
@@ -45,12 +43,14 @@ MODEL: list[Removal] = [
     (WARPS, {"gaps": ()}),
     (WARPS, {"exact_variance": 0}),
     (ENSEMBLE, {"rounds": 1}),
-    (ENSEMBLE, {"ridge_rounds": 0}),
-    (ENSEMBLE, {"ridge_rounds": 1}),
     (ENSEMBLE, {"prior_draws": 2}),
     (ENSEMBLE, {"sparse_term_cost": 1e6}),
     (ENSEMBLE, {"temperature": 1e-6}),
-    (ENSEMBLE, {"overshoot_variance": math.inf}),
+    (ENSEMBLE, {"most_handicap": math.inf}),
+    (LOCAL, {"smooth_enough": math.inf}),
+    (LOCAL, {"gain_to_bend": math.inf}),
+    (LOCAL, {"gain_to_go_on": math.inf}),
+    (LOCAL, {"overshoot": math.inf}),
 ]
 PROJECTING: list[Removal] = [
     (PROJECTION, change)
@@ -65,16 +65,6 @@ PROJECTING: list[Removal] = [
 ]
 CHOOSING: list[Removal] = [
     (SAMPLING, change) for change in ({"drawn_share": 1}, {"ascent_candidates": 0}, {"slope_quantile": 1})
-]
-JUDGING: list[Removal] = [
-    (INTERVALS, change)
-    for change in (
-        {"most_magnified": 1},
-        {"posterior_weight": 0},
-        {"projection_on_mean": 0, "projection_on_std": 0},
-        {"tail_slope": 0, "tail_curvature": 0},
-        {"overshoot_share": 0},
-    )
 ]
 
 
@@ -136,30 +126,10 @@ def compare(removals: list[Removal], measure: Callable[[int, int], float], seeds
         print(f"| {values} | {math.exp(by_case.mean()):.2f} | {scatter:.2f} | {worst} |", flush=True)
 
 
-def judge(seeds: int) -> None:
-    errors.held_out_predictions = cache(errors.held_out_predictions)
-    print("\n| Removed | Coverage of mean and std, % | Widths over those with all |\n|---|---|---|")
-    whole = None
-    for settings, values in [(INTERVALS, {}), *JUDGING]:
-        held, widths = [], []
-        for number, seed in np.ndindex(len(CASES), seeds):
-            with changed(settings, values):
-                found = errors.cross_validate(fit := whole_fit(number, seed))
-            result = Result(fit.space, len(fit.data), fit.surrogate, cross_validate=lambda one=found: one)
-            low, high = np.transpose([result.interval("mean"), result.interval("std")])
-            truth = [CASES[number].reference.mean, CASES[number].reference.std]
-            held.append((low <= truth) & (truth <= high))
-            widths.append(high - low)
-        whole = np.array(widths) if whole is None else whole
-        ratios = np.exp(np.log(widths / whole).mean(axis=0)).round(2)
-        print(f"| {values} | {np.mean(held, axis=0).round(2) * 100} | {ratios} |", flush=True)
-
-
 PARTS: dict[str, Callable[[int], None]] = {
     "model": lambda seeds: compare(MODEL, model_error, seeds),
     "projection": lambda seeds: compare(PROJECTING, projection_error, max(seeds // 2, 1)),
     "sampling": lambda seeds: compare(CHOOSING, sampling_error, seeds),
-    "intervals": judge,
 }
 
 if __name__ == "__main__":

@@ -55,6 +55,11 @@ class Ensemble:
         (_, first), *others = self.members
         return first.expansion if isinstance(first, SparseMember) and not others else None
 
+    @property
+    def fronts(self) -> int | None:
+        """The most that a local member has; None if there is none."""
+        return max((len(one.pairs) for _, one in self.members if isinstance(one, LocalMember)), default=None)
+
     def gradient(self, x: Array) -> Array:
         """The derivatives by the physical inputs at N × D physical points, as N × D."""
         return self._average(lambda member: member.gradient(x))

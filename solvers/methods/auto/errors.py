@@ -35,7 +35,7 @@ def _typical_residuals(fit: AutoFit, residuals: Array, expected: Array) -> Array
 
 
 def held_out_predictions(fit: AutoFit) -> tuple[list[AutoFit], Array, Array]:
-    """Each fold learns the prior, the warp and the weights again.
+    """Each fold learns the prior, the warp and the weights again, with no more fronts than the whole has.
 
     Each run is predicted from all the others, or in a table of blocks from all the other folds.
 
@@ -45,7 +45,7 @@ def held_out_predictions(fit: AutoFit) -> tuple[list[AutoFit], Array, Array]:
     data = fit.data
     predicted, expected, parts = np.empty(len(data)), np.empty(len(data)), []
     for held_out in data.folds():
-        parts.append(part := AutoFit(data[~held_out]))
+        parts.append(part := AutoFit(data[~held_out], fit.ensemble.fronts))
         standard = (data.values[held_out] - part.centre) / (part.spread or 1)
         if data.layout.blocks is None:
             means, variances = part.ensemble.left_out(data.points[held_out], standard)
@@ -99,7 +99,8 @@ def cross_validate(fit: AutoFit) -> CrossValidation:
     lacking = _lacking_std(fit, miss)
     on_moments = [
         INTERVALS.posterior_on_moments * mean_and_std(draws, weights).std(axis=1),
-        INTERVALS.folds_on_moments * _rms(mean_and_std(folds, weights).T - mean_and_std(own, weights)),
+        np.array(INTERVALS.folds_on_moments)
+        * _rms(mean_and_std(folds, weights).T - mean_and_std(own, weights)),
         INTERVALS.runs_on_moments
         * sampling_errors(actual, actual + residuals, mean, size * unit, runs)
         / unit,

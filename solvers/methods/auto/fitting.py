@@ -14,7 +14,7 @@ from solvers.methods.auto.learning import fit_ensemble
 from solvers.methods.auto.moments import moments
 from solvers.methods.auto.projection import project
 from solvers.methods.auto.quadrature import quadrature
-from solvers.methods.auto.settings import PROJECTION
+from solvers.methods.auto.settings import LOCAL, PROJECTION
 from solvers.methods.auto.smooth import SmoothMember
 from solvers.methods.auto.sparse import SparseMember
 from solvers.methods.auto.surrogate import BayesianSurrogate
@@ -29,14 +29,15 @@ class AutoFit:
     The ensemble and its variances are for the standardised output, (y − centre) / spread.
     """
 
-    def __init__(self, data: TrainingData) -> None:
-        self.data, self.space = data, data.space
+    def __init__(self, data: TrainingData, fronts: int | None = LOCAL.most_fronts) -> None:
+        """`fronts` is as in `fit_ensemble`."""
+        self.data, self.space, self.fronts = data, data.space, fronts
         self.centre, self.spread, self.standard = data.standardised()
 
     @cached_property
     def ensemble(self) -> Ensemble:
         if self.spread:
-            return fit_ensemble(self.standard, zero=-self.centre / self.spread)
+            return fit_ensemble(self.standard, -self.centre / self.spread, self.fronts)
         no_terms = truncation(self.space.dimension, 0)[1:]
         return Ensemble([(1.0, SparseMember(self.space, no_terms, np.zeros(1), 0.0, len(self.data)))])
 

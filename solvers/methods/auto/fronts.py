@@ -196,12 +196,12 @@ class _Search:
         return [straight, self._bent(straight)]
 
 
-def learn_kernels(s: Array, warps: Warps) -> list[LearnedKernel]:
-    """Kernels for the runs at the N × D standardised points `s`, in order of their number of fronts."""
+def learn_kernels(s: Array, warps: Warps, fronts: int) -> list[LearnedKernel]:
+    """Kernels for the runs at the N × D standardised points `s`, with up to so many fronts."""
     search = _Search(s, warps)
     last = search.plain(search.unwarped)
     found = [max(last, search.plain(warps), key=_evidence)]
-    for _ in range(LOCAL.most_fronts):
+    for _ in range(fronts):
         found += (new := search.with_front(last))
         if _evidence(best := max(new, key=_evidence)) < _evidence(last) + LOCAL.gain_to_go_on:
             break

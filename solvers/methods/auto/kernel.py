@@ -33,14 +33,22 @@ def _exp(logs: Array) -> Array:
     return np.exp(np.clip(logs, -2 * _LARGEST_LOG, _LARGEST_LOG))
 
 
-def matern(a: Array, b: Array) -> tuple[Array, Array]:
-    """The Matérn 5/2 correlation of points in units of their length scales, and −(its slope) / distance."""
+def matern(a: Array, b: Array) -> Array:
+    """The Matérn 5/2 correlation of points that are in units of their length scales."""
     r = cdist(math.sqrt(5) * a, math.sqrt(5) * b)
-    decay = np.exp(-r)
-    slope = (1 + r) * decay
-    r *= r
-    r *= decay
-    return r / 3 + slope, 5 / 3 * slope
+    # In place, since predictions spend most of their time here.
+    values = r / 3
+    values += 1
+    values *= r
+    values += 1
+    values *= np.exp(np.negative(r, out=r), out=r)
+    return np.asarray(values)
+
+
+def _matern_slope(a: Array, b: Array) -> Array:
+    """Minus its derivative by the distance, over the distance."""
+    r = cdist(math.sqrt(5) * a, math.sqrt(5) * b)
+    return np.asarray(5 / 3 * (1 + r) * np.exp(-r))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +76,22 @@ class Front:
         stds = np.sqrt(self._positive[:PROFILE])
         return np.column_stack([np.full(len(s), stds[JUMP]), stds[KINK] * v, stds[REGIME] * s])
 
-    def _profile(self, one: Array, other: Array) -> tuple[Array, Array, Array]:
-        """The Matérn 3/2 covariance of values of v; their scaled differences; and the decay in both."""
+    def _profile(self, one: Array, other: Array) -> tuple[Array, Array]:
+        """The scaled differences d of values of v, and the e of their covariance (1 + |d|)·e."""
         rate = math.sqrt(3) / self._positive[PROFILE_LENGTH]
         apart = rate * one[:, None] - rate * other
-        distance = np.abs(apart)
-        decay = np.exp(math.log(self._positive[PROFILE]) - distance)
-        distance += 1
-        distance *= decay
-        return distance, apart, decay
+        return apart, np.exp(math.log(self._positive[PROFILE]) - np.abs(apart))
 
     def __call__(self, a: Array, b: Array) -> Array:
         (v, gate), (w, other_gate) = self.at(a), self.at(b)
         gated = (gate[:, None] * self._beyond(a, v)) @ (other_gate[:, None] * self._beyond(b, w)).T
-        return np.asarray(gated + self._profile(v, w)[0])
+        rate = math.sqrt(3) / self._positive[PROFILE_LENGTH]
+        distance = cdist(rate * v[:, None], rate * w[:, None], "cityblock")
+        decay = np.subtract(math.log(self._positive[PROFILE]), distance)
+        distance += 1
+        distance *= np.exp(decay, out=decay)
+        distance += gated
+        return np.asarray(distance)
 
     def diagonal(self, s: Array) -> Array:
         v, gate = self.at(s)
@@ -99,7 +109,7 @@ class Front:
     def slopes(self, a: Array, b: Array, weights: Array) -> Array:
         """The gradient of self(a, b) @ weights by the points `a`."""
         (v, _, _, by_v), (w, features, _, _) = self._by_distance(a), self._by_distance(b)
-        coefficients, (_, apart, decay) = weights @ features, self._profile(v, w)
+        coefficients, (apart, decay) = weights @ features, self._profile(v, w)
         along = (
             by_v @ coefficients - math.sqrt(3) / self._positive[PROFILE_LENGTH] * (apart * decay) @ weights
         )
@@ -112,7 +122,7 @@ class Front:
     def derivatives(self, s: Array, precision: Array, weights: Array) -> tuple[Array, Array]:
         """For each hyperparameter's derivative K′ of the covariance: tr(precision·K′), and K′·weights."""
         v, features, by_gate, by_v = self._by_distance(s)
-        (profile, apart, decay), solved, coefficients = (
+        (apart, decay), solved, coefficients = (
             self._profile(v, v),
             precision @ features,
             weights @ features,
@@ -120,6 +130,7 @@ class Front:
         groups = [JUMP, KINK, REGIME]
         traces = [*np.add.reduceat(np.einsum("ij,ij->j", features, solved), groups)]
         effects = [*np.add.reduceat(features * coefficients, groups, axis=1).T]
+        profile = (1 + np.abs(apart)) * decay
         decay *= apart
         for change in (profile, apart * decay):
             traces.append(np.vdot(precision, change))
@@ -164,7 +175,7 @@ class Kernel:
         return self._positive[LENGTHS:]
 
     def __call__(self, a: Array, b: Array) -> Array:
-        covariance = matern(a / self.lengths, b / self.lengths)[0]
+        covariance = matern(a / self.lengths, b / self.lengths)
         covariance += (self._positive[LINEAR] * a) @ b.T
         for front in self.fronts:
             covariance += front(a, b)
@@ -180,7 +191,7 @@ class Kernel:
 
     def slopes(self, a: Array, b: Array, weights: Array) -> Array:
         """The gradient of self(a, b) @ weights by the points `a`, as N × D."""
-        slope = matern(a / self.lengths, b / self.lengths)[1]
+        slope = _matern_slope(a / self.lengths, b / self.lengths)
         own = (slope @ (b * weights[:, None]) - a * (slope @ weights)[:, None]) / self.lengths**2
         own += self._positive[LINEAR] * weights @ b + sum(
             front.slopes(a, b, weights) for front in self.fronts
@@ -190,7 +201,7 @@ class Kernel:
     def derivatives(self, s: Array, precision: Array, t: Array) -> tuple[Array, Array]:
         """As `Front.derivatives`, for the weights precision·t."""
         weights, scaled, scale = precision @ t, (s / self.lengths).T, self._positive[SCALE]
-        slope, linear = matern(scaled.T, scaled.T)[1], self._positive[LINEAR]
+        slope, linear = _matern_slope(scaled.T, scaled.T), self._positive[LINEAR]
         weighted = precision * slope
         by_length = (
             2 * (scaled**2 @ weighted.sum(axis=0) - np.einsum("ij,ij->i", scaled @ weighted, scaled)),

@@ -108,11 +108,13 @@ class _Learner:
 
 
 def _local_members(
-    data: TrainingData, zero: float, rows: Integers, rule: Quadrature
+    data: TrainingData, zero: float, rows: Integers, rule: Quadrature, fronts: int
 ) -> list[tuple[LocalMember, float]]:
     """The best few, with their log evidence. Their kernels are learned on these rows."""
     choices, varied = warps(data.values, zero, shifted=False), data.layout.levels > 1
-    kernels = learn_kernels(standardised(data.space, data.points[rows], varied), choices.of_runs(rows))
+    kernels = learn_kernels(
+        standardised(data.space, data.points[rows], varied), choices.of_runs(rows), fronts
+    )
     used = _spread_evenly(data, _MOST_LOCAL_RUNS)
     members = []
     for learned in sorted(kernels, key=lambda one: -one.mode.log_evidence)[: LOCAL.most_members]:
@@ -166,8 +168,13 @@ def _weighted(members: list[tuple[Member, float]], rule: Quadrature) -> list[tup
     return [(share, member) for share, (member, _) in zip(shares, members, strict=True) if share]
 
 
-def fit_ensemble(data: TrainingData, zero: float) -> Ensemble:
-    """Fit values of mean 0 and variance 1. `zero` is where the physical output is 0, in those units."""
+def fit_ensemble(data: TrainingData, zero: float, fronts: int | None) -> Ensemble:
+    """Fit values of mean 0 and variance 1.
+
+    Args:
+        zero: Where the physical output is 0, in those units.
+        fronts: The most that a local member may have; None for no such member.
+    """
     if plane := exact_plane(data):
         return Ensemble([(1.0, SparseMember.of(plane, data))])
     learner, candidates = _Learner(data, zero), _plain_candidates(data.space.dimension)
@@ -186,8 +193,8 @@ def fit_ensemble(data: TrainingData, zero: float) -> Ensemble:
     smooth = [(learner.member(one), one.optimum.mode.log_evidence) for one in learned]
     best, local = max(smooth, key=itemgetter(1))[0], []
     may_help = not is_coarse and len(data) >= LOCAL.fewest_runs and data.space.dimension <= LOCAL.most_inputs
-    if may_help and best.variance(rule.points) @ rule.weights > LOCAL.smooth_enough:
-        local = _local_members(data, zero, learner.rows, rule)
+    if fronts is not None and may_help and best.variance(rule.points) @ rule.weights > LOCAL.smooth_enough:
+        local = _local_members(data, zero, learner.rows, rule, fronts)
     if local and len(data) > _MOST_LOCAL_RUNS:
         # The local members have not seen all the runs, so the rest can say whether that costs too much.
         rest = np.delete(np.arange(len(data)), _spread_evenly(data, _MOST_LOCAL_RUNS))[:_MOST_LOCAL_RUNS]

@@ -20,7 +20,7 @@ from solvers.methods.auto.warping import Warp
 
 _CACHED_VALUES = 2**15
 _MOMENT_POINTS = 1024
-_MOST_JOINT_POINTS = 2048
+_MOST_JOINT_POINTS = 1024
 """Draws at more points are exact at these many of them. At the rest, what those leave open is independent."""
 
 

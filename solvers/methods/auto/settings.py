@@ -197,6 +197,8 @@ class SamplingSettings:
     """In the long run this share of the runs is drawn, since those show the error as the inputs meet it."""
     candidates: int = 768
     """Chosen runs are picked from so many drawn points, and from those on the line of steepest ascent."""
+    corner_runs: int = 12
+    """A fit that is exact tries so many corners before it draws more runs."""
     corner_inputs: int = 3
     corner_score: float = 2.0
     """While the fit is exact, so many inputs of each candidate lie at about that normal score, either way."""
@@ -219,7 +221,7 @@ class IntervalSettings:
     posterior_on_moments: float = 0.8
     posterior_on_quantiles: float = 0.6
     """Of the scatter of the posterior's draws."""
-    folds_on_moments: float = 0.9
+    folds_on_moments: tuple[float, float] = (0.65, 0.9)
     folds_on_quantiles: float = 1.3
     """Of the RMS change from the whole fit to a fold's."""
     runs_on_moments: float = 0.2

@@ -128,6 +128,7 @@ class Auto(Solver):
         runs = _RunsSoFar((yield Draw(min(first, budget))), [], np.empty((0, space.dimension)))
         origin = runs.drawn.points[0].round(4).tolist()
         corners = simplex(space.dimension, seed_from(origin))
+        was_exact, explored = False, 0
         for phase in chain(Phase, repeat(Phase.DRAW_OR_CHOOSE)):
             fits, drawn, left = runs.fits(space), len(runs.drawn.points), budget - runs.spent
             may_stop = phase is not Phase.SIMPLEX and runs.spent - len(runs.failed) >= SAMPLING.fewest_to_stop
@@ -141,12 +142,16 @@ class Auto(Solver):
                 yield from runs.evaluate(space.from_scores(scores), left)
                 continue
             size, seed = self._batch_size(phase, space.dimension, runs.spent), seed_from(runs.spent, origin)
-            if phase is not Phase.FIRST_CHOICE and drawn <= SAMPLING.drawn_share * runs.spent:
+            is_drawn_short = phase is not Phase.FIRST_CHOICE and drawn <= SAMPLING.drawn_share * runs.spent
+            is_exploring = explored < SAMPLING.corner_runs and was_exact
+            if is_drawn_short and not is_exploring:
                 runs.drawn = yield Draw(drawn + min(size, left))
             elif models := [model for fit in fits.values() if (model := fit.ensemble.acquisition_model)]:
+                was_exact = False
                 yield from runs.evaluate(self.acquisition(space, models, runs.failed, size, seed), left)
             else:
                 taken = np.vstack([next(iter(fits.values())).data.points, runs.failed])
+                was_exact, explored = True, explored + size
                 yield from runs.evaluate(exploring(space, taken, size, seed), left)
         return {name: self._stopped(result, budget, met) for name, result in results.items()}
 
