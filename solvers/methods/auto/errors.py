@@ -25,7 +25,9 @@ def _typical_residuals(fit: AutoFit, residuals: Array, expected: Array) -> Array
     A fold has fewer runs than the fit, and a chosen run is no typical point. So each residual is measured
     against the RMS error that its fold `expected` there, and then all runs can tell the common size.
     """
-    own, most = fit.spread * math.sqrt(fit.expected_error), INTERVALS.most_magnified
+    own, raw = fit.spread * math.sqrt(fit.expected_error), math.hypot(*residuals) / math.sqrt(len(residuals))
+    # Residuals that are already as large as the output's spread say all there is to say.
+    most = min(max(fit.spread / (raw or 1), 1.0), INTERVALS.most_magnified)
     scaled = residuals * np.divide(
         own, expected, out=np.full(len(expected), most), where=expected * most > own
     )
@@ -82,6 +84,13 @@ def _lacking_std(fit: AutoFit, miss: float) -> float:
     return min(miss * math.sqrt(count / special.gammaincinv(count, 0.025) - 1), INTERVALS.most_lacking)
 
 
+def _extrapolation_error(fit: AutoFit, values: Array, weights: Array) -> float:
+    """That of the std, from the outputs beyond all the runs. There, the folds and the draws err alike."""
+    (mean, std), y = mean_and_std(values, weights), fit.standard.values
+    beyond = np.abs((values - mean) * (values - np.clip(values, y.min(), y.max()))) @ weights
+    return float(INTERVALS.extrapolation * fit.posterior_variance**0.25 * beyond / (std or 1))
+
+
 def cross_validate(fit: AutoFit) -> CrossValidation:
     """The errors of a fit. Its held-out runs are the drawn ones."""
     data, unit, runs = fit.data, fit.spread or 1, fit.data.independent_runs
@@ -108,6 +117,7 @@ def cross_validate(fit: AutoFit) -> CrossValidation:
         np.full(2, INTERVALS.disputed * abs(miss**2 - fit.posterior_variance) / size),
         np.array([lacking * miss / size / math.sqrt(runs), 0]),
         np.zeros(2) if fit.ensemble.polynomial else fit.moments[1],
+        np.array([0, _extrapolation_error(fit, own, weights)]),
     ]
     quantiles = _quantiles(own[None], weights)
     on_quantiles = [

@@ -230,6 +230,8 @@ class IntervalSettings:
     """Of their RMS."""
     disputed: float = 0.3
     """Of the difference between their mean square and the posterior's, over the std."""
+    extrapolation: float = 0.25
+    """Of the part of the std that lies beyond the runs, times the root of the posterior's RMS error."""
     jackknife_share: float = 0.5
     """Of the jackknife's standard error of a Sobol index."""
     projection_on_indices: float = 0.025

@@ -29,8 +29,8 @@ class Warp:
         return replace(self, low=self.low - reach, high=self.high + reach)
 
     def straight_above(self, t: float) -> Warp:
-        """The warp that grows no faster beyond this latent value."""
-        return replace(self, high=min(self.high, self.centre + self.spread * t))
+        """The warp that grows no faster beyond this latent value, if it is heading for a pole."""
+        return replace(self, high=min(self.high, self.centre + self.spread * t)) if self.power < 0 else self
 
     def outputs(self, t: Array) -> tuple[Array, Array]:
         """The outputs, and their slopes in t."""
