@@ -7,14 +7,17 @@ Errors are ratios to those with every device, by case as geometric means over th
 
 import argparse
 import math
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import DEVELOPED_ON, Analytic, error
+from cases import DEVELOPED_ON, Analytic, Array, Sampled, error
 from skewed import Skewed, skewed_cases
 from threadpoolctl import threadpool_limits
 
@@ -25,10 +28,32 @@ from solvers.inputs.space import InputSpace
 from solvers.methods.auto.fitting import AutoFit
 from solvers.methods.auto.settings import ENSEMBLE, FEATURES, LOCAL, PRIOR, PROJECTION, SAMPLING, WARPS
 
-type Case = Analytic | Skewed
+sys.path.append(str(Path(__file__).parents[1] / "proving_ground"))
+trials = import_module("trials")
+
+
+class Rough(Sampled):
+    """A rough model from the proving ground's seeds for development."""
+
+    def __init__(self, seed: int) -> None:
+        self.case = trials.Case.of(seed)
+        self.name, self.inputs, self.runs = (
+            f"{self.case.family} {seed}",
+            self.case.model.inputs,
+            self.case.size,
+        )
+        self.space = InputSpace(self.inputs)
+
+    def model(self, x: Array) -> Array:
+        return self.case.model.exact(x)
+
+
+type Case = Sampled | Skewed
 type Removal = tuple[Any, dict[str, Any]]
 
 CASES: list[Case] = [*(Analytic(*case) for case in DEVELOPED_ON), *skewed_cases()]
+WITH_REFERENCES = len(CASES)
+CASES += [Rough(seed) for seed in range(42) if trials.FAMILIES[seed % len(trials.FAMILIES)] in trials.ROUGH]
 FIXED = 1e-3
 """A hyperparameter with this prior std cannot be learned."""
 FAMILIES = "total_degree", "power", "input", "slope", "nonlinear", "input_power"
@@ -112,9 +137,11 @@ def sampling_error(number: int, seed: int) -> float:
     return moment_error(case, result.mean, result.std)
 
 
-def compare(removals: list[Removal], measure: Callable[[int, int], float], seeds: int) -> None:
+def compare(
+    removals: list[Removal], measure: Callable[[int, int], float], seeds: int, cases: int = len(CASES)
+) -> None:
     def logarithms() -> Any:
-        return np.log([[measure(n, seed) for seed in range(seeds)] for n in range(len(CASES))])
+        return np.log([[measure(n, seed) for seed in range(seeds)] for n in range(cases)])
 
     print("\n| Removed | Error | ± | Worst case | Its error |\n" + "|---" * 5 + "|")
     whole = logarithms()
@@ -128,14 +155,14 @@ def compare(removals: list[Removal], measure: Callable[[int, int], float], seeds
 
 PARTS: dict[str, Callable[[int], None]] = {
     "model": lambda seeds: compare(MODEL, model_error, seeds),
-    "projection": lambda seeds: compare(PROJECTING, projection_error, max(seeds // 2, 1)),
-    "sampling": lambda seeds: compare(CHOOSING, sampling_error, seeds),
+    "projection": lambda seeds: compare(PROJECTING, projection_error, max(seeds // 2, 1), WITH_REFERENCES),
+    "sampling": lambda seeds: compare(CHOOSING, sampling_error, seeds, WITH_REFERENCES),
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=PARTS)
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
         for part in arguments.parts:

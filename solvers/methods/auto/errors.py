@@ -84,11 +84,11 @@ def _lacking_std(fit: AutoFit, miss: float) -> float:
     return min(miss * math.sqrt(count / special.gammaincinv(count, 0.025) - 1), INTERVALS.most_lacking)
 
 
-def _extrapolation_error(fit: AutoFit, values: Array, weights: Array) -> float:
-    """That of the std, from the outputs beyond all the runs. There, the folds and the draws err alike."""
+def _extrapolated(fit: AutoFit, values: Array, weights: Array) -> float:
+    """How the std follows an error that grows as d + d², at d standard deviations beyond all the runs."""
     (mean, std), y = mean_and_std(values, weights), fit.standard.values
-    beyond = np.abs((values - mean) * (values - np.clip(values, y.min(), y.max()))) @ weights
-    return float(INTERVALS.extrapolation * fit.posterior_variance**0.25 * beyond / (std or 1))
+    past = np.abs(values - np.clip(values, y.min(), y.max())) / (std or 1)
+    return float(np.abs(values - mean) / (std or 1) * (past + past**2) @ weights)
 
 
 def cross_validate(fit: AutoFit) -> CrossValidation:
@@ -105,6 +105,7 @@ def cross_validate(fit: AutoFit) -> CrossValidation:
     draws = fit.ensemble.draws(rule.points, INTERVALS.draws, np.random.default_rng(0))
     folds = within_reach((np.array([part(rule.points) for part in parts]) - fit.centre) / unit, own)
 
+    squares = [float(np.mean((one - own) ** 2 @ weights)) for one in (draws, folds)]
     lacking = _lacking_std(fit, miss)
     on_moments = [
         INTERVALS.posterior_on_moments * mean_and_std(draws, weights).std(axis=1),
@@ -117,7 +118,8 @@ def cross_validate(fit: AutoFit) -> CrossValidation:
         np.full(2, INTERVALS.disputed * abs(miss**2 - fit.posterior_variance) / size),
         np.array([lacking * miss / size / math.sqrt(runs), 0]),
         np.zeros(2) if fit.ensemble.polynomial else fit.moments[1],
-        np.array([0, _extrapolation_error(fit, own, weights)]),
+        # Beyond the runs, the folds and the draws all err alike.
+        np.array([0, INTERVALS.extrapolation * math.sqrt(squares[0]) * _extrapolated(fit, own, weights)]),
     ]
     quantiles = _quantiles(own[None], weights)
     on_quantiles = [
@@ -129,7 +131,7 @@ def cross_validate(fit: AutoFit) -> CrossValidation:
     judged = fold_errors(fit.space, fit.expansion, expansions, size * unit, INTERVALS.jackknife_share)
     mean_error, std_error = np.hypot(unit * np.hypot.reduce(on_moments), judged.numerical)
     # A guess at the RMS error with the tails, as far as both the posterior and the folds see one.
-    guess = math.cbrt(miss * min(np.mean((one - own) ** 2 @ weights) for one in (draws, folds)))
+    guess = math.cbrt(miss * min(squares))
     return CrossValidation(
         actual,
         actual + residuals,

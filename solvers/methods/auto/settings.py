@@ -221,7 +221,7 @@ class IntervalSettings:
     posterior_on_moments: float = 0.8
     posterior_on_quantiles: float = 0.6
     """Of the scatter of the posterior's draws."""
-    folds_on_moments: tuple[float, float] = (0.65, 0.9)
+    folds_on_moments: tuple[float, float] = (0.65, 0.75)
     folds_on_quantiles: float = 1.3
     """Of the RMS change from the whole fit to a fold's."""
     runs_on_moments: float = 0.2
@@ -230,8 +230,8 @@ class IntervalSettings:
     """Of their RMS."""
     disputed: float = 0.3
     """Of the difference between their mean square and the posterior's, over the std."""
-    extrapolation: float = 0.25
-    """Of the part of the std that lies beyond the runs, times the root of the posterior's RMS error."""
+    extrapolation: float = 0.5
+    """Of the posterior's RMS error: that at one standard deviation beyond the runs is twice this."""
     jackknife_share: float = 0.5
     """Of the jackknife's standard error of a Sobol index."""
     projection_on_indices: float = 0.025
