@@ -71,6 +71,8 @@ def _fit_quality(case: Case) -> Iterator[Paragraph]:
         yield Paragraph("The fit could not be tested on runs that it did not see. Add validation runs.", True)
         return
     tests = {"cv_error": "in cross-validation", "true_error": "on the validation runs"}
+    if any(fit.limits.unseen_std for fit in case.fits[setting].values()):
+        tests["cv_error"] = "by estimate, with what the runs cannot show"
     missed = [
         f"{text} {where}"
         for name, where in tests.items()
