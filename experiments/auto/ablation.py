@@ -62,7 +62,7 @@ MODEL: list[Removal] = [
     (PRIOR, {"interaction": (0, FIXED)}),
     (PRIOR, {"ridge_tilt": (-40, FIXED)}),
     (PRIOR, {"spread_weight": 1e9}),
-    (FEATURES, {"least_variation": math.inf}),
+    (FEATURES, {"least_variation": 1e9}),
     (WARPS, {"powers": ()}),
     (WARPS, {"powers": (0,)}),
     (WARPS, {"gaps": ()}),
@@ -83,7 +83,6 @@ PROJECTING: list[Removal] = [
         {"widening": 0},
         {"guard_weight": 0},
         {"least_gain": 0},
-        {"norm_tolerance": math.inf},
         {"stalled": math.inf},
         {"overfit": math.inf},
     )

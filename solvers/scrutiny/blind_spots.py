@@ -70,11 +70,8 @@ def _left_open(space: InputSpace, d: int, levels: Array) -> float:
 
 def _highest_shown(expansion: Expansion, levels: Integers) -> Array:
     """For each input, the share of the variance in the last two powers that its levels can show."""
-    basis, squares = (
-        expansion.basis,
-        (expansion.coefficients**2 / np.abs(expansion.coefficients[1:]).max() ** 2).sum(axis=1),
-    )
-    squares = np.where(basis.degrees > 0, squares, 0)
+    basis, varying = expansion.basis, expansion.coefficients * (expansion.basis.degrees > 0)[:, None]
+    squares = ((varying / np.abs(varying).max()) ** 2).sum(axis=1)
     highest = (basis.powers > 0) & (basis.powers >= levels[basis.inputs] - 2)
     return (
         np.bincount(basis.inputs.ravel(), (highest * squares[:, None]).ravel(), basis.dimension)

@@ -29,8 +29,9 @@ def _floor(y: Array, z: Array, candidates: tuple[float, ...]) -> float:
             return smallest
     reach = _NEAR * np.ptp(y) * float(np.std((y - smallest) / np.ptp(y)))
     for bound in candidates:
-        near = y[y < bound + reach]
-        if smallest >= bound and len(np.unique(near)) >= _CROWD:
+        near = np.unique(y[y < bound + reach]) - bound
+        # They must fill the space up to the bound, and not only lie near it by the measure of a far outlier.
+        if smallest >= bound and len(near) >= _CROWD and near[_CROWD - 1] > 2 * near[0]:
             return bound + _INSIDE * (smallest - bound)
     return -math.inf
 

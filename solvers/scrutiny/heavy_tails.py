@@ -10,7 +10,7 @@ from solvers.data import TrainingData
 
 _POWERS = -1, -0.5, 0, 0.5, 1, 1.5, 2, 3
 _SIGNIFICANT = 8
-"""Twice the log likelihood by which a growing power must beat all that level off."""
+"""Twice the log likelihood by which a power is ruled out."""
 _MOST_RUNS = 5000
 
 
@@ -21,9 +21,10 @@ def _growth(data: TrainingData, d: int, side: int) -> float:
     y = y if y.ndim == 1 else y[:, np.ptp(y, axis=0).argmax()]
     quartiles = data.space.marginal_quantiles(np.tile([[0.25], [0.5], [0.75]], data.space.dimension))
     first, median, third = data.space.to_physical(quartiles)[:, d]
-    distance = side * (data.space.to_physical(z)[:, d] - median) / (third - first)
+    x = data.space.to_physical(z)
+    distance = side * (x[:, d] - median) / (third - first)
     # The other inputs may add to the growth or multiply it, if there are runs enough to tell.
-    others = np.delete(z, d, axis=1).T[: len(z) // 6]
+    others = np.delete(x - x.mean(axis=0), d, axis=1).T[: len(z) // 6]
     if not np.ptp(y) or len(z) < 10:
         return 1.0 if np.ptp(y) else 0.0
 
@@ -35,8 +36,8 @@ def _growth(data: TrainingData, d: int, side: int) -> float:
         return len(z) * math.log(np.mean((scaled - np.linalg.lstsq(terms.T, scaled)[0] @ terms) ** 2) + 1e-20)
 
     misfits = {power: misfit(power) for power in _POWERS}
-    best = min(misfits, key=misfits.__getitem__)
-    return best if misfits[best] < min(misfits[one] for one in _POWERS if one <= 0) - _SIGNIFICANT else 0.0
+    allowed = [power for power, one in misfits.items() if one < min(misfits.values()) + _SIGNIFICANT]
+    return 0.0 if min(allowed) <= 0 else 1.0 if 1 in allowed else min(allowed)
 
 
 def moment_order(data: TrainingData) -> tuple[float, int]:

@@ -120,9 +120,8 @@ class LocalMember(GaussianMember):
 
     def _deviations(self, z: Array, count: int, rng: np.random.Generator) -> Array:
         joint = rng.permutation(len(z))[:_MOST_JOINT_POINTS]
-        # The covariance is a difference of the prior's, so it has the rounding errors of those.
-        rounding = 1e-13 * self.kernel.diagonal(self._inputs(z[joint])).mean()
-        factor, normal = cholesky(self._covariance(z[joint]), rounding), rng.normal(size=(count, len(joint)))
+        prior = float(self.kernel.diagonal(self._inputs(z[joint])).mean())
+        factor, normal = cholesky(self._covariance(z[joint]), 0, prior), rng.normal(size=(count, len(joint)))
         deviations = np.empty((count, len(z)))
         deviations[:, joint] = normal @ factor.T
         for rows in blocks(np.delete(np.arange(len(z)), joint)):

@@ -24,9 +24,13 @@ _LONGEST_STEP, _CONVERGED = 3.0, 0.1
 _STEP_LENGTHS = tuple(0.35**n for n in range(4))
 
 
-def cholesky(matrix: Array, ridge: float) -> Array:
-    """The lower factor of a positive semi-definite matrix plus a ridge, which is never below rounding."""
-    jitter = _JITTER * matrix.trace() / len(matrix)
+def cholesky(matrix: Array, ridge: float, size: float | None = None) -> Array:
+    """The lower factor of a positive semi-definite matrix plus a ridge, which is never below rounding.
+
+    Args:
+        size: That of the numbers which the matrix is a difference of, if it is one.
+    """
+    jitter = _JITTER * (size or matrix.trace() / len(matrix))
     for attempt in range(8):
         raised = matrix.copy()
         raised.flat[:: len(matrix) + 1] += ridge + jitter * 100**attempt

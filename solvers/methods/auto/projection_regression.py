@@ -93,7 +93,6 @@ class Regression:
         values, error = self._evaluate(candidates), self.terms.error
         norms = np.einsum("ij,ij->i", values, values)
         gains = (values @ self.terms.residual) ** 2 / (norms + 1e-300)
-        gains[np.abs(norms - 1) >= PROJECTION.norm_tolerance] = 0
         order = np.argsort(-gains, kind="stable")
         order = order[gains[order] > PROJECTION.least_gain * error / self.count]
         needed = int(np.searchsorted(np.cumsum(gains[order]), error - tolerance / 2)) + 1

@@ -171,8 +171,6 @@ class ProjectionSettings:
     points_per_term: int = 8
     least_gain: float = 4.0
     """A term joins if it explains this many times what one would by chance."""
-    norm_tolerance: float = 0.6
-    """A term is passed over if the points get its squared norm wrong by this much."""
     stalled: float = 0.8
     """A round that leaves more than this share of the error is the last."""
     overfit: float = 4.0

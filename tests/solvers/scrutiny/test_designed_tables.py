@@ -102,6 +102,12 @@ def test_three_levels_cannot_show_a_wave(solver):
     assert holds(result, "mean", math.sinh(1.5) / 1.5)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_what_a_grid_cannot_show_does_not_depend_on_the_outputs_unit(unit):
+    y = (x := grid([-1, 0, 1])) @ [1, 2, 3] + x[:, 0] ** 2
+    assert harness.fit(x, unit * y, CUBE).cv_error == pytest.approx(harness.fit(x, y, CUBE).cv_error)
+
+
 def test_a_fine_grid_of_a_smooth_model_is_good():
     a, b = (x := grid(np.linspace(-1, 1, 9), 2)).T
     result = harness.fit(x, np.exp(a) * b, dict.fromkeys("ab", stats.uniform(-1, 2)))

@@ -107,6 +107,16 @@ def test_a_margin_that_no_run_has_lost_is_not_taken_to_be_positive(seed, count):
     assert bounds(np.round(z[:, 0] + 30, 1), z) == (-math.inf, math.inf) or count < 60
 
 
+def test_runs_that_only_look_near_a_bound_beside_an_outlier_do_not_set_one():
+    z = np.random.default_rng(0).normal(size=(40, 2))
+    assert bounds(np.append(z[1:, 0], -3000), z) == (-math.inf, math.inf)
+
+
+def test_a_sum_of_heavy_tails_has_the_moments_that_they_have():
+    result = harness.propagate(lambda a, b: a + b, dict.fromkeys("ab", stats.t(3)), "omp", samples=40)
+    assert result.interval("std")[1] < math.inf == result.kurtosis and math.isnan(result.skewness)
+
+
 def test_a_probability_below_the_samplers_reach_is_an_upper_bound(tmp_path):
     study = write(
         tmp_path,
