@@ -87,9 +87,7 @@ PROJECTING: list[Removal] = [
         {"overfit": math.inf},
     )
 ]
-CHOOSING: list[Removal] = [
-    (SAMPLING, change) for change in ({"drawn_share": 1}, {"ascent_candidates": 0}, {"slope_quantile": 1})
-]
+CHOOSING: list[Removal] = [(SAMPLING, change) for change in ({"drawn_share": 1}, {"ascent_candidates": 0})]
 
 
 @contextmanager

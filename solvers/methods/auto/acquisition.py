@@ -90,7 +90,7 @@ class _JointCovariance:
         self.covariance, slopes = model.covariance_with_moments(z, rule)
         variances = np.abs(self.covariance.diagonal()) + 1e-100
         self.noise = model.noise + 1e-9 * variances[:typical].mean()
-        weights = np.minimum(slopes**2, np.quantile(slopes[:typical] ** 2, SAMPLING.slope_quantile))
+        weights = slopes**2
         weights[typical:] = 0
         # A share of the squared error of the predictions is worth the same share of the mean's or the std's.
         error = weights @ variances[:-2] / typical

@@ -1,7 +1,7 @@
 """Fitting the members of the ensemble, and weighting them by their evidence."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 
 import numpy as np
@@ -28,7 +28,7 @@ from solvers.regression.simplest import exact_plane
 
 _MOST_LEARNING_RUNS = 500
 """The prior is learned from this many runs at most, since that costs N³. The coefficients use all."""
-_MOST_LOCAL_RUNS = 2000
+_MOST_LOCAL_RUNS = 1500
 _MOST_SPARSE_CANDIDATES = 4000
 _JUDGING_POINTS = 512
 
@@ -122,9 +122,12 @@ def _local_members(
         thetas = np.vstack([mode.theta, mode.draws(normal_numbers(len(mode.theta)))])
         warp = choices.choices[mode.warp].straight_above(latent.max())
         member = LocalMember(
-            data.space, thetas, learned.kernel.pairs, warp, data.points[used], latent[used], varied
+            data.space, thetas, learned.kernel.pairs, warp, data.points[rows], latent[rows], varied
         )
-        members.append((member.restrained(rule.thinned(_JUDGING_POINTS // 4)), mode.log_evidence))
+        member = member.restrained(rule.thinned(_JUDGING_POINTS // 4))
+        if len(used) > len(rows):
+            member = replace(member, points=data.points[used], values=latent[used])
+        members.append((member, mode.log_evidence))
     return members
 
 

@@ -37,7 +37,7 @@ def _products(rows: Integers, coefficients: Array) -> Integers:
 
 def _grow(fit: Regression, leading: Integers, tolerance: float) -> bool:
     """Add terms while they help. Returns whether it stopped only for lack of points."""
-    for _ in range(_ROUNDS):
+    for number in range(_ROUNDS):
         if fit.terms.error <= tolerance:
             break
         candidates = _new(leading, fit.terms.rows, _CANDIDATES // 2 + fit.space.dimension)
@@ -49,7 +49,8 @@ def _grow(fit: Regression, leading: Integers, tolerance: float) -> bool:
         before, room = fit.terms.error, max(fit.most_terms - len(fit.terms.rows), 0)
         if len(candidates) and fit.extend(candidates, room, tolerance) > room:
             return fit.terms.error > tolerance
-        if fit.terms.error > PROJECTION.stalled * before:
+        # The first round has no products, and a corner's variance is nearly all in those.
+        if number and fit.terms.error > PROJECTION.stalled * before:
             break
     return False
 

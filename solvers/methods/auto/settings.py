@@ -93,7 +93,7 @@ class LocalSettings:
     gain_to_bend: float = -3.0
     gain_to_go_on: float = 3.0
     """What a front must add to the log evidence before it is bent, and before another is sought."""
-    overshoot: float = 0.1
+    overshoot: float = 0.2
     """Predictions pass the range of the runs by at most this share of it, over their expected RMS error."""
     most_members: int = 2
     most_inputs: int = 100
@@ -203,8 +203,6 @@ class SamplingSettings:
     ascent_candidates: int = 32
     ascent_reach: float = 3.0
     """Runs far along that line say most about the std."""
-    slope_quantile: float = 0.98
-    """The warp's slope is capped at this quantile, or a few candidates in its tail would decide all."""
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,22 @@ class Auto(Solver):
         grown = 0 if phase is Phase.FIRST_CHOICE else max(dimension // 2, spent // 4)
         return self.batch or min(max(SAMPLING.smallest_batch, grown), MAX_BATCH)
 
+    def _chosen(
+        self, fits: list[AutoFit], failed: Array, size: int, explored: int, seed: int
+    ) -> tuple[Array, int]:
+        """A batch, and how many of its points explore corners: all while every fit is exact.
+
+        Half do so at first where there is a front, since a model that has one may have more.
+        """
+        space, taken = fits[0].space, np.vstack([fits[0].data.points, failed])
+        models = [model for fit in fits if (model := fit.ensemble.acquisition_model)]
+        if not models:
+            return exploring(space, taken, size, seed), size
+        is_wary = explored < SAMPLING.corner_runs and any(fit.ensemble.fronts for fit in fits)
+        corners = exploring(space, taken, size // 2 if is_wary else 0, seed)
+        rest = self.acquisition(space, models, np.vstack([failed, corners]), size - len(corners), seed)
+        return np.vstack([corners, rest]), len(corners)
+
     def solve(self, space: InputSpace) -> Solving:
         """Nothing but the last batch's length depends on the budget, so a larger one repeats no run."""
         budget, first = self.most_runs(space), max(SAMPLING.first_drawn, self.batch or 0)
@@ -143,16 +159,12 @@ class Auto(Solver):
                 continue
             size, seed = self._batch_size(phase, space.dimension, runs.spent), seed_from(runs.spent, origin)
             is_drawn_short = phase is not Phase.FIRST_CHOICE and drawn <= SAMPLING.drawn_share * runs.spent
-            is_exploring = explored < SAMPLING.corner_runs and was_exact
-            if is_drawn_short and not is_exploring:
+            if is_drawn_short and not (was_exact and explored < SAMPLING.corner_runs):
                 runs.drawn = yield Draw(drawn + min(size, left))
-            elif models := [model for fit in fits.values() if (model := fit.ensemble.acquisition_model)]:
-                was_exact = False
-                yield from runs.evaluate(self.acquisition(space, models, runs.failed, size, seed), left)
-            else:
-                taken = np.vstack([next(iter(fits.values())).data.points, runs.failed])
-                was_exact, explored = True, explored + size
-                yield from runs.evaluate(exploring(space, taken, size, seed), left)
+                continue
+            points, cornered = self._chosen(list(fits.values()), runs.failed, size, explored, seed)
+            was_exact, explored = cornered == size, explored + cornered
+            yield from runs.evaluate(points, left)
         return {name: self._stopped(result, budget, met) for name, result in results.items()}
 
     def _stopped(self, result: Result, budget: int, met_tolerance: bool) -> Result:
