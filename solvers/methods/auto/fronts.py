@@ -24,13 +24,23 @@ from solvers.methods.auto.kernel import (
     Kernel,
     KernelCovariance,
 )
-from solvers.methods.auto.newton import NOISE, SCALE, Mode, cholesky, find_mode
+from solvers.methods.auto.newton import (
+    NOISE,
+    SCALE,
+    Mode,
+    cholesky,
+    find_mode,
+    log_likelihood,
+    normal_numbers,
+)
 from solvers.methods.auto.settings import LOCAL
 from solvers.methods.auto.warping import Warps
 
 _FIRST_STEPS, _STEPS = 6, 25
 _LOOSE_NOISE = -7
 """The least log noise variance that a curved front starts from. A tighter fit could not move."""
+_ALLOWED = 3
+"""The loss of log likelihood within which a front may be moved."""
 _DIRECTIONS, _PLACES = 48, 12
 _STRAIGHT: Integers = np.empty((2, 0), int)
 
@@ -47,6 +57,27 @@ class LearnedKernel:
     @property
     def kernel(self) -> Kernel:
         return self.covariance.kernel(self.mode.theta)
+
+    def draws(self, t: Array) -> Array:
+        """Rows of hyperparameters that the latent values `t` allow.
+
+        A sharp front may lie anywhere between the runs on its two sides, which the mode's curvature
+        cannot tell. So each draw also moves it to a place in that gap, if the runs allow it there.
+        """
+        thetas, least = (
+            self.mode.draws(normal_numbers(len(self.mean))),
+            log_likelihood(self.mode.factor, t) - _ALLOWED,
+        )
+        for number, front in enumerate(self.kernel.fronts):
+            v = front.at(self.covariance.s)[0]
+            if v.min() < 0 < v.max():
+                gap = np.linspace(v[v < 0].max(), v[v > 0].min(), len(thetas) + 2)[1:-1]
+                for theta, shift in zip(thetas, gap, strict=True):
+                    moved = self.mode.theta.copy()
+                    self.covariance.kernel(moved).fronts[number].theta[OFFSET] += shift
+                    if log_likelihood(self.covariance.factor(moved), t) > least:
+                        theta += moved - self.mode.theta
+        return thetas
 
 
 def _evidence(learned: LearnedKernel) -> float:

@@ -17,7 +17,6 @@ from solvers.methods.auto.features import Features, Logarithms
 from solvers.methods.auto.fronts import learn_kernels
 from solvers.methods.auto.gaussian import GaussianMember
 from solvers.methods.auto.local import LocalMember, standardised
-from solvers.methods.auto.newton import normal_numbers
 from solvers.methods.auto.prior import MAX_POWER, RIDGE, RIDGE_TILT, Prior
 from solvers.methods.auto.quadrature import Quadrature, quadrature
 from solvers.methods.auto.settings import ENSEMBLE, FEATURES, LOCAL
@@ -119,7 +118,7 @@ def _local_members(
     members = []
     for learned in sorted(kernels, key=lambda one: -one.mode.log_evidence)[: LOCAL.most_members]:
         mode, latent = learned.mode, choices.latent[learned.mode.warp]
-        thetas = np.vstack([mode.theta, mode.draws(normal_numbers(len(mode.theta)))])
+        thetas = np.vstack([mode.theta, learned.draws(latent[rows])])
         warp = choices.choices[mode.warp].straight_above(latent.max())
         member = LocalMember(
             data.space, thetas, learned.kernel.pairs, warp, data.points[rows], latent[rows], varied
