@@ -9,8 +9,9 @@ import numpy as np
 
 from solvers.arrays import Array
 from solvers.fields.field import Field, root_mean_square
-from solvers.statistics.intervals import CrossValidation, Unseen, student
+from solvers.statistics.intervals import CrossValidation, student
 from solvers.statistics.moments import ROUNDING
+from solvers.statistics.unseen import Unseen
 
 _SAMPLE = 2000
 _MOST_ERROR_MODES, _FINEST_ERROR_MODE, _MOST_RUNS = 100, 1e-6, 1000

@@ -145,12 +145,19 @@ class FieldResult(BaseResult[Array, FieldCrossValidation]):
         z = self.space.quantiles(design("sobol", self.space.dimension, 0).points(0, QUANTILE_POINTS))
         return needed(self.scores, "give a distribution").evaluate(self.space, z)
 
+    def _bounded(self, values: Array) -> Array:
+        return (
+            np.clip(values, self.limits.low, self.limits.high, out=values)
+            if self.limits.is_bounded
+            else values
+        )
+
     def _sorted_blocks(self) -> Iterator[Array]:
         for start in range(0, self.components, _BLOCK):
             block = slice(start, start + _BLOCK)
             values = self.field.modes[:, block].T @ self._sampled_scores.T + self.field.centre[block, None]
             values.sort()
-            yield values
+            yield self._bounded(values)
 
     def quantile(self, probability: ArrayLike) -> Array:
         """Each component's quantile, for one probability or several."""
@@ -174,7 +181,7 @@ class FieldResult(BaseResult[Array, FieldCrossValidation]):
     def predict(self, x: ArrayLike) -> Array:
         """N × C, or C values at a single point."""
         scores = needed(self.scores, "predict").evaluate(self.space, uncopied(self.space, x), physical=True)
-        return self._shaped_like(x, self.field(scores))
+        return self._shaped_like(x, self._bounded(self.field(scores)))
 
     def gradient(self, x: ArrayLike) -> Array:
         """N × D × C, or D × C at a single point."""

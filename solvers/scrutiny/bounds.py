@@ -15,6 +15,7 @@ _NEAR, _CROWD = 0.25, 6
 """So many runs within that many standard deviations of a bound. By chance, one in 64 such crowds has none
 on the other side."""
 _FLAT = 3
+_SAMPLED_COMPONENTS, _TELLING_SHARE = 40, 0.1
 _INSIDE = 1e-6
 
 
@@ -41,3 +42,14 @@ def bounds(values: Array, z: Array) -> tuple[float, float]:
     if not np.ptp(values):
         return -math.inf, math.inf
     return _floor(values, z, _NATURAL), -_floor(-values, z, tuple(-one for one in _NATURAL))
+
+
+def field_bounds(values: Array, z: Array) -> tuple[float, float]:
+    """The same for all the components of N × C values: a bound that many show, and that none crosses."""
+    own = np.array([bounds(column, z) for column in values.T[:: 1 + values.shape[1] // _SAMPLED_COMPONENTS]])
+    lows, highs = own.T
+    lows, highs = lows[np.isfinite(lows)], highs[np.isfinite(highs)]
+    slack, fewest = 2 * _INSIDE * np.ptp(values), _TELLING_SHARE * len(own)
+    low = min(lows.min(), values.min()) if (lows <= values.min() + slack).sum() > fewest else -math.inf
+    high = max(highs.max(), values.max()) if (highs >= values.max() - slack).sum() > fewest else math.inf
+    return float(low), float(high)

@@ -12,12 +12,13 @@ from solvers.arrays import Array
 from solvers.data import TrainingData
 from solvers.result import BaseResult
 from solvers.scrutiny.blind_spots import BlindSpots, blind_spots, further_runs
-from solvers.scrutiny.bounds import bounds
+from solvers.scrutiny.bounds import bounds, field_bounds
 from solvers.scrutiny.failures import are_clustered
 from solvers.scrutiny.heavy_tails import moment_order
 from solvers.scrutiny.wild_runs import described, lone_run
-from solvers.statistics.intervals import GOOD_ERROR, CrossValidation, Unseen
+from solvers.statistics.intervals import GOOD_ERROR, CrossValidation
 from solvers.statistics.limits import Limits
+from solvers.statistics.unseen import Unseen
 
 _FAILING_REGION = 0.15
 """The squared error to expect inside a region where the model fails, as a share of the variance."""
@@ -79,9 +80,10 @@ def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> 
     failing, spots = _failing_share(data), None
     if not result.expansion:
         return replace(result, notes=notes, limits=Limits(failing_share=failing, moments=order))
-    limits = Limits()
     if data.values.ndim == 1:
         limits = Limits(*bounds(data.values, data.points), float(data.values.min()), float(data.values.max()))
+    else:
+        limits = Limits(*field_bounds(data.values, data.points))
     if data.given and (data.layout.is_designed or not failing):
         spots = blind_spots(data, result.expansion, lambda: np.array(list(result.sobol_total.values())))
     if not (failing or spots or order < math.inf or np.any(data.scatter)):

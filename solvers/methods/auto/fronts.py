@@ -33,12 +33,10 @@ from solvers.methods.auto.newton import (
     log_likelihood,
     normal_numbers,
 )
-from solvers.methods.auto.settings import LOCAL
+from solvers.methods.auto.settings import LOCAL, START
 from solvers.methods.auto.warping import Warps
 
 _FIRST_STEPS, _STEPS = 6, 25
-_LOOSE_NOISE = -7
-"""The least log noise variance that a curved front starts from. A tighter fit could not move."""
 _ALLOWED = 3
 """The loss of log likelihood within which a front may be moved."""
 _DIRECTIONS, _PLACES = 48, 12
@@ -101,8 +99,8 @@ class _Search:
             [LOCAL.noise, LOCAL.scale, LOCAL.linear, *[LOCAL.length] * self.dimension]
         )
         mean[LENGTHS:] += math.log(self.dimension) / 2
-        start = mean - 0.7 * (np.arange(len(mean)) >= LENGTHS)
-        start[NOISE] = -4
+        start = mean + START.length * (np.arange(len(mean)) >= LENGTHS)
+        start[NOISE] = START.noise
         return self._climb((), [start, mean, spread], _STEPS, warps)
 
     def _directions(self, slopes: Array, misses: Array) -> Array:
@@ -141,6 +139,7 @@ class _Search:
         offsets = (ordered[:, ranks] + ordered[:, ranks + 1]) / 2
         v = (along[:, None] - offsets[..., None]).reshape(-1, count)
         inverse = lapack.dtrtri(cholesky(known, 0), lower=1)[0].T
+        # Trial shapes, about a third of a standard deviation wide.
         gate, target = special.expit(8 * v), t @ inverse
         jump, kink, peak = gate @ inverse, (gate * v) @ inverse, 1 / (1 + 9 * v**2) @ inverse
 
@@ -168,12 +167,14 @@ class _Search:
         directions = self._directions(slopes, weights / precision.diagonal())
         # What made the Matérn part short may be the front, so that part starts afresh, small and long.
         theta = last.mode.theta.copy()
-        shrunk = min(theta[SCALE], -2.0) - theta[SCALE]
+        shrunk = min(theta[SCALE], START.scale) - theta[SCALE]
         theta[SCALE] += shrunk
-        theta[NOISE] = max(theta[NOISE], theta[SCALE] - 2.5)
-        theta[LINEAR] = -1 - theta[SCALE]
+        theta[NOISE] = max(theta[NOISE], theta[SCALE] + START.relative_noise)
+        theta[LINEAR] = START.linear - theta[SCALE]
         lengths = slice(LENGTHS, LENGTHS + self.dimension)
-        theta[lengths] = np.maximum(theta[lengths] / 2 + last.mean[lengths] / 2, last.mean[lengths] - 0.7)
+        theta[lengths] = np.maximum(
+            theta[lengths] / 2 + last.mean[lengths] / 2, last.mean[lengths] + START.length
+        )
         for front in last.covariance.kernel(theta).fronts:
             front.theta[: PROFILE + 1] -= shrunk
         fresh = last.covariance.kernel(theta)
@@ -191,13 +192,19 @@ class _Search:
         ]
         for normal, offset, is_peak in self._likely_fronts(known, t, directions):
             mean, spread = np.transpose(
-                [*shared, *((0, 0.1 + 0.6 * one) for one in np.maximum(relevance, np.abs(normal)))]
+                [
+                    *shared,
+                    *(
+                        (0, LOCAL.normal + LOCAL.relevant_normal * one)
+                        for one in np.maximum(relevance, np.abs(normal))
+                    ),
+                ]
             )
             start = np.append(mean[:OFFSET], [offset, *normal])
             start[[JUMP, KINK, REGIME, PROFILE]] = (
-                np.array([-3, -3, -5, 0] if is_peak else [0, 0, -4, -3]) - theta[SCALE]
+                np.array(START.peak if is_peak else START.gate) - theta[SCALE]
             )
-            start[[PROFILE_LENGTH, SHARPNESS]] = -0.5, 1.6
+            start[[PROFILE_LENGTH, SHARPNESS]] = START.profile_length, START.sharpness
             rows = np.hstack([[theta, last.mean, last.spread], [start, mean, spread]])
             yield self._climb((*kernel.pairs, _STRAIGHT), rows, _FIRST_STEPS, self.unwarped)
 
@@ -212,7 +219,7 @@ class _Search:
             LOCAL.bend * np.linalg.norm(normal) * np.sqrt(sizes[pairs].prod(axis=0)),
         )
         theta = last.mode.theta.copy()
-        theta[NOISE] = max(theta[NOISE], _LOOSE_NOISE)
+        theta[NOISE] = max(theta[NOISE], START.bent_noise)
         rows = np.hstack([[theta, last.mean, last.spread], [none, none, spread]])
         return self._climb((*kernel.pairs[:-1], pairs), rows, _STEPS, self.warps)
 

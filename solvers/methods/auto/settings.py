@@ -85,6 +85,9 @@ class LocalSettings:
     profile_length: Normal = (0, 1)
     offset: float = 1.5
     """The std of a front's distance from the centre."""
+    normal: float = 0.1
+    relevant_normal: float = 0.6
+    """The std of each component of its normal: the first, plus the second times that input's relevance."""
     bend: float = 0.15
     """The std of a curved front's quadratic coefficients."""
     bent_inputs: int = 5
@@ -102,6 +105,26 @@ class LocalSettings:
     """In the median input of a designed table. Fewer cannot tell a front from a slope."""
     smooth_enough: float = 1e-7
     """No local member is fitted where a smooth one expects a smaller squared error."""
+
+
+@dataclass(frozen=True)
+class StartSettings:
+    """Where the search for the local member's hyperparameters starts, in logarithms."""
+
+    noise: float = -4
+    length: float = -0.7
+    """Over its prior's mean."""
+    scale: float = -2
+    relative_noise: float = -2.5
+    linear: float = -1
+    """When a front is added: the Matérn part at most, the noise over that at least, and the plane."""
+    gate: tuple[float, ...] = (0, 0, -4, -3)
+    peak: tuple[float, ...] = (-3, -3, -5, 0)
+    """The variances of the jump, the kink, the slopes and the profile, for these two kinds of front."""
+    profile_length: float = -0.5
+    sharpness: float = 1.6
+    bent_noise: float = -7
+    """The least noise when a front is bent. A tighter fit could not move."""
 
 
 @dataclass(frozen=True)
@@ -239,5 +262,5 @@ class IntervalSettings:
 
 
 PRIOR, FEATURES, WARPS, ENSEMBLE = PriorSettings(), FeatureSettings(), WarpSettings(), EnsembleSettings()
-LOCAL = LocalSettings()
+LOCAL, START = LocalSettings(), StartSettings()
 PROJECTION, SAMPLING, INTERVALS = ProjectionSettings(), SamplingSettings(), IntervalSettings()

@@ -99,6 +99,12 @@ def test_a_floor_and_a_ceiling_are_kept():
     )
 
 
+def test_a_field_that_is_plainly_positive_stays_so():
+    inputs = {"k": stats.loguniform(1e-6, 1), "m": stats.uniform(1, 1)}
+    result = harness.propagate(lambda k, m: k / (m + np.arange(30)), inputs, "omp", samples=40)
+    assert (result.quantile(0.01) > 0).all() and (result.predict([[1e-4, 1], [1e-2, 2]]) > 0).all()
+
+
 @settings(max_examples=30)
 @given(st.integers(0, 10**6), st.integers(10, 300))
 def test_a_margin_that_no_run_has_lost_is_not_taken_to_be_positive(seed, count):
