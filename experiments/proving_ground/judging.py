@@ -33,8 +33,9 @@ def judged(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _line(title: str, rows: pd.DataFrame) -> str:
-    def median(column: str) -> float:
-        return float(np.median(np.concatenate(rows[column].tolist())))
+    def widths(name: str) -> str:
+        half, error = (np.concatenate(rows[f"{name} {part}"].tolist()) for part in ("width", "error"))
+        return f"{np.median(half) / np.median(error):.1f}, {np.median(half / (error + 1e-300)):.1f}"
 
     ratios = rows["ratio"].dropna()
     cells = [
@@ -43,21 +44,18 @@ def _line(title: str, rows: pd.DataFrame) -> str:
         rows["good"].sum(),
         rows["wrong"].sum(),
         *(f"{100 * rows[name].mean():.0f}" for name in STATISTICS),
-        *(
-            f"{median(f'{name} width') / median(f'{name} error'):.1f}"
-            for name in ("mean", "std", "quantiles")
-        ),
+        *map(widths, ("mean", "std")),
         f"{np.exp(np.log(ratios).mean()):.2f}" if len(ratios) else "",
     ]
     return f"| {' | '.join(map(str, cells))} |"
 
 
 def table(rows: pd.DataFrame) -> Iterator[str]:
-    """Markdown: coverage in percent, widths as the median half-width over the median error."""
+    """Markdown: widths are the median half-width over the median error, then the median of each fit's own."""
     yield (
         "| Family | Cases | Good | Wrongly | Mean | Std | Sobol | Quantiles "
-        "| Width, mean | Width, std | Width, quantiles | Error / Matérn's |"
+        "| Width, mean | Width, std | Error / Matérn's |"
     )
-    yield "|---" * 12 + "|"
-    yield from (_line(str(family), own) for family, own in rows.groupby("family", sort=False))
+    yield "|---" * 11 + "|"
+    yield from (_line(str(family), own) for family, own in rows.groupby("family"))
     yield _line("all", rows)

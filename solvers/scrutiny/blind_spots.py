@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 
 from solvers.arrays import Array, Integers, Mask
 from solvers.basis.expansion import Expansion
@@ -93,19 +94,24 @@ def _hidden_pairs(data: TrainingData, weights: Array) -> Array:
     return np.asarray((hidden | hidden.T) @ weights)
 
 
+def _tangled(data: TrainingData) -> Mask:
+    """The inputs that, on the rows, are a linear function of others."""
+    tangled, varied = np.zeros(data.space.dimension, bool), data.layout.levels > 1
+    if 1 < varied.sum() < len(data) - 1:
+        centred = data.points[:, varied]
+        centred -= centred.sum(axis=0) / len(data)
+        sizes, directions, _ = lapack.dsyevd(centred.T @ centred / len(data))
+        tangled[varied] = (directions[:, sizes < 1e-8] ** 2).sum(axis=1) > 1e-3
+    return tangled
+
+
 def blind_spots(
     data: TrainingData, expansion: Expansion, total_indices: Callable[[], Array]
 ) -> BlindSpots | None:
     """Of a table that a user brought; None if its rows could be a sample of the inputs."""
     layout, space = data.layout, data.space
     sparse = _has_gap(data) | (layout.is_designed & (layout.levels < len(data)))
-    tangled = np.zeros(space.dimension, bool)
-    if space.dimension < len(data) - 1 and space.dimension > 1:
-        s = space.polynomials(data.points, 1)[1][layout.levels > 1]
-        sizes, directions = (
-            np.linalg.eigh(np.atleast_2d(np.cov(s))) if len(s) else (np.empty(0), np.empty((0, 0)))
-        )
-        tangled[layout.levels > 1] = (directions[:, sizes < 1e-8] ** 2).sum(axis=1) > 1e-3
+    tangled = _tangled(data)
     if not (sparse.any() or tangled.any()):
         return None
     weights = np.nan_to_num(total_indices()) + _IDLE / space.dimension

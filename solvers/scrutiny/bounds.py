@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from solvers.arrays import Array
+from solvers.statistics.moments import standardise
 
 _NATURAL = 0.0, 1.0, -1.0, 100.0
 _NEAR, _CROWD = 0.25, 6
@@ -19,29 +20,30 @@ _SAMPLED_COMPONENTS, _TELLING_SHARE = 40, 0.1
 _INSIDE = 1e-6
 
 
-def _floor(y: Array, z: Array, candidates: tuple[float, ...]) -> float:
-    smallest = float(y.min())
-    tied = y == smallest
+def _floor(y: Array, z: Array, reach: float, candidates: tuple[float, ...]) -> float:
+    """`y` is in rising order, and `z` in the same."""
+    smallest = float(y[0])
     # Rounded values tie everywhere, and rows that share an input may tie because the others are idle.
-    if _FLAT <= tied.sum() < len(y):
-        others = np.unique(y[~tied & (y < y.max())], return_counts=True)[1]
+    if len(y) > _FLAT and y[_FLAT - 1] == smallest:
+        tied = y == smallest
+        others = np.unique(y[~tied & (y < y[-1])], return_counts=True)[1]
         levels = 1 + (np.diff(np.sort(z[tied].T)) > 0).sum(axis=1)
         if tied.sum() > 2 * others.max(initial=0) and levels.min() >= _FLAT:
             return smallest
-    reach = _NEAR * np.ptp(y) * float(np.std((y - smallest) / np.ptp(y)))
-    for bound in candidates:
+    for bound in (one for one in candidates if one <= smallest < one + reach):
         near = np.unique(y[y < bound + reach]) - bound
         # They must fill the space up to the bound, and not only lie near it by the measure of a far outlier.
-        if smallest >= bound and len(near) >= _CROWD and near[_CROWD - 1] > 2 * near[0]:
+        if len(near) >= _CROWD and near[_CROWD - 1] > 2 * near[0]:
             return bound + _INSIDE * (smallest - bound)
     return -math.inf
 
 
 def bounds(values: Array, z: Array) -> tuple[float, float]:
     """The least and the greatest value, or ±∞, from the N values at the points `z`."""
-    if not np.ptp(values):
+    if not (reach := _NEAR * standardise(values)[1]):
         return -math.inf, math.inf
-    return _floor(values, z, _NATURAL), -_floor(-values, z, tuple(-one for one in _NATURAL))
+    y, z = values[order := values.argsort()], z[order]
+    return _floor(y, z, reach, _NATURAL), -_floor(-y[::-1], z[::-1], reach, tuple(-one for one in _NATURAL))
 
 
 def field_bounds(values: Array, z: Array) -> tuple[float, float]:

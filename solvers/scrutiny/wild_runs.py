@@ -44,9 +44,16 @@ def largest(values: Array) -> float:
 
 def lone_run(values: Array) -> int | None:
     """The one of N values that holds nearly all their variance, if any does. It may be true, so it stays."""
-    if len(values) < _FEWEST_FOR_LONE or not (sizes := np.abs(values - np.median(values))).any():
+    if len(values) < _FEWEST_FOR_LONE:
         return None
-    return int(sizes.argmax()) if sizes.max() / _LONE > np.partition(sizes, -2)[-2] else None
+    order = values.argsort()
+    middle, (least, second, last_but_one, most) = (
+        values[order[len(order) // 2]],
+        values[order[[0, 1, -2, -1]]],
+    )
+    if (most - middle) / _LONE > max(last_but_one - middle, middle - least):
+        return int(order[-1])
+    return int(order[0]) if (middle - least) / _LONE > max(middle - second, most - middle) else None
 
 
 def described(space: InputSpace, z: Array) -> str:
