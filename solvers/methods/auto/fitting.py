@@ -55,12 +55,18 @@ class AutoFit:
         """The mean squared error that the members expect of themselves."""
         return float(self.ensemble.variance_within(self._typical_points).mean())
 
+    @property
+    def _is_costly(self) -> bool:
+        """Whether the exact moments of an expansion take seconds."""
+        return bool(self.space.copula and len(self.space.copula.inputs) > PROJECTION.most_correlated)
+
     @cached_property
     def projection(self) -> tuple[IndexSet, Array, float]:
         """The terms and coefficients of the ensemble's expansion, and its mean squared distance from it."""
         if exact := self.ensemble.polynomial:
             return exact.basis, exact.coefficients[:, 0], 0.0
-        tolerance = max(PROJECTION.error_share * self.expected_error, PROJECTION.finest_error)
+        finest = PROJECTION.coarse_error if self._is_costly else PROJECTION.finest_error
+        tolerance = max(PROJECTION.error_share * self.expected_error, finest)
         return project(self.space, self.ensemble, tolerance)
 
     @cached_property
@@ -72,7 +78,9 @@ class AutoFit:
     def moments(self) -> tuple[Array, Array]:
         """The ensemble's mean and std, and the standard errors of their quadrature."""
         basis, coefficients, _ = self.projection
-        return moments(self.space, self.ensemble, Expansion(basis, coefficients[:, None]))
+        return moments(
+            self.space, self.ensemble, None if self._is_costly else Expansion(basis, coefficients[:, None])
+        )
 
     @cached_property
     def posterior_variance(self) -> float:
