@@ -57,17 +57,17 @@ class AutoFit:
 
     @property
     def _is_costly(self) -> bool:
-        """Whether the exact moments of an expansion take seconds."""
-        return bool(self.space.copula and len(self.space.copula.inputs) > PROJECTION.most_correlated)
+        """Whether the expansion needs many high powers, whose exact moments take seconds."""
+        correlated = len(self.space.copula.inputs) if self.space.copula else 0
+        return correlated > PROJECTION.most_correlated and self.ensemble.fronts is not None
 
     @cached_property
     def projection(self) -> tuple[IndexSet, Array, float]:
         """The terms and coefficients of the ensemble's expansion, and its mean squared distance from it."""
         if exact := self.ensemble.polynomial:
             return exact.basis, exact.coefficients[:, 0], 0.0
-        finest = PROJECTION.coarse_error if self._is_costly else PROJECTION.finest_error
-        tolerance = max(PROJECTION.error_share * self.expected_error, finest)
-        return project(self.space, self.ensemble, tolerance)
+        tolerance = max(PROJECTION.error_share * self.expected_error, PROJECTION.finest_error)
+        return project(self.space, self.ensemble, tolerance, refine=not self._is_costly)
 
     @cached_property
     def expansion(self) -> Expansion:

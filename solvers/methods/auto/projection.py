@@ -89,8 +89,8 @@ def _without_excess(
     return basis, coefficients, max(error, float(np.sum((fit.target - coefficients @ values) ** 2)))
 
 
-def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[IndexSet, Array, float]:
-    """Sparse least squares of the ensemble on quadrature points, whose number doubles as needed.
+def project(space: InputSpace, ensemble: Ensemble, tolerance: float, refine: bool) -> tuple[IndexSet, Array, float]:
+    """Sparse least squares of the ensemble on quadrature points, whose number doubles if it may `refine`.
 
     Returns:
         The terms (the constant first), their coefficients, and the mean squared error on fresh points,
@@ -118,7 +118,8 @@ def project(space: InputSpace, ensemble: Ensemble, tolerance: float) -> tuple[In
             error += unseen_change(space, Expansion(best[0], best[1][:, None]), expansion, fresh)
         best = (basis, fit.terms.coefficients, error) if error < best[2] else best
         if (
-            error <= 1.5 * tolerance
+            not refine
+            or error <= 1.5 * tolerance
             or fit.count >= fit.most_points
             or not (full or error > PROJECTION.overfit * fit.terms.error)
         ):

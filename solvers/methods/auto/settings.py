@@ -179,8 +179,7 @@ class ProjectionSettings:
     finest_error: float = 4e-8
     """It aims at a squared error of that share of the model's own, and no less than this."""
     most_correlated: int = 15
-    coarse_error: float = 2e-3
-    """With more correlated inputs than that, each term costs a quadrature, so it aims no lower than this."""
+    """With more correlated inputs, each term costs a quadrature, so a local member gets the fewest points."""
     widening: float = 1.6
     """Half of the points are drawn wider: each input by the factor 1 + widening × √(its share)."""
     reach: float = 5.0
