@@ -84,7 +84,7 @@ def test_an_absurd_row_is_named_by_its_line(tmp_path):
     rows = "".join(f"{a},{-1e30 if row == 6 else 3 * a}\n" for row, a in enumerate(x))
     (tmp_path / "t.csv").write_text("a,y\n" + rows)
     (tmp_path / "inputs.toml").write_text('inputs.a = { distribution = "uniform", low = 0, high = 1 }')
-    done = pce("fit", tmp_path / "t.csv", "--inputs", tmp_path / "inputs.toml")
+    done = pce("fit", tmp_path / "t.csv", "--inputs", tmp_path / "inputs.toml", "--no-report")
     assert "y is -1e+30 in line 8" in done.stdout and "Warning" not in done.stderr
     assert harness.load_surrogate(tmp_path / "t.results").mean == pytest.approx(1.5)
 

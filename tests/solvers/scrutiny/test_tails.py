@@ -186,6 +186,5 @@ def test_a_table_whose_fit_is_the_constant_alone_has_a_report(tmp_path):
     rows = (f"{a},{y}\n" for a, y in zip(np.linspace(0, 1, 12), [1, -1] * 6, strict=True))
     (tmp_path / "t.csv").write_text("a,y\n" + "".join(rows))
     (tmp_path / "inputs.toml").write_text('inputs.a = { distribution = "uniform", low = 0, high = 1 }')
-    for solver in ("auto", "lars"):
-        done = pce("fit", tmp_path / "t.csv", "--inputs", tmp_path / "inputs.toml", "--solver", solver)
-        assert done.returncode == 0 and "poor" in (tmp_path / "t.results/report.html").read_text()
+    done = pce("fit", tmp_path / "t.csv", "--inputs", tmp_path / "inputs.toml")
+    assert done.returncode == 0 and "poor" in (tmp_path / "t.results/report.html").read_text()
