@@ -89,7 +89,9 @@ def _without_excess(
     return basis, coefficients, max(error, float(np.sum((fit.target - coefficients @ values) ** 2)))
 
 
-def project(space: InputSpace, ensemble: Ensemble, tolerance: float, refine: bool) -> tuple[IndexSet, Array, float]:
+def project(
+    space: InputSpace, ensemble: Ensemble, tolerance: float, refine: bool
+) -> tuple[IndexSet, Array, float]:
     """Sparse least squares of the ensemble on quadrature points, whose number doubles if it may `refine`.
 
     Returns:
