@@ -55,7 +55,7 @@ def test_an_output_that_saturates(seed):
 
 
 def test_an_oscillation_whose_phase_is_lost_keeps_its_amplitude():
-    t, inputs = np.linspace(0.5, 20, 8), {"amplitude": stats.uniform(0.9, 0.2), "w": stats.norm(6, 0.6)}
+    t, inputs = np.linspace(0, 20, 41), {"amplitude": stats.uniform(0.9, 0.2), "w": stats.norm(6, 0.6)}
     result = harness.propagate(lambda amplitude, w: amplitude * np.cos(w * t), inputs)
     mean = np.cos(6 * t) * np.exp(-((0.6 * t) ** 2) / 2)
     std = np.sqrt((1 + 0.04 / 12) * (1 + np.cos(12 * t) * np.exp(-2 * (0.6 * t) ** 2)) / 2 - mean**2)
