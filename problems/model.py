@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Protocol
 
@@ -63,18 +64,30 @@ class Model(ABC):
 
     @abstractmethod
     def fingerprint(self) -> dict[str, str]:
-        """Everything that can change an output. Stored runs are reused only while it stays the same.
+        """The parts that make the simulation what it is. Stored runs are reused while they stay the same.
 
         Returns:
-            A digest or a text for each part of the model, under the name by which a change is reported.
+            A digest or a text for each part, under the name by which a change is reported.
         """
+
+    def meanings(self) -> dict[str, str]:
+        """A second digest for some parts. A part that keeps either of its two has not changed."""
+        return {}
+
+    def readers(self) -> dict[str, str]:
+        """How each output is read from a finished run, by its name. Empty if the model names its outputs."""
+        return {}
+
+    def defaults(self) -> dict[str, object]:
+        """The values that the model takes for arguments that it is not given."""
+        return {}
 
     def prepare(self, folder: Path) -> None:  # noqa: B027
         """Do the work that all runs share, such as meshing, before the model is sent to the workers.
 
         Args:
-            folder: A folder for this model and these inputs, which may not exist yet. It is kept after the
-                command ends, and several shards may be preparing it at once.
+            folder: A folder for this model and its nominal point, which may not exist yet. It is kept after
+                the command ends, and several shards may be preparing it at once.
         """
 
     def load(self) -> None:  # noqa: B027
@@ -90,7 +103,8 @@ class Model(ABC):
 
         Returns:
             One output, or a dict of outputs by name. Each is a number, or an array for a field. Those of a
-            vectorised model have a first axis of length N.
+            vectorised model have a first axis of length N. In the dict, a `RunFailed` stands for an output
+            that cannot be read, and says why.
 
         Raises:
             RunFailed: If this point gave no result.
@@ -116,9 +130,9 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def listed_files(patterns: Iterable[str], folder: Path) -> dict[str, str]:
-    """The fingerprint entries of the files, folders and glob patterns under `model.files`."""
-    digests = {}
+def listed_files(patterns: Iterable[str], folder: Path) -> dict[str, Path]:
+    """The files of the names, folders and glob patterns under `model.files`, by their parts' names."""
+    files = {}
     for pattern in patterns:
         exact = folder / pattern
         base = Path(exact.anchor) if Path(pattern).is_absolute() else folder
@@ -128,5 +142,12 @@ def listed_files(patterns: Iterable[str], folder: Path) -> dict[str, str]:
         for match in matches:
             for path in sorted(match.rglob("*")) if match.is_dir() else [match]:
                 if path.is_file() and "__pycache__" not in path.parts:
-                    digests[f"file {path.relative_to(base)}"] = file_digest(path)
-    return digests
+                    files[f"file {path.relative_to(base)}"] = path
+    return files
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern matches the relative path, one of its folders, or its last part."""
+    path = Path(name)
+    forms = [name, path.name, *map(str, path.parents[:-1])]
+    return any(fnmatch(form, pattern.rstrip("/")) for pattern in patterns for form in forms)

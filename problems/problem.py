@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from problems.arguments import Arguments
 from problems.inputs.distributions import Input
 from problems.model import Array, Model, Settings
 
@@ -38,12 +39,14 @@ class Problem:
         inputs: The distributions by name, in the order of a point's values.
         references: Known statistics, by the name of the output.
         correlation: The correlations that the study file declares. Empty for independent inputs.
+        constants: The inputs that do not vary.
     """
 
     inputs: Mapping[str, Input]
     model: Model
     references: Mapping[str, Reference] = field(default_factory=dict)
     correlation: dict[str, Any] = field(default_factory=dict)
+    constants: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.model.set_inputs(self.inputs)
@@ -57,11 +60,11 @@ class ModelSettings(Settings):
         return {}
 
     @abstractmethod
-    def build(self, names: Sequence[str], folder: Path) -> Model:
+    def build(self, names: Arguments | Sequence[str], folder: Path) -> Model:
         """Make the model, and check all that can be checked without a run.
 
         Args:
-            names: The names of all inputs, in the order of a point's values.
+            names: What the model is given at a point, or the names of its values in their order.
             folder: The study file's folder, to which paths are relative.
 
         Raises:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -13,7 +14,7 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from problems.inputs.distributions import Input, Normal, Uniform
 from problems.inputs.karhunen_loeve import Kernel, Modes, leading_modes
-from problems.model import Array, Settings, file_digest
+from problems.model import Array, ModelError, Settings, file_digest
 
 DISTRIBUTION = "random_field"
 MAX_POINTS = 200_000
@@ -220,3 +221,36 @@ class RandomField(Settings):
             self.kernel, points / self.correlation_length, weights.ravel(), self.modes or MAX_MODES
         )
         return FieldExpansion(self._truncated(modes), mean, std, lognormal, shape)
+
+
+class Fields:
+    """The random fields among a model's inputs.
+
+    This is pickled with every task, so the modes are left out and each worker computes them again.
+
+    Args:
+        declared: All inputs by name, of which any may be a `RandomField`.
+    """
+
+    def __init__(self, declared: Mapping[str, Any]) -> None:
+        self.settings = {name: one for name, one in declared.items() if isinstance(one, RandomField)}
+        self._expansions = {}
+        for name, field in self.settings.items():
+            try:
+                self._expansions[name] = field.expansion()
+            except ValueError as error:
+                raise ModelError(f"field {name}: {error}") from None
+        self.fingerprint = {f"field {name}": field.fingerprint() for name, field in self.settings.items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_expansions": {}}
+
+    def expansions(self) -> dict[str, FieldExpansion]:
+        """The Karhunen-Loève expansion of each random field, by name."""
+        for name in self.settings.keys() - self._expansions.keys():
+            if self.settings[name].fingerprint() != self.fingerprint[f"field {name}"]:
+                raise ModelError(
+                    f"a file of the field {name} changed while the study was running. Run it again"
+                )
+            self._expansions[name] = self.settings[name].expansion()
+        return self._expansions

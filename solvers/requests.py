@@ -28,6 +28,14 @@ Request = Draw | Evaluate
 
 
 @dataclass(frozen=True)
+class Inherited:
+    """What an earlier study has paid for: the first so many draws, and so many of each first batch."""
+
+    drawn: int = 0
+    batches: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Evaluations:
     """The successful runs of a request, in order."""
 
@@ -40,3 +48,7 @@ class Evaluations:
     """By output name, in place of points and values, for a draw of `moments_only`."""
     failed_points: Array | None = None
     """Those of the runs that failed on the way."""
+    spare: Evaluations | None = None
+    """For a solver that `takes_any_points`: runs of an earlier study, which are free and not drawn."""
+    inherited: Inherited = Inherited()
+    """For such a solver too. It stays the same however often the study is resumed."""

@@ -43,6 +43,9 @@ class Solver(BaseModel):
     chooses_points: ClassVar[bool] = False
     """Whether it asks for runs at points of its own choice."""
 
+    takes_any_points: ClassVar[bool] = False
+    """Whether runs at other points will do in place of those that it chose, and it uses spare ones."""
+
     stopping_settings: ClassVar[frozenset[str]] = frozenset()
     """The settings that only say when to stop. Solvers that differ in no other share their chosen runs."""
 

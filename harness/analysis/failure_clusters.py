@@ -17,14 +17,9 @@ def stored_runs(problem: StoredProblem) -> dict[StreamId, Runs]:
     return {stream: runs for stream in streams if (runs := problem.records.runs_of(stream))}
 
 
-def is_chosen(stream: StreamId) -> bool:
-    """Whether a solver chose the stream's points, so that they do not follow the input distribution."""
-    return "-chosen-" in stream.name
-
-
 def drawn_points(problem: StoredProblem) -> tuple[Array, Mask]:
     """The points that follow the input distribution, and which of them failed."""
-    parts = [runs for stream, runs in stored_runs(problem).items() if not is_chosen(stream)]
+    parts = [runs for stream, runs in stored_runs(problem).items() if stream.is_drawn]
     if not parts:
         return np.empty((0, len(problem.entry.inputs))), np.empty(0, bool)
     return np.concatenate([runs.x for runs in parts]), np.concatenate([runs.failed for runs in parts])

@@ -104,6 +104,10 @@ def _runs(problem: StoredProblem, left_out: Collection[str | None]) -> pd.DataFr
         ("seconds", np.concatenate([runs.seconds for runs in parts])),
         ("failure", [runs.failures.get(index) for runs in parts for index in runs.index.tolist()]),
     ]
+    if any(origin != problem.entry.key for runs in parts for origin in runs.origins.values()):
+        columns.append(
+            ("reused_from", [runs.origins.get(index) for runs in parts for index in runs.index.tolist()])
+        )
     frame: dict[str, object] = {}
     for name, column in columns:
         # The user's names come first, and so keep their spelling.

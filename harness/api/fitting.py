@@ -33,14 +33,14 @@ def named_solver(name: str, settings: Mapping[str, Any]) -> Solver:
 
 
 def one_or_all(
-    results: Mapping[str, AnyResult], notes: Sequence[str] = ()
+    results: Mapping[str, AnyResult], notes: Sequence[str] = (), is_one_of_several: bool = False
 ) -> AnyResult | dict[str, AnyResult]:
     """What the caller gets, with these notes added. Cross-validation runs later, and limits its threads."""
     finished: dict[str, AnyResult] = {}
     for name, result in results.items():
         limited: Callable[[], Any] = partial(with_threads_for, result.runs, result.cross_validate)
         finished[name] = replace(result, cross_validate=limited, notes=[*result.notes, *notes])
-    return finished if len(finished) > 1 else next(iter(finished.values()))
+    return finished if len(finished) > 1 or is_one_of_several else next(iter(finished.values()))
 
 
 def _outputs(y: Any, rows: int) -> dict[str, Array]:

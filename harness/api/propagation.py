@@ -89,13 +89,13 @@ def propagate(
     results: dict[str, AnyResult] = {}
 
     def work() -> Waits[None]:
-        results.update((yield from solve(Group(dispatcher, subject, design, seed, Known()), chosen, Cost())))
+        results.update((yield from solve(Group(dispatcher, subject, design, seed, Known()), chosen, cost)))
         if validation:
             own = Group(dispatcher, subject, VALIDATION, 0, Known())
             runs = yield from validation_samples(own, validation)
             results.update({name: validated(name, one, runs) for name, one in results.items()})
 
-    sink = MemorySink()
+    sink, cost = MemorySink(), Cost()
     with local_workers(workers) as pool:
         dispatcher = Dispatcher(pool, sink)
         try:
@@ -107,12 +107,14 @@ def propagate(
             release()
     if not results:
         raise StudyFailed(str(dispatcher.error or "a worker was told to stop"))
+    for name, why in cost.failed_outputs.items():
+        warnings.warn(f"{name} has no result: {why}", stacklevel=2)
     result = next(iter(results.values()))
     if not result.failed_runs:
-        return one_or_all(results)
+        return one_or_all(results, is_one_of_several=bool(cost.failed_outputs))
     reasons = [reason for _, runs in sink.unsaved.all_runs() for reason in runs.failures.values()]
     first = f" The first: {reasons[0].splitlines()[0]}." if reasons else ""
     caveat = failure_caveat([bool(result.expansion)])
     note = f"{result.failed_runs} of {result.runs} runs failed.{first} {caveat}"
     warnings.warn(note, stacklevel=2)
-    return one_or_all(results, [note])
+    return one_or_all(results, [note], bool(cost.failed_outputs))

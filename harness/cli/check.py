@@ -5,34 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.cli.dry_run import new_runs
 from harness.cli.terminal import Terminal, table
 from harness.errors import StudyFailed
 from harness.execution import signals
 from harness.execution.backends.local import release
 from harness.execution.evaluation import Batch
+from harness.execution.forecast import Bound, forecast, new_runs
 from harness.execution.isolation import IsolatedModel
-from harness.execution.resume import Resumption
+from harness.execution.resume import Options, Resumption
 from harness.storage.records import StreamId
 from harness.storage.runs import Runs
 from harness.storage.store import Store
 from harness.study.problem_section import Subject
 from harness.study.reader import Study
-from harness.wording import counted
+from harness.wording import counted, duration
+from problems.external.folder_model import FolderModel
 from problems.model import ModelError, RunFailed
 from problems.openfoam.model import OpenFoamModel
 from solvers.arrays import Array
 
 _TIMED_DRAWS = 3
 _VECTOR_LENGTH = 1000
-
-
-def duration(seconds: float) -> str:
-    """A time in the unit that suits it, as in "4.2 s" or "3 days"."""
-    units = [("days", 86400, 2), ("h", 3600, 2), ("min", 60, 2), ("s", 1, 0.1), ("ms", 1e-3, 0.1)]
-    name, size = next(((name, size) for name, size, least in units if seconds >= least * size), ("µs", 1e-6))
-    value = seconds / size
-    return f"{value:,.0f} {name}" if value >= 10 else f"{value:.2g} {name}"
 
 
 def _described(value: Array) -> str:
@@ -68,7 +61,7 @@ def _seconds_per_run(subject: Subject, nominal: Runs, console: Terminal) -> floa
 def _cost(resumption: Resumption, subject: Subject, seconds: float) -> str:
     """The runs that a problem has left, and their time at so many seconds each, in words."""
     left = {group: cells for group, cells in resumption.left().items() if group.problem == subject.key}
-    least, most = new_runs(resumption, left, fewest=True), new_runs(resumption, left)
+    least, most = new_runs(resumption, left, Bound.FEWEST), new_runs(resumption, left)
     cores = subject.model.cores_per_run
     if not most:
         return "none, since every run is stored"
@@ -85,6 +78,8 @@ def _check_problem(
     subject: Subject, resumption: Resumption, work: Path, console: Terminal, draws: int
 ) -> None:
     model, began = subject.model, time.perf_counter()
+    if isinstance(model, FolderModel):
+        model.result_files = None  # These runs are not stored.
     with signals.interruptible():
         model.prepare(work)
     if (seconds := time.perf_counter() - began) > 0.1:
@@ -97,6 +92,8 @@ def _check_problem(
     medians = subject.space.to_physical(subject.space.quantiles(np.full((1, subject.space.dimension), 0.5)))
     if (nominal := _run(subject, medians)).failures:
         raise RunFailed(f"the nominal run failed: {nominal.failures[0]}")
+    if nominal.unread:
+        raise RunFailed(f"the nominal run lacks {next(iter(nominal.unread[0].values()))}")
     rows = [[f"  {name}", _described(values[0])] for name, values in nominal.values.items()]
     console.print(table(["  output", "at the inputs' medians"], rows))
     seconds = _seconds_per_run(subject, nominal, console)
@@ -109,17 +106,21 @@ def check_study(study: Study, store: Store, console: Terminal, draws: int) -> No
 
     `draws` is the number of random shapes to try in a morphing box. Raises `StudyFailed` if a model fails.
     """
-    resumption = Resumption(study, store, (0, 1), retry_failed=False)
+    resumption = Resumption(study, store, Options())
+    study = resumption.study
     cells = sum(map(len, resumption.groups.values()))
     console.say(f"{study.path} is valid, with {counted(cells, 'cell')}.")
-    for notice in [*resumption.notices, *dict.fromkeys(study.obstacles.values())]:
+    for notice in [
+        *(line for line, changed in forecast(resumption) if changed),
+        *dict.fromkeys(study.obstacles.values()),
+    ]:
         console.warn(notice)
     errors = []
     with signals.handled():
         for subject in study.subjects.values():
             console.print(f"\n{subject.title}: {counted(subject.space.dimension, 'input')}", style="bold")
             try:
-                _check_problem(subject, resumption, store.work(subject.key), console, draws)
+                _check_problem(subject, resumption, store.work(subject.work), console, draws)
             except (ModelError, RunFailed) as error:
                 errors.append(f"{subject.title}: {error}")
             except signals.Interrupted:

@@ -26,7 +26,7 @@ def read_status(store: Store) -> tuple[Records, Counter[str]]:
     records = store.read_study()
     for log in logs:
         records.update(log.records)
-    return records, Counter(stream.problem for log in logs for stream in log.unfinished)
+    return records, Counter(stream.checked.problem for log in logs for stream in log.unfinished)
 
 
 def status_rows(records: Records, under_way: Counter[str]) -> list[dict[str, object]]:

@@ -10,6 +10,7 @@ from rich.text import Text
 from harness.analysis.failures import failure_caveat, run_counts
 from harness.cli.terminal import table
 from harness.storage.records import CellResult, OutputResult, Records
+from harness.storage.unfinished import failed_outputs
 from harness.study.plan import Cell, ProblemEntry
 from harness.wording import counted
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
@@ -65,6 +66,7 @@ def _row(title: str, fits: Fits) -> dict[str, str | Text]:
         "mean": _moment(fits, "mean"),
         "std": _moment(fits, "std"),
         "runs": f"{np.median([cell.runs for cell, _ in fits]):,.0f}",
+        "reused": f"{reused:,.0f}" if (reused := np.median([cell.reused_runs for cell, _ in fits])) else "",
         "stopped by": " or ".join(sorted({output.stopped_by for _, output in fits})),
         "terms": f"{np.median(terms):.0f}" if terms else "",
         "cv_error": _number(_median(fits, "cv_error"), 2),
@@ -140,7 +142,7 @@ def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> 
 
     every = [fits for settings in found.values() for fits in settings.values()]
     notes = (line for fits in every for _, output in fits for line in output.notes.splitlines())
-    for note in dict.fromkeys(notes):
+    for note in [*dict.fromkeys(notes), *failed_outputs(records, cells)]:
         console.print(note, style="yellow", soft_wrap=True)
     if any(fits[0][1].expansion for fits in every):
         console.print(

@@ -82,6 +82,9 @@ class Progress:
     def notice(self, message: str) -> None:
         self._console.warn(message)
 
+    def remark(self, message: str) -> None:
+        self._console.say(message)
+
     def progress(self, cells_done: int, cells: int, runs: int, failed_runs: int) -> None:
         failed = f", {failed_runs:,} failed" if failed_runs else ""
         line, now = f"{cells_done:,}/{cells:,} cells, {runs:,} new runs{failed}", time.monotonic()

@@ -5,18 +5,21 @@ import time
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
+
 from harness.execution.dispatcher import Waits
 from harness.execution.group import Answer, Group
 from harness.execution.threads import with_threads_for
-from harness.storage.records import VALIDATION, OutputResult
+from harness.storage.records import VALIDATION, OutputResult, chosen_name
 from harness.storage.results import stored
-from harness.study.plan import digest
+from harness.study.plan import digest, lineage
 from solvers.fields.cross_validation import relative_field_error
+from solvers.fields.gaps import FoundGap, Gaps, cut_to, lengths
 from solvers.fields.result import AnyResult
 from solvers.fields.steering import solve_outputs
 from solvers.requests import Draw, Evaluations, Request
 from solvers.scrutiny.wild_runs import wild_runs
-from solvers.solver import Solver, Solving
+from solvers.solver import Solver, SolverError, Solving
 from solvers.statistics.intervals import relative_error
 
 
@@ -28,10 +31,25 @@ class Cost:
     """The largest, since it contains the others."""
     batches: list[Answer] = field(default_factory=list)
     fit_seconds: float = 0.0
+    failed_outputs: dict[str, str] = field(default_factory=dict)
+    """Why an output has no result."""
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [*self.batches, self.draw] if self.draw else self.batches
+
+    @property
+    def reused_runs(self) -> int:
+        return sum(answer.reused_runs for answer in self.answers)
+
+    @property
+    def history(self) -> str:
+        """A digest of which runs have failed."""
+        return digest([(number, a.failed_places) for number, a in enumerate(self.answers) if a.failed_places])
 
     def totals(self) -> tuple[int, int, float]:
         """Runs, failed runs, and seconds in the model."""
-        answers = [*self.batches, self.draw] if self.draw else self.batches
+        answers = self.answers
         return (
             sum(a.runs for a in answers),
             sum(a.failed_runs for a in answers),
@@ -50,29 +68,44 @@ def _resume(solving: Solving[AnyResult], samples: Evaluations, cost: Cost) -> Re
         cost.fit_seconds += time.thread_time() - began
 
 
-def lineage(solver: Solver) -> str:
-    """The key of a solver's chosen batches."""
-    settings = solver.model_dump(mode="json", exclude=set(solver.stopping_settings))
-    return digest(type(solver).__name__, solver.points_version, settings)
-
-
-def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, AnyResult]]:
-    """Answer the solver's requests from the group's runs, and return its result for each output."""
-    solving = solve_outputs(solver, group.subject.space)
+def _solve_once(group: Group, solver: Solver, cost: Cost, gaps: Gaps) -> Waits[dict[str, AnyResult]]:
+    solving = solve_outputs(solver, group.subject.space, gaps)
     step: Request | dict[str, AnyResult] = next(solving)
-    first_count = depth = 0
+    first_count, depth, inherited = 0, 0, None
     while not isinstance(step, dict):
         if isinstance(step, Draw):
             first_count = first_count or step.count
-            answer = yield from group.draw(step, first_count, depth)
+            answer = yield from group.draw(step, first_count, depth, with_spare=solver.takes_any_points)
+            if solver.takes_any_points:
+                inherited = inherited or group.inherited(lineage(solver), first_count)
+                answer = replace(answer, samples=replace(answer.samples, inherited=inherited))
             cost.draw = max(answer, cost.draw or answer, key=lambda draw: draw.runs)
         else:
-            answer = yield from group.evaluate(step, lineage(solver), len(cost.batches), depth)
+            name = chosen_name(group.design, group.seed, lineage(solver), len(cost.batches))
+            answer = yield from group.evaluate(step, name, cost.history, depth, solver.takes_any_points)
             cost.batches.append(answer)
         step = yield from group.dispatcher.step(partial(_resume, solving, answer.samples, cost))
         depth += 1
+    return step
+
+
+def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, AnyResult]]:
+    """Answer the solver's requests from the group's runs, and return each output's result, if any."""
+    gaps = Gaps()
+    while True:
+        try:
+            results = yield from _solve_once(group, solver, cost, gaps)
+            break
+        except FoundGap:
+            cost.draw, cost.batches = None, []
+    unread = {name: reason for answer in cost.answers for name, reason in answer.unread.items()}
+    for name in [name for name in {**unread, **gaps.failures} if name not in results]:
+        cause = f". The first that lacks it: {unread[name]}" if name in unread else ""
+        cost.failed_outputs[name] = gaps.failures.get(name, "no run gave it") + cause
+    for name, reason in list(cost.failed_outputs.items())[:1] if not results else ():
+        raise SolverError(f"the output {name!r} has no result: {reason}")
     runs, failed, _ = cost.totals()
-    return {name: replace(result, runs=runs, failed_runs=failed) for name, result in step.items()}
+    return {name: replace(result, runs=runs, failed_runs=failed) for name, result in results.items()}
 
 
 def validation_samples(group: Group, count: int) -> Waits[Evaluations]:
@@ -85,8 +118,13 @@ def validated(name: str, result: AnyResult, validation: Evaluations | None) -> A
     """The result of the named output, with its `true_error` on the validation runs if there are any."""
     if not (validation and result.expansion) or (actual := validation.values.get(name)) is None:
         return result
+    length = np.size(result.mean)
+    usable = lengths(actual) == length
+    actual, points = cut_to(actual[usable], length), validation.points[usable]
+    if len(actual) < 2:
+        return result
     sound = ~wild_runs(actual)
-    actual, predicted = actual[sound], result.predict(result.space.to_physical(validation.points[sound]))
+    actual, predicted = actual[sound], result.predict(result.space.to_physical(points[sound]))
     error = relative_field_error if actual.ndim > 1 else relative_error
     return replace(result, true_error=error(actual, predicted)) if predicted.shape == actual.shape else result
 

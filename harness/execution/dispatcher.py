@@ -23,7 +23,7 @@ from harness.execution.evaluation import Batch
 from harness.execution.isolation import IsolatedModel
 from harness.execution.pace import Pace
 from harness.execution.stream import Stream
-from harness.storage.records import Records
+from harness.storage.records import Records, Simulation, StreamId
 from harness.storage.run_log import recover
 from harness.storage.runs import Runs
 from harness.study.problem_section import Subject
@@ -86,6 +86,16 @@ class Dispatcher:
         self.halted: set[str] = set()
         """Problems for which nothing more is started."""
         self.error: ModelError | None = None
+        self.draining = False
+        """Whether nothing more is started, because a spot check has failed."""
+        self.waits_for_others = False
+        """Whether another process is making runs that are needed here."""
+        self.made_beside: dict[str, list[tuple[StreamId, Runs]]] = {}
+        """By problem, the new runs that wait for its spot check."""
+        self._held: dict[str, tuple[Simulation, list[tuple[StreamId, Runs]]]] = {}
+        self.first_unread: list[str] = []
+        """The reason for each output that has newly been found unreadable. The caller takes them."""
+        self._unread: set[tuple[str, str]] = set()
         self.backlog = 0
         """Runs and tasks that wait for a worker."""
         self.solver_steps = 0
@@ -105,7 +115,7 @@ class Dispatcher:
 
     @property
     def stopping(self) -> bool:
-        return bool(signals.received() or self.error)
+        return bool(signals.received() or self.error or self.draining)
 
     @property
     def distrusts_failures(self) -> bool:
@@ -114,6 +124,24 @@ class Dispatcher:
         SIGUSR1 cannot interrupt a run on another process, because workers ignore it.
         """
         return signals.urgent() or (bool(signals.received()) and self.workers.in_process)
+
+    def hold(self, problem: str, simulation: Simulation, earlier: list[tuple[StreamId, Runs]]) -> None:
+        """Store a problem's new runs apart until `release`, as these `earlier` ones are."""
+        self._held[problem], self.made_beside[problem] = (simulation, list(earlier)), []
+
+    def release(self, problem: str) -> None:
+        """Store the runs that were held as the problem's own."""
+        for stream, runs in self._held.pop(problem)[1]:
+            self.sink.unsaved.add_runs(stream, runs)
+
+    def keep(self, stream: StreamId, runs: Runs) -> None:
+        """Have these runs saved, apart if their problem is held."""
+        self.sink.unsaved.add_runs(self._stored_as(stream), runs)
+        if stream.problem in self._held:
+            self._held[stream.problem][1].append((stream, runs))
+
+    def _stored_as(self, stream: StreamId) -> StreamId:
+        return stream.unchecked(self._held[stream.problem][0]) if stream.problem in self._held else stream
 
     def start(self, coroutine: Waits[Any], awaited: Future[Any] | None = None) -> None:
         """Run a coroutine up to its next wait. The loop calls this again with the `awaited` future."""
@@ -135,7 +163,9 @@ class Dispatcher:
         finally:
             self.solver_steps -= 1
 
-    def task[Value](self, make: Callable[[], Callable[[], Value]], priority: int = -1) -> Future[Value]:
+    def task[Value](
+        self, make: Callable[[], Callable[[], Value]], priority: int = -1, cores: int = 1
+    ) -> Future[Value]:
         """Queue a task for a worker. `make` builds it once a worker is free. A lower priority goes first."""
         outcome: Future[Value] = Future()
 
@@ -145,7 +175,7 @@ class Dispatcher:
 
         def send() -> bool:
             self.backlog -= 1
-            self._submit(make(), finish, cores=1)
+            self._submit(make(), finish, cores)
             return False
 
         self.backlog += 1
@@ -198,7 +228,9 @@ class Dispatcher:
         stream.queued.extendleft([rest] if rest else [])
         self._enqueue(subject, stream, depth)
         log = self.sink.new_log() if subject.model.runs_user_code or not model.vectorised else None
-        batch = Batch(model, stream.id, indices.start, stream.x[indices.start : indices.stop], log)
+        batch = Batch(
+            model, self._stored_as(stream.id), indices.start, stream.x[indices.start : indices.stop], log
+        )
         finish = partial(self._receive, subject, stream, batch, depth)
         self._submit(self.workers.crash_safe(batch, model), finish, subject.model.cores_per_run)
         return True
@@ -211,7 +243,7 @@ class Dispatcher:
         self._suspects_under_way.discard((stream, indices))
         if isinstance(done.exception(), BrokenExecutor) and subject.model.runs_user_code:
             stream.suspects.append(indices)
-            runs = recover(log).records.runs_of(stream.id) if log else None
+            runs = recover(log).records.runs_of(batch.stream) if log else None
         elif isinstance(error := done.exception(), BrokenExecutor):
             raise ModelError(f"a worker process ended with {exit_status(error)[1]}. Run the study again")
         else:
@@ -219,20 +251,26 @@ class Dispatcher:
             self.paces[subject.key].observe(len(runs), float(runs.seconds.sum()), subject.model.vectorised)
         if runs is not None:
             runs = runs.successes() if self.distrusts_failures else runs
-            self.count_runs(stream.id.problem, runs)
-            self.sink.unsaved.add_runs(stream.id, runs)
+            self.new_runs += len(runs)
+            self.new_failures += len(runs.failures)
+            self.note_faults(stream.id.problem, runs)
+            self.keep(stream.id, runs)
+            if stream.id.problem in self.made_beside:
+                self.made_beside[stream.id.problem].append((stream.id, runs))
             stream.add(runs)
         self.sink.retire(log)
         if not stream.gave_up and (runs is None or len(runs) < len(indices)):
             stream.requeue(indices)
         self._enqueue(subject, stream, depth)
 
-    def count_runs(self, problem: str, runs: Runs) -> None:
-        """Count new runs for the progress display, and note whether one of them crashed."""
-        self.new_runs += len(runs)
-        self.new_failures += len(runs.failures)
+    def note_faults(self, problem: str, runs: Runs) -> None:
+        """Note whether one of these new runs crashed, or lacks an output."""
         if runs.any_crashed:
             self.crashing.add(problem)
+        for name, reason in (pair for reasons in runs.unread.values() for pair in reasons.items()):
+            if (problem, name) not in self._unread:
+                self._unread.add((problem, name))
+                self.first_unread.append(reason.partition("\n")[0])
 
     def _submit(self, task: Callable[[], Any], finish: Callable[[Future[Any]], None], cores: int) -> None:
         """Send a task to a worker. The loop calls `finish` when it has ended, unless it was interrupted."""
@@ -288,7 +326,9 @@ class Dispatcher:
                 self.sink.save_if_due()
                 tick()
                 self._guarded(self._dispatch)
-                waiting = self.workers.busy or (self.solver_steps and not self.stopping)
+                waiting = self.workers.busy or (
+                    (self.solver_steps or self.waits_for_others) and not self.stopping
+                )
                 if not (waiting or fed) and self._events.empty():
                     break
                 with suppress(Empty):

@@ -6,7 +6,7 @@ import socket
 import time
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import CalledProcessError
 from typing import Any
@@ -120,15 +120,20 @@ def _run_vectorised(model: Model, stream: str, start: int, x: Array) -> Runs:
     return Runs(index, x, values if len(failures) < len(x) else {}, seconds, failures)
 
 
-def _run_one(model: Model, x: Array, label: str) -> Values:
+def _run_one(model: Model, x: Array, label: str) -> tuple[Values, dict[str, str]]:
+    """A run's values, and why any of its outputs could not be read."""
     returned = call(model, x, label)
+    unread: dict[str, str] = {}
     if isinstance(returned, float) and math.isfinite(returned):
-        return {SINGLE_OUTPUT: float(returned)}
+        return {SINGLE_OUTPUT: float(returned)}, unread
+    if isinstance(returned, dict):
+        unread = {name: _reason(one) for name, one in returned.items() if isinstance(one, RunFailed)}
+        returned = returned | dict.fromkeys(unread, math.nan)
     values = {name: column[0] for name, column in _named(returned, None).items()}
     for name, value in values.items():
-        if not np.isfinite(value).all():
+        if name not in unread and not np.isfinite(value).all():
             raise RunFailed(_not_finite(name, value))
-    return values
+    return values, unread
 
 
 def _as_runs(start: int, x: Array, rows: list[Values], seconds: Array, failures: dict[int, str]) -> Runs:
@@ -147,12 +152,13 @@ def _as_runs(start: int, x: Array, rows: list[Values], seconds: Array, failures:
 def _run_one_by_one(model: Model, stream: str, start: int, x: Array, log: RunLog) -> Runs:
     """Run the points in turn, until they are done, the batch's time is up, or a signal comes."""
     rows: list[Values] = []
+    unread: dict[int, dict[str, str]] = {}
     seconds, failures = [], {}
     deadline = time.perf_counter() + _BATCH_SECONDS
     for index, point in enumerate(x, start):
         began = time.perf_counter()
         try:
-            values = _run_one(model, point, f"{stream}-{index}")
+            values, lacking = _run_one(model, point, f"{stream}-{index}")
         except RunFailed as failure:
             values, failures[index] = {}, _reason(failure)
         except signals.Interrupted, ModelError:
@@ -163,10 +169,11 @@ def _run_one_by_one(model: Model, stream: str, start: int, x: Array, log: RunLog
         rows.append(values)
         seconds.append(ended - began)
         if values:
-            log.succeeded(index, point, values, ended - began)
+            log.succeeded(index, point, values, ended - began, lacking)
+            unread |= {index: lacking} if lacking else {}
         if ended > deadline or signals.received():
             break
-    return _as_runs(start, x, rows, np.array(seconds), failures)
+    return replace(_as_runs(start, x, rows, np.array(seconds), failures), unread=unread)
 
 
 @dataclass(frozen=True)

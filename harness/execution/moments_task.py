@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from harness.execution.evaluation import Batch
 from harness.execution.threads import with_threads_for
 from harness.storage.records import Block, StreamId
@@ -50,7 +52,7 @@ class MomentsTask:
             if parts and any(output_names(parts).values()):
                 raise SolverError(f"Monte Carlo on a field takes up to {MAX_STORED_DRAW:,} samples")
         runs = joined(parts)
-        good = ~runs.failed
-        moments = with_threads_for(0, lambda: {name: Moments.of(y[good]) for name, y in runs.values.items()})
+        values = {name: y[np.isfinite(y)] for name, y in runs.values.items()}
+        moments = with_threads_for(0, lambda: {name: Moments.of(y) for name, y in values.items() if len(y)})
         first_failure = runs.failures[min(runs.failures)] if runs.failures else ""
         return Block(start, stop, moments, len(runs.failures), first_failure, float(runs.seconds.sum()))

@@ -11,12 +11,13 @@ from pathlib import Path
 from harness.errors import StorageError, message_of
 from harness.execution import signals
 from harness.execution.backends.local import SerialExecutor, Workers, exit_status
-from harness.execution.cell import Cost, assess, solve, validation_samples
+from harness.execution.cell import Cost, assess, solve
 from harness.execution.dispatcher import Dispatcher, MemorySink, Waits, completed
 from harness.execution.group import Group, Known
 from harness.execution.pace import Pace
 from harness.execution.stream import MostlyFailing
-from harness.storage.records import DONE, FAILED, VALIDATION, CellResult, Records, StreamId
+from harness.execution.validation import Validations
+from harness.storage.records import DONE, FAILED, CellResult, Records
 from harness.storage.run_log import recover
 from harness.study.plan import GroupId
 from harness.study.problem_section import Subject
@@ -74,6 +75,7 @@ def _run_cell(group: Group, job: CellJob, validation: Future[Evaluations | None]
         return replace(job.pending, error=_explained(error), runs=runs, failed_runs=failed)
     runs, failed, seconds = cost.totals()
     done = replace(job.pending, state=DONE, runs=runs, failed_runs=failed, outputs=outputs)
+    done = replace(done, reused_runs=cost.reused_runs, failed_outputs=cost.failed_outputs)
     return replace(done, fit_seconds=cost.fit_seconds, model_seconds=seconds)
 
 
@@ -86,7 +88,8 @@ class GroupTask:
     pace: Pace
     log: Path | None
 
-    def __call__(self) -> Records:
+    def __call__(self) -> tuple[Records, int, int]:
+        """What is new, with the numbers of the runs that were made and of those that failed."""
         sink, cells = MemorySink(self.log), deque(self.job.cells)
         dispatcher = Dispatcher(Workers(SerialExecutor()), sink)
         pace = dispatcher.paces[self.job.subject.key] = Pace(self.pace.batch)
@@ -108,7 +111,7 @@ class GroupTask:
             raise dispatcher.error
         if signals.urgent() and not sink.unsaved:
             raise signals.Interrupted
-        return sink.unsaved
+        return sink.unsaved, dispatcher.new_runs, dispatcher.new_failures
 
 
 class Scheduler:
@@ -120,38 +123,17 @@ class Scheduler:
     Args:
         dispatcher: The event loop, which must be run with `feed`.
         jobs: The groups to run, in order.
-        validation: The number of validation runs per problem.
-        known: Gives what is already stored of a stream.
+
+    Attributes:
+        before_runs, before_fits: By problem, the spot check that its runs wait for, or only its results.
     """
 
-    def __init__(
-        self,
-        dispatcher: Dispatcher,
-        jobs: list[GroupJob],
-        validation: int,
-        known: Callable[[StreamId], Known],
-    ) -> None:
-        self.dispatcher, self.validation, self._known = dispatcher, validation, known
+    def __init__(self, dispatcher: Dispatcher, jobs: list[GroupJob], validations: Validations) -> None:
+        self.dispatcher, self._validations = dispatcher, validations
+        self.before_runs: dict[str, Future[None]] = {}
+        self.before_fits: dict[str, Future[None]] = {}
         self.finished: list[CellResult] = []
         self._jobs = deque(jobs)
-        self._validations: dict[str, Future[Evaluations | None]] = {}
-
-    def _validation_of(self, subject: Subject) -> Future[Evaluations | None]:
-        """A problem's validation runs, which start when they are first asked for."""
-
-        def work(future: Future[Evaluations | None]) -> Waits[None]:
-            known = self._known(StreamId(subject.key, VALIDATION))
-            group = Group(self.dispatcher, subject, VALIDATION, 0, known)
-            try:
-                future.set_result((yield from validation_samples(group, self.validation)))
-            except MostlyFailing as error:
-                future.set_exception(error)
-
-        if subject.key not in self._validations:
-            future = self._validations[subject.key] = Future() if self.validation else completed(None)
-            if self.validation:
-                self.dispatcher.start(work(future))
-        return self._validations[subject.key]
 
     def _finish(self, result: CellResult) -> None:
         """Keep a cell's result, and halt its problem if most of that problem's runs have failed."""
@@ -165,30 +147,36 @@ class Scheduler:
                 self.dispatcher.halted.add(problem)
 
     def _on_master(self, group: Group, cell: CellJob) -> Waits[None]:
-        self._finish((yield from _run_cell(group, cell, self._validation_of(group.subject))))
+        result = yield from _run_cell(group, cell, self._validations.of(group.subject))
+        if check := self.before_fits.get(group.subject.key):
+            yield check
+        self._finish(result)
 
     def _on_worker(self, job: GroupJob) -> Waits[None]:
         """Run a group on a worker for one slice of time, and queue it again if it has cells left."""
         dispatcher, key = self.dispatcher, job.subject.key
         log = dispatcher.sink.new_log() if job.subject.model.runs_user_code else None
 
-        def task() -> Callable[[], Records]:
+        def task() -> Callable[[], tuple[Records, int, int]]:
             dispatcher.sink.prepare(job.subject)
-            whole = GroupTask(job, self._validations[key].result(), dispatcher.paces[key], log)
+            whole = GroupTask(job, self._validations.of(job.subject).result(), dispatcher.paces[key], log)
             return dispatcher.workers.crash_safe(whole, job.subject.model)
 
         try:
-            new: Records = yield dispatcher.task(task, priority=0)
+            new, made, failed = yield dispatcher.task(task, priority=0)
         except BrokenExecutor:
             found = recover(log) if log else None
             new, job.on_master = found.records if found else Records(), True
+            made, failed = sum(len(runs) for _, runs in new.all_runs()), 0
             job.known.suspects.update(found.unfinished if found else {})
         if dispatcher.distrusts_failures:
             runs = {stream: [one.successes()] for stream, one in new.all_runs()}
-            new = Records(runs=runs, batches=new.batches)
+            new = Records(runs=runs, batches=new.batches, histories=new.histories)
         results, new.results = new.results, {}
+        dispatcher.new_runs += made
+        dispatcher.new_failures += failed
         for _, one in new.all_runs():
-            dispatcher.count_runs(key, one)
+            dispatcher.note_faults(key, one)
             dispatcher.paces[key].add(len(one), float(one.seconds.sum()))
         dispatcher.sink.unsaved.update(new)
         dispatcher.sink.retire(log)
@@ -202,7 +190,9 @@ class Scheduler:
 
     def _suits_a_worker(self, job: GroupJob) -> bool:
         dispatcher, key = self.dispatcher, job.subject.key
-        validation = self._validation_of(job.subject)
+        validation = self._validations.of(job.subject)
+        if key in self.before_fits and not self.before_fits[key].done():
+            return False
         if job.on_master or job.known.suspects or key in dispatcher.crashing or dispatcher.workers.in_process:
             return False
         # The last few groups stay on the master, which shares out their runs and their cross-validation.
@@ -212,9 +202,12 @@ class Scheduler:
     def feed(self) -> bool:
         """Open the next group if the workers could run short of work. Returns whether it did."""
         dispatcher, workers = self.dispatcher, self.dispatcher.workers
+        self._validations.poll()
         while self._jobs and self._jobs[0].subject.key in dispatcher.halted:
             self._jobs.popleft()
         if not self._jobs or dispatcher.solver_steps > 2 * workers.count:
+            return False
+        if (check := self.before_runs.get(self._jobs[0].subject.key)) and not check.done():
             return False
         pace = dispatcher.paces[self._jobs[0].subject.key]
         slow = pace.runs and not pace.cheap and not workers.in_process

@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from harness.storage.records import StreamId
-from harness.storage.runs import Runs, Shape, output_names
+from harness.storage.runs import Runs, output_names
 from solvers.arrays import Array, Integers, Mask
 
 ABSENT, CLAIMED, SUCCEEDED, FAILED = range(4)
@@ -57,6 +57,9 @@ class Stream:
         self.x, self.seconds = np.empty((0, dimension)), np.empty(0)
         self.values: dict[str, Array] = {}
         self.failures: dict[int, str] = {}
+        self.unread: dict[int, dict[str, str]] = {}
+        self.reused: set[int] = set()
+        """The runs that were made for an earlier form of the study."""
         self.queued: deque[range] = deque()
         """The runs that are needed, and not yet sent to a worker."""
         self.suspects: list[range] = []
@@ -79,15 +82,6 @@ class Stream:
             self.values = {name: _grown(column, size) for name, column in self.values.items()}
         return np.frombuffer(self._state, np.uint8)
 
-    def _widen(self, shapes: dict[str, Shape]) -> bool:
-        """Make room for new or longer outputs. Returns whether that failed any earlier run."""
-        states = self._states()
-        earlier = Runs(np.arange(len(states)), self.x, self.values, self.seconds, {}).with_outputs(shapes)
-        self.values, lacking = earlier.values, np.flatnonzero(states == SUCCEEDED).tolist()
-        states[lacking] = FAILED
-        self.failures.update((index, earlier.failures[index]) for index in lacking)
-        return bool(lacking)
-
     def add(self, runs: Runs) -> None:
         """Take in runs that have ended, in any order."""
         if not len(runs):
@@ -95,17 +89,21 @@ class Stream:
         states = self._states(int(runs.index.max()) + 1)
         shapes = {name: column.shape[1:] for name, column in self.values.items()}
         wanted = shapes | {name: max(new, shapes.get(name, ())) for name, new in output_names([runs]).items()}
-        recount = wanted != shapes and self._widen(wanted)
+        if wanted != shapes:
+            self.values = (
+                Runs(np.arange(len(states)), self.x, self.values, self.seconds, {})
+                .with_outputs(wanted)
+                .values
+            )
         runs = runs.with_outputs(wanted)
         self.x[runs.index], self.seconds[runs.index] = runs.x, runs.seconds
         for name, column in runs.values.items():
             self.values[name][runs.index] = column
         states[runs.index] = np.where(runs.failed, FAILED, SUCCEEDED)
         self.failures.update(runs.failures)
+        self.unread.update(runs.unread)
+        self.reused.update(place for place, origin in runs.origins.items() if origin != self.id.problem)
         self._failed_within_frontier += sum(index < self._frontier for index in runs.failures)
-        if recount:
-            self.settled = self.settled_successes = 0
-            self._failed_within_frontier = self._state.count(FAILED, 0, self._frontier)
         self._advance()
 
     def request(self, successes: int) -> Future[None]:
@@ -172,6 +170,15 @@ class Stream:
     def first_successes(self, successes: int) -> Integers:
         """The indices of the first so many successful runs."""
         return np.flatnonzero(self._states()[: self.settled] == SUCCEEDED)[:successes]
+
+    def is_absent(self, places: Integers) -> Mask:
+        absent: Mask = self._states(int(places.max(initial=0)) + 1)[places] == ABSENT
+        return absent
+
+    def runs(self, rows: Integers, places: Integers) -> Runs:
+        """Runs that have ended, as those of another stream at these places."""
+        every = Runs(np.arange(len(self.x)), self.x, self.values, self.seconds, self.failures, self.unread)
+        return every.renumbered(places, rows)
 
     def is_suspect(self, indices: range) -> bool:
         return any(max(indices.start, s.start) < min(indices.stop, s.stop) for s in self.suspects)

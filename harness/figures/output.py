@@ -26,7 +26,8 @@ def _observed(case: Case, setting: str) -> tuple[Array, str]:
     """Values of the model for a histogram, and their label: the validation runs, or else the fit's own."""
     own = case.fits[setting][case.typical_seed(setting)].held_out[0]
     runs = case.problem.records.runs_of(StreamId(case.problem.entry.key, VALIDATION))
-    if runs and case.output in runs.values and len(values := runs.successes().values[case.output]) > len(own):
+    values = runs.successes().values.get(case.output, own[:0]) if runs else own[:0]
+    if len(values := values[np.isfinite(values)]) > len(own):
         return values, f"{len(values):,} validation runs"
     return own, f"{len(own):,} model runs"
 

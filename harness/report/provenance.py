@@ -28,6 +28,11 @@ def _study(source: Source) -> Table:
         "Validation runs per problem": f"{plan.validation:,}",
         "Model runs stored": f"{runs:,}",
     }
+    if reused := max(
+        (source.records.results[c.key].reused_runs for c in source.cells if source.records.is_done(c.key)),
+        default=0,
+    ):
+        of_a_study["Runs reused from its earlier forms"] = f"up to {reused:,} in a cell"
     of_a_table = {"Table": study.path, "Fitted": study.started, "Rows stored": f"{runs:,}"}
     title, facts = ("The runs", of_a_table) if source.is_table else ("The study", of_a_study)
     facts["Versions"] = ", ".join(map(" ".join, json.loads(study.versions_json).items()))
@@ -66,6 +71,8 @@ def _inputs(problem: StoredProblem) -> Table:
         ],
     }
     note = f"These are the first of {len(inputs):,} inputs. " if len(inputs) > len(shown) else ""
+    if constants := problem.entry.constants:
+        note += f"Held constant: {', '.join(f'{name} = {value}' for name, value in constants.items())}. "
     note += f"The key of the runs is {problem.entry.key}."
     return Table(f"Inputs of {problem.title}", columns, note, words=3, folded=True)
 

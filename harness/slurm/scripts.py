@@ -58,7 +58,8 @@ class Job:
     """The number of shards of an array, or 0 for a single job."""
     tasks: Sequence[int] = ()
     """The shards to submit."""
-    retry_failed: bool = False
+    flags: Sequence[str] = ()
+    """Further options of `pce run`."""
 
     def _render(self, template: str) -> str:
         drain = self.site.drain_seconds

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.errors import BadInput, StudyFailed
-from harness.execution.resume import Resumption
+from harness.execution.forecast import forecast
+from harness.execution.resume import Options, Resumption
 from harness.slurm.scripts import Job, task_list, with_modules
 from harness.storage.store import Journal, Store
 from harness.study.reader import Study
@@ -75,11 +76,16 @@ class Submission:
     An array holds only the shards with cells left, so submitting again sends only what is missing.
     """
 
-    def __init__(self, study: Study, store: Store, site: SlurmSettings, retry_failed: bool) -> None:
-        groups = list(study.plan.groups())
+    def __init__(self, study: Study, store: Store, site: SlurmSettings, options: Options) -> None:
+        self.store, self.resumption = store, Resumption(study, store, options)
+        groups = list(self.resumption.groups)
         shards = min(site.array or 0, len(groups))
-        self.store, self.resumption = store, Resumption(study, store, (0, 1), retry_failed)
-        self.left = self.resumption.left()
+        self.left = set(self.resumption.left())
+        # A spot check is a run too, so a problem whose cells are all done may need a task.
+        unchecked = {check.match.entry.key for check in self.resumption.checks} - {
+            one.problem for one in self.left
+        }
+        self.left |= {next(group for group in groups if group.problem == key) for key in unchecked}
         tasks = sorted({number % (shards or 1) for number, group in enumerate(groups) if group in self.left})
         ranks = site.ranks or (1 if shards else DEFAULT_RANKS)
         self.job = Job(
@@ -92,13 +98,13 @@ class Submission:
             f"{store.slurm}/",
             shards,
             tasks or range(shards),
-            retry_failed,
+            options.flags,
         )
 
     def send(self) -> Iterator[str]:
         """Submit the jobs, and yield the lines that tell the user what was submitted."""
         job, script, merge = self.job, self.job.run_script(), self.job.merge_script()
-        yield from self.resumption.notices
+        yield from (line for line, _ in forecast(self.resumption))
         # Saved now, so that status and merge know the study even if no task ever starts.
         journal = Journal(self.store)
         self.resumption.record_study(job.shards or 1)

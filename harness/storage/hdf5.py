@@ -3,9 +3,10 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import astuple, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, astuple, fields, replace
 from io import BytesIO
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +24,19 @@ from harness.storage.columns import (
     write_numbers,
     write_ragged,
 )
+from harness.storage.migration import migrate_from_1
 from harness.storage.records import (
     STATISTICS,
     Block,
     CellResult,
     OutputResult,
     Records,
+    Simulation,
     StreamId,
     StudyRecord,
 )
 from harness.storage.runs import Runs, output_names
-from harness.study.plan import GroupId
+from harness.study.plan import GroupId, Version
 from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import IndexSet
@@ -43,10 +46,11 @@ from solvers.statistics.intervals import CrossValidation
 from solvers.statistics.limits import Limits
 from solvers.statistics.moments import Moments
 
-FORMAT, FORMAT_VERSION = "pce-harness", 1
+FORMAT, FORMAT_VERSION = "pce-harness", 2
 
 _STUDY_COLUMNS = ("text", "plan", "versions", "path", "started", "revision", "shards")
 _CELL_COLUMNS = ("revision", "state", "error", "runs", "failed_runs", "fit_seconds", "model_seconds")
+_ORIGIN_COLUMNS, _UNREAD_COLUMNS = ("reused_row", "reused_from"), ("unread_row", "unread_output", "unread")
 _BLOCK_COLUMNS = ("start", "stop", "failed", "first_failure", "seconds")
 _LATER_ERRORS = "lacking_std", "projection_error", "unseen_error", "spread"
 """These, `limits` and the optional arrays may be absent from a file of format version 1."""
@@ -55,15 +59,36 @@ _NOTHING = np.empty(0)
 _SIGNS_OF_DAMAGE = (OSError, LookupError, ValueError, RuntimeError, TypeError, OverflowError, AttributeError)
 
 
+def _rows[Remark](runs: Runs, remarks: dict[int, Remark]) -> list[tuple[int, Remark]]:
+    """Remarks on runs by their rows, and not by their places in the stream."""
+    return [(row, remarks[i]) for row, i in enumerate(runs.index.tolist()) if i in remarks] if remarks else []
+
+
 def _write_runs(group: h5py.Group, streams: dict[str, Runs]) -> None:
     names = output_names(list(streams.values()))
     parts = [runs.with_outputs(names) for runs in streams.values()]
     starts = np.cumsum([0, *map(len, parts)])
     failures = [
-        (start + row, part.failures[int(part.index[row])])
+        (start + row, reason)
         for start, part in zip(starts, parts, strict=False)
-        for row in np.flatnonzero(part.failed)
+        for row, reason in _rows(part, part.failures)
     ]
+    origins = [
+        (s + row, key)
+        for s, part in zip(starts, parts, strict=False)
+        for row, key in _rows(part, part.origins)
+    ]
+    unread = [
+        (start + row, name, reason)
+        for start, part in zip(starts, parts, strict=False)
+        for row, reasons in _rows(part, part.unread)
+        for name, reason in reasons.items()
+    ]
+    for names_of_columns, rows in ((_ORIGIN_COLUMNS, origins), (_UNREAD_COLUMNS, unread)):
+        if rows:
+            write_columns(
+                group, **dict(zip(names_of_columns, map(list, zip(*rows, strict=True)), strict=True))
+            )
     write_columns(
         group,
         stream=list(streams),
@@ -83,21 +108,30 @@ def _write_runs(group: h5py.Group, streams: dict[str, Runs]) -> None:
 def _read_runs(group: h5py.Group, problem: str, records: Records) -> None:
     index, x, seconds, offsets = (group[name][()] for name in ("index", "x", "seconds", "stream_offsets"))
     values = {name: group["y"][str(number)][()] for number, name in enumerate(read_column(group, "outputs"))}
-    failures: dict[int, dict[int, str]] = defaultdict(dict)
-    for row, reason in read_rows(group, "failed_row", "failure"):
-        failures[int(offsets.searchsorted(row, "right")) - 1][int(index[row])] = reason
+    streams = []
     for number, name in enumerate(read_column(group, "stream")):
         rows = slice(offsets[number], offsets[number + 1])
         own = {output: column[rows] for output, column in values.items()}
-        records.add_runs(
-            StreamId(problem, name), Runs(index[rows], x[rows], own, seconds[rows], failures[number])
-        )
+        streams.append(Runs(index[rows], x[rows], own, seconds[rows], {}))
+        records.add_runs(StreamId(problem, name), streams[-1])
+
+    def remarks(*columns: str) -> Iterator[tuple[Any, ...]]:
+        for row, *rest in read_rows(group, *columns) if columns[0] in group else ():
+            yield streams[int(offsets.searchsorted(row, "right")) - 1], int(index[row]), *rest
+
+    for runs, place, reason in remarks("failed_row", "failure"):
+        runs.failures[place] = reason
+    for runs, place, origin in remarks(*_ORIGIN_COLUMNS):
+        runs.origins[place] = origin
+    for runs, place, output, reason in remarks(*_UNREAD_COLUMNS):
+        runs.unread.setdefault(place, {})[output] = reason
 
 
-def _write_batches(group: h5py.Group, batches: dict[str, Array]) -> None:
-    offsets = np.cumsum([0, *map(len, batches.values())])
+def _write_batches(group: h5py.Group, batches: dict[str, tuple[Array, str]]) -> None:
+    points, histories = zip(*batches.values(), strict=True)
+    offsets = np.cumsum([0, *map(len, points)])
     write_columns(
-        group, stream=list(batches), stream_offsets=offsets, x=np.concatenate(list(batches.values()))
+        group, stream=list(batches), stream_offsets=offsets, x=np.concatenate(points), history=list(histories)
     )
 
 
@@ -105,6 +139,9 @@ def _read_batches(group: h5py.Group, problem: str, records: Records) -> None:
     points = np.split(group["x"][()], group["stream_offsets"][1:-1])
     for name, x in zip(read_column(group, "stream"), points, strict=True):
         records.batches[StreamId(problem, name)] = x
+    for name, history in read_rows(group, "stream", "history") if "history" in group else ():
+        if history:
+            records.histories[StreamId(problem, name)] = history
 
 
 def _write_blocks(group: h5py.Group, streams: dict[str, dict[tuple[int, int], Block]]) -> None:
@@ -163,6 +200,8 @@ def _write_results(group: h5py.Group, results: dict[str, CellResult]) -> None:
         method=[one.method for one in cells],
         settings=[one.settings_json for one in cells],
         **{name: [getattr(one, name) for one in cells] for name in _CELL_COLUMNS},
+        reused_runs=[one.reused_runs for one in cells],
+        failed_outputs=[json.dumps(one.failed_outputs) for one in cells],
         output=[output.name for output in outputs],
         **{name: [output.statistics[name] for output in outputs] for name in STATISTICS},
         terms=[len(one.basis) if one else 0 for one in expansions],
@@ -238,9 +277,12 @@ def _read_results(group: h5py.Group, problem: str, records: Records) -> None:
     for name, field in group.get("fields", {}).items():
         outputs[int(name)] = _with_field(field, outputs[int(name)])
     cells = list(read_rows(group, "cell", "design", "seed", "method", "settings", *_CELL_COLUMNS))
+    later_cells = list(read_rows(group, "reused_runs", "failed_outputs")) if "reused_runs" in group else []
     for (cell, design, seed, method, settings, *rest), rows in spans(cells):
         own = tuple(output for output in outputs[rows] if output.name)
         costs = dict(zip(_CELL_COLUMNS, rest, strict=True))
+        for reused, failed in later_cells[rows][:1]:
+            costs |= {"reused_runs": reused, "failed_outputs": json.loads(failed)}
         records.add_result(
             CellResult(cell, GroupId(problem, design, seed), method, settings, outputs=own, **costs)
         )
@@ -273,7 +315,7 @@ def encode(records: Records, with_contents: bool = False) -> memoryview:
     tables: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     for table, items in (
         ("runs", records.all_runs()),
-        ("batches", records.batches.items()),
+        ("batches", ((one, (x, records.histories.get(one, ""))) for one, x in records.batches.items())),
         ("blocks", records.blocks.items()),
     ):
         for stream, content in items:
@@ -287,12 +329,25 @@ def encode(records: Records, with_contents: bool = False) -> memoryview:
         problems = file.create_group("problems")
         for (problem, table), contents in tables.items():
             _TABLES[table][0](problems.create_group(f"{problem}/{table}"), contents)
+        if records.simulations:
+            described = [json.dumps(asdict(one)) for one in records.simulations.values()]
+            write_columns(file.create_group("simulations"), key=list(records.simulations), record=described)
         if records.studies:
             columns = map(list, zip(*map(astuple, records.history), strict=True))
             write_columns(file.create_group("studies"), **dict(zip(_STUDY_COLUMNS, columns, strict=True)))
             if with_contents:
                 _write_contents(file, records)
     return image.getbuffer()
+
+
+def _read_tables(file: h5py.File, records: Records) -> None:
+    for row in read_rows(file["studies"], *_STUDY_COLUMNS) if "studies" in file else ():
+        records.add_study(StudyRecord(*row))
+    for found in map(json.loads, read_column(file["simulations"], "record") if "simulations" in file else ()):
+        records.add_simulation(Simulation(**found | {"versions": list(starmap(Version, found["versions"]))}))
+    for problem, tables in file["problems"].items():
+        for table, group in tables.items():
+            _TABLES[table][1](group, problem, records)
 
 
 def read_into(records: Records, path: Path) -> None:
@@ -304,12 +359,11 @@ def read_into(records: Records, path: Path) -> None:
                     raise BadInput(f"{path} is an HDF5 file of some other program. Use another folder")
                 if (version := file.attrs["format_version"]) > FORMAT_VERSION:
                     raise BadInput(f"{path} has format version {version}. Upgrade pce-harness to read it")
-                if "studies" in file:
-                    for row in read_rows(file["studies"], *_STUDY_COLUMNS):
-                        records.add_study(StudyRecord(*row))
-                for problem, tables in file["problems"].items():
-                    for table, group in tables.items():
-                        _TABLES[table][1](group, problem, records)
+                if version == FORMAT_VERSION:
+                    _read_tables(file, records)
+                else:
+                    _read_tables(file, old := Records())
+                    migrate_from_1(old, records)
         except BadInput:
             raise
         except _SIGNS_OF_DAMAGE as error:

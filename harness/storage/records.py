@@ -1,14 +1,16 @@
 """All that a results folder can hold, in a form where any two parts join in any order."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.storage.runs import Runs, joined
-from harness.study.plan import GroupId, Plan, digest
+from harness.study.plan import GroupId, Plan, Version, digest
 from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.fields.field import Field
@@ -18,6 +20,8 @@ from solvers.statistics.moments import Moments
 
 VALIDATION = "validation"
 DONE, FAILED, PENDING = "done", "failed", "pending"
+_CHOSEN, _SPARE, _UNCHECKED = "-chosen-", "-spare", "-unchecked-"
+_STREAM_TABLES = ("runs", "batches", "histories", "blocks")
 LEVEL = 0.95
 BOUNDS = ("mean_low", "mean_high", "std_low", "std_high", "prediction_half_width")
 STATISTICS = (
@@ -40,7 +44,7 @@ def drawn_name(design: str, seed: int, first_count: int) -> str:
 
 def chosen_name(design: str, seed: int, lineage: str, number: int) -> str:
     """The name of the stream of a solver's chosen batch."""
-    return f"{design}-{seed}-chosen-{lineage}-{number}"
+    return f"{design}-{seed}{_CHOSEN}{lineage}-{number}"
 
 
 class StreamId(NamedTuple):
@@ -52,8 +56,64 @@ class StreamId(NamedTuple):
 
     @property
     def owner(self) -> StreamId:
-        """The id that names this stream's group: its design and seed."""
-        return StreamId(self.problem, "-".join(self.name.split("-")[:2]))
+        """The id that names this stream's group: its problem, design and seed."""
+        return StreamId(self.checked.problem, "-".join(self.name.split("-")[:2]))
+
+    @property
+    def lineage(self) -> str | None:
+        """That of the solver which chose the points, if one did."""
+        return self.name.partition(_CHOSEN)[2].partition("-")[0] or None
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether its points follow the inputs' distribution."""
+        return not (self.lineage or self.is_spare)
+
+    @property
+    def spare(self) -> StreamId:
+        """Where the earlier runs are whose places in this stream went to other points."""
+        return StreamId(self.problem, self.name + _SPARE)
+
+    @property
+    def is_spare(self) -> bool:
+        return self.name.endswith(_SPARE)
+
+    def unchecked(self, simulation: Simulation) -> StreamId:
+        """Where its new runs wait, until a spot check shows that they are of this simulation."""
+        return StreamId(f"{self.problem}{_UNCHECKED}{simulation.refutations}", self.name)
+
+    @property
+    def checked(self) -> StreamId:
+        """The inverse of `unchecked`."""
+        return StreamId(self.problem.partition(_UNCHECKED)[0], self.name)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A model in one state, of which runs are facts, whatever inputs and outputs they were made for."""
+
+    key: str
+    versions: list[Version]
+    """The forms of its files that are known to give the same results."""
+    ledger: str
+    """The name of the record of what its runs use."""
+    revision: int = 0
+    """The highest stands."""
+    confirmed: int = -1
+    """The revision of the study in which it began, or last passed a spot check."""
+    checks: int = 0
+    refutations: int = 0
+    is_refuted: bool = False
+    """Whether the latest spot check found that the model now gives other results."""
+    is_declared: bool = False
+    """Whether its latest version rests on the user's word that the runs still hold."""
+    absorbed: list[str] = field(default_factory=list)
+    """Simulations that were begun for a version which was then declared to be this one."""
+    noise: dict[str, float] = field(default_factory=dict)
+    """The std between repeats of a run, for the outputs in which a spot check has found any."""
+
+    def revised(self, **changes: Any) -> Simulation:
+        return replace(self, revision=self.revision + 1, **changes)
 
 
 @dataclass(frozen=True)
@@ -138,6 +198,10 @@ class CellResult:
     fit_seconds: float = 0.0
     model_seconds: float = 0.0
     outputs: tuple[OutputResult, ...] = ()
+    reused_runs: int = 0
+    """Those that it rests on and that were made for an earlier form of the study."""
+    failed_outputs: dict[str, str] = field(default_factory=dict)
+    """Why an output has no result, although others have."""
 
 
 @dataclass
@@ -147,7 +211,10 @@ class Records:
     studies: dict[str, StudyRecord] = field(default_factory=dict)
     runs: dict[StreamId, list[Runs]] = field(default_factory=dict)
     batches: dict[StreamId, Array] = field(default_factory=dict)
-    """The physical points that a solver chose."""
+    """The physical points that a solver chose, or that take the place of a design's own where not NaN."""
+    histories: dict[StreamId, str] = field(default_factory=dict)
+    """For a batch, a digest of the failures that its solver had been told of. Without one it always holds."""
+    simulations: dict[str, Simulation] = field(default_factory=dict)
     blocks: dict[StreamId, dict[tuple[int, int], Block]] = field(default_factory=dict)
     results: dict[str, CellResult] = field(default_factory=dict)
 
@@ -157,6 +224,11 @@ class Records:
     def add_study(self, study: StudyRecord) -> None:
         if study.revision >= self.studies.get(study.key, study).revision:
             self.studies[study.key] = study
+
+    def add_simulation(self, simulation: Simulation) -> None:
+        old = self.simulations.get(simulation.key, simulation)
+        rank = attrgetter("revision", "is_refuted", "checks", "ledger")
+        self.simulations[simulation.key] = max(simulation, old, key=rank)
 
     def add_runs(self, stream: StreamId, runs: Runs) -> None:
         if len(runs):
@@ -177,7 +249,10 @@ class Records:
             self.add_study(study)
         for stream, parts in other.runs.items():
             self.runs.setdefault(stream, []).extend(parts)
+        for simulation in other.simulations.values():
+            self.add_simulation(simulation)
         self.batches.update(other.batches)
+        self.histories.update(other.histories)
         for stream, blocks in other.blocks.items():
             for block in blocks.values():
                 self.add_block(stream, block)
@@ -193,13 +268,38 @@ class Records:
     def all_runs(self) -> Iterator[tuple[StreamId, Runs]]:
         return ((stream, runs) for stream in self.runs if (runs := self.runs_of(stream)))
 
-    def by_owner(self) -> dict[StreamId, Records]:
-        """The runs, batches and blocks of each group."""
-        owned: dict[StreamId, Records] = {}
-        for table in ("runs", "batches", "blocks"):
+    def drop_checked(self) -> None:
+        """Drop the copies that runs have left where they waited for a spot check."""
+        for stream in [one for one in self.runs if one != one.checked]:
+            waiting, checked = self.runs_of(stream), self.runs_of(stream.checked)
+            if waiting and checked:
+                del self.runs[stream]
+                self.add_runs(stream, waiting[~np.isin(waiting.index, checked.index)])
+
+    def _split[Key](self, key: Callable[[StreamId], Key]) -> dict[Key, Records]:
+        parts: dict[Key, Records] = {}
+        for table in _STREAM_TABLES:
             for stream, content in getattr(self, table).items():
-                getattr(owned.setdefault(stream.owner, Records()), table)[stream] = content
-        return owned
+                if (own := key(stream)) not in parts:
+                    parts[own] = Records()
+                getattr(parts[own], table)[stream] = copy(content) if table in ("runs", "blocks") else content
+        return parts
+
+    def by_owner(self) -> dict[StreamId, Records]:
+        """The runs, batches and blocks of each group, without the runs that wait for a spot check."""
+        return self._split(lambda stream: StreamId(stream.problem, stream.owner.name))
+
+    def by_problem(self) -> dict[str, Records]:
+        """The runs, batches and blocks of each problem, by its key."""
+        return self._split(attrgetter("problem"))
+
+    def moved_to(self, problem: str) -> Records:
+        """The runs, batches and blocks of one problem, under another key."""
+        moved = Records()
+        for table in _STREAM_TABLES:
+            for stream, content in getattr(self, table).items():
+                getattr(moved, table)[StreamId(problem, stream.name)] = content
+        return moved
 
     @property
     def history(self) -> list[StudyRecord]:

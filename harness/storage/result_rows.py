@@ -56,6 +56,7 @@ def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: 
         "stopped_by": (output and output.stopped_by) or None,
         "runs": result.runs,
         "failed_runs": result.failed_runs,
+        "reused_runs": result.reused_runs,
         "fit_seconds": result.fit_seconds,
         "model_seconds": result.model_seconds,
         "error": None if result.state == DONE else result.error,
@@ -76,12 +77,13 @@ def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: 
 
 def result_rows(records: Records, cells: Iterable[Cell] | None = None, by_input: bool = True) -> list[Row]:
     """For the cells that have ended, by default those of the folder's current study. None is undefined."""
-    return [
-        _row(cell, result, output, by_input)
-        for cell in (records.history[-1].plan.cells() if cells is None else cells)
-        if (result := records.results.get(cell.key)) and result.state != PENDING
-        for output in result.outputs or (None,)
-    ]
+    rows = []
+    for cell in records.history[-1].plan.cells() if cells is None else cells:
+        if (result := records.results.get(cell.key)) and result.state != PENDING:
+            rows += [_row(cell, result, output, by_input) for output in result.outputs or (None,)]
+            for name, reason in result.failed_outputs.items():
+                rows.append(_row(cell, result, None, by_input) | {"output": name, "error": reason})
+    return rows
 
 
 def data_frame(rows: list[Row]) -> pd.DataFrame:

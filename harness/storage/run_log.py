@@ -32,8 +32,15 @@ class RunLog:
     def started(self, stream: StreamId, start: int, stop: int) -> None:
         self._write("started", *stream, start, stop)
 
-    def succeeded(self, index: int, x: Array, values: Mapping[str, float | Array], seconds: float) -> None:
-        self._write("succeeded", index, x, values, seconds)
+    def succeeded(
+        self,
+        index: int,
+        x: Array,
+        values: Mapping[str, float | Array],
+        seconds: float,
+        unread: Mapping[str, str],
+    ) -> None:
+        self._write("succeeded", index, x, values, seconds, *filter(None, [unread]))
 
     def ended(self) -> None:
         self._write("ended")
@@ -76,9 +83,10 @@ def recover(path: Path) -> Recovered:
                 case ["started", problem, name, start, stop]:
                     stream = StreamId(problem, name)
                     found.unfinished = {stream: [range(start, stop)]}
-                case ["succeeded", index, x, values, seconds]:
+                case ["succeeded", index, x, values, seconds, *unread]:
                     columns = {output: np.array([value]) for output, value in values.items()}
                     run = Runs(np.array([index]), np.array([x]), columns, np.array([seconds]), {})
+                    run.unread.update((index, reasons) for reasons in unread)
                     found.records.add_runs(stream, run)
                 case ["ended"]:
                     found.unfinished = {}

@@ -1,8 +1,8 @@
 """Model runs of one stream, as columns."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +13,6 @@ type Shape = tuple[int, ...]
 
 CRASHED = "crashed"
 """How the reason for a failure begins if the model ended its process."""
-
-
-def _too_short(name: str, count: int, longest: int) -> str:
-    """The reason for a short field. Failures are grouped by their first line, so the counts follow it."""
-    return (
-        f"the output {name!r} has fewer values than in other runs. Give it at the same positions in each\n"
-        f"It has {count:,} of the {longest:,} values"
-    )
 
 
 def _padded(column: Array, shape: Shape) -> Array:
@@ -39,10 +31,14 @@ class Runs:
     x: Array
     """Physical inputs, N × D."""
     values: dict[str, Array]
-    """By output name: N values, or N × C for a field. A failed run has NaN in at least one place."""
+    """By output name: N values, or N × C for a field. NaN stands for what a run did not give."""
     seconds: Array
     failures: dict[int, str]
     """The reason for each failed run, by its index in the stream."""
+    unread: dict[int, dict[str, str]] = field(default_factory=dict)
+    """For a run that succeeded, why any of its outputs could not be read, by the output's name."""
+    origins: dict[int, str] = field(default_factory=dict)
+    """For a run that was made for an earlier form of the study, that problem's key. It may be its own."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -56,31 +52,38 @@ class Runs:
         return any(reason.startswith(CRASHED) for reason in self.failures.values())
 
     def __getitem__(self, rows: Integers | Mask) -> Runs:
-        index, reasons = self.index[rows], self.failures
-        failures = {i: reasons[i] for i in index.tolist() if i in reasons} if reasons else {}
+        return self.renumbered(self.index[rows], rows)
+
+    def renumbered(self, index: Integers, rows: Integers | Mask) -> Runs:
+        """These rows, at other places of a stream."""
+        remarks: list[Any] = [self.failures, self.unread, self.origins]
+        if any(remarks):
+            pairs = list(zip(self.index[rows].tolist(), index.tolist(), strict=True))
+            remarks = [{new: one[old] for old, new in pairs if old in one} if one else {} for one in remarks]
+        else:
+            remarks = [{}, {}, {}]
         values = {name: column[rows] for name, column in self.values.items()}
-        return Runs(index, self.x[rows], values, self.seconds[rows], failures)
+        return Runs(index, self.x[rows], values, self.seconds[rows], *remarks)
 
     def successes(self) -> Runs:
         return self[~self.failed] if self.failures else self
 
+    @property
+    def incomplete(self) -> Mask:
+        """The runs that failed, or have an output that could not be read."""
+        return self.failed | np.isin(self.index, list(self.unread)) if self.unread else self.failed
+
     def with_outputs(self, shapes: Mapping[str, Shape]) -> Runs:
-        """These runs with a column for each given output. A run that lacks any of its values has failed."""
+        """These runs with a column of each given shape."""
         if [(name, column.shape[1:]) for name, column in self.values.items()] == list(shapes.items()):
             return self
-        failures, values = self.failures, {}
+        values = {}
         for name, shape in shapes.items():
             if (column := self.values.get(name)) is None:
                 values[name] = np.full((len(self), *shape), np.nan)
-                reason = f"no value for the output {name!r}, which other runs have"
-            elif column.shape[1:] != shape:
-                values[name] = _padded(column, shape)
-                reason = _too_short(name, math.prod(column.shape[1:]), shape[0])
             else:
-                values[name] = column
-                continue
-            failures = dict.fromkeys(self.index.tolist(), reason) | failures
-        return Runs(self.index, self.x, values, self.seconds, failures)
+                values[name] = column if column.shape[1:] == shape else _padded(column, shape)
+        return replace(self, values=values)
 
 
 def output_names(parts: Sequence[Runs]) -> dict[str, Shape]:
@@ -93,19 +96,25 @@ def output_names(parts: Sequence[Runs]) -> dict[str, Shape]:
 
 
 def joined(parts: Sequence[Runs]) -> Runs:
-    """The parts as one, with each run once and in stream order. A success takes the place of a failure."""
+    """The parts as one, with each run once and in stream order. Of two attempts, the better one stays."""
     if len(parts) == 1:
         return parts[0]
     names = output_names(parts)
     parts = [part.with_outputs(names) for part in parts]
-    index, failed = np.concatenate([p.index for p in parts]), np.concatenate([p.failed for p in parts])
-    order = np.lexsort((failed, index))
+    index = np.concatenate([part.index for part in parts])
+    faults = np.concatenate([part.failed.astype(int) + part.incomplete for part in parts])
+    order = np.lexsort((faults, index))
     rows = order[np.diff(index[order], prepend=-1) > 0]
-    reasons = {i: reason for part in parts for i, reason in part.failures.items()}
+    stays = np.zeros(len(index), bool)
+    stays[rows] = True
+    shares = np.split(stays, np.cumsum([len(part) for part in parts[:-1]]))
+    remarked = [p[own] for p, own in zip(parts, shares, strict=True) if p.failures or p.unread or p.origins]
     return Runs(
         index[rows],
         np.concatenate([part.x for part in parts])[rows],
         {name: np.concatenate([part.values[name] for part in parts])[rows] for name in names},
         np.concatenate([part.seconds for part in parts])[rows],
-        {i: reasons[i] for i in index[rows[failed[rows]]].tolist()},
+        dict(sorted(item for part in remarked for item in part.failures.items())),
+        {i: reasons for part in remarked for i, reasons in part.unread.items()},
+        {i: origin for part in remarked for i, origin in part.origins.items()},
     )

@@ -73,9 +73,17 @@ class Store:
         if self.folder.exists() and not self.folder.is_dir():
             raise BadInput(f"{folder} is a file, and a results folder is needed")
 
-    def work(self, problem: str) -> Path:
-        """The folder in which a model works, by its problem's key."""
-        return self.folder / "work" / problem
+    def work(self, name: str) -> Path:
+        """A folder in which a model works."""
+        return self.folder / "work" / name
+
+    def ledger(self, name: str) -> Path:
+        """The folder that records what a simulation's runs use."""
+        return self.folder / "used" / name
+
+    def result_files(self, simulation: str) -> Path:
+        """The folder with the small result files of a simulation's runs."""
+        return self.folder / "files" / simulation
 
     def _parts(self) -> list[Path]:
         # A glob would take a folder that cannot be read for an empty one.
@@ -117,6 +125,7 @@ class Store:
         # Each merge makes its draft before it reads, so any rival that may have missed a file has a draft.
         with _draft(self.folder / f"{uuid4().hex}.merging") as draft:
             records, parts = self._snapshot()
+            records.drop_checked()
             with suppress(FileNotFoundError):
                 _publish(draft, hdf5.encode(records, with_contents=True), self.results)
                 # Without its draft a rival cannot replace our file. If one already has, the journal stays.

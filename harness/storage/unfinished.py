@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness.storage.records import FAILED, PENDING, Records
-from harness.study.plan import Cell
+from harness.study.plan import Cell, ProblemEntry
 from harness.wording import counted
 
 _SHOWN = 5
@@ -11,6 +11,26 @@ _SHOWN = 5
 
 def _abridged(lines: list[str]) -> list[str]:
     return [*lines[:_SHOWN], f"  and {len(lines) - _SHOWN:,} more"] if len(lines) > _SHOWN else lines
+
+
+def _done_before_an_edit(records: Records, missing: Sequence[Cell]) -> list[str]:
+    """A line for each problem whose missing cells were done with an earlier version of its model."""
+
+    def place(cell: Cell) -> tuple[object, ...]:
+        return cell.problem.title, cell.solver.key, cell.group.name
+
+    wanted = {place(cell): cell.problem for cell in missing}
+    found: dict[str, tuple[ProblemEntry, ProblemEntry, set[object]]] = {}
+    for cell in (cell for study in records.history[:-1] for cell in study.plan.cells()):
+        now = wanted.get(place(cell))
+        if now and now.simulation != cell.problem.simulation and records.is_done(cell.key):
+            found.setdefault(now.title, (cell.problem, now, set()))[2].add(place(cell))
+    return [
+        f"{title}: {len(cells):,} of those ran before {', '.join(changes) or 'the model changed'}. "
+        "If that changes no result, run again with --runs-still-hold."
+        for title, (old, now, cells) in found.items()
+        for changes in [now.version.changes_since(old.version)[:_SHOWN]]
+    ]
 
 
 def unfinished_report(records: Records, cells: Sequence[Cell]) -> str | None:
@@ -39,7 +59,22 @@ def unfinished_report(records: Records, cells: Sequence[Cell]) -> str | None:
     if missing:
         lines.append(f"{len(missing):,} of {counted(len(cells), 'cell')} not run:")
         lines += _abridged([f"  {cell.title}" for cell in missing])
+        lines += _done_before_an_edit(records, missing)
     return "\n".join(lines) or None
+
+
+def failed_outputs(records: Records, cells: Sequence[Cell]) -> list[str]:
+    """A message for each output that has no result in a cell whose other outputs have."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for cell in cells:
+        for name, reason in (
+            records.results[cell.key].failed_outputs.items() if records.is_done(cell.key) else ()
+        ):
+            found.setdefault((cell.problem.title, name), []).append(reason)
+    return [
+        f"{title}: {name} has no result{f' in {len(reasons):,} cells' if reasons[1:] else ''}: {reasons[0]}"
+        for (title, name), reasons in found.items()
+    ]
 
 
 def missing_shards(records: Records) -> list[str]:

@@ -1,5 +1,6 @@
 """The `inputs` of a study's problem, or of a file of inputs."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,10 +12,10 @@ from pydantic import PositiveInt
 from harness.errors import BadInput
 from harness.study.plan import ProblemEntry
 from harness.study.settings import build, choose, table_at, take, with_known_keys
-from problems.field_inputs import Fields, scalar_inputs
+from problems.field_inputs import scalar_inputs
 from problems.inputs.distributions import Input, Samples, distribution_names, input_from, input_type
 from problems.model import ModelError, Settings
-from problems.random_field import DISTRIBUTION, RandomField
+from problems.random_field import DISTRIBUTION, Fields, RandomField
 from problems.tables import read_table
 from solvers.inputs.declared_correlation import listed, nested, pairs
 from solvers.inputs.measured import checked_samples
@@ -30,6 +31,9 @@ class Declared:
 
     inputs: dict[str, Input]
     fields: Fields
+    names: list[str]
+    """As declared: those of random fields, and of constants, are among them."""
+    constants: dict[str, Any]
     correlation: dict[str, Any] = field(default_factory=dict)
 
 
@@ -103,9 +107,16 @@ def read_inputs(parts: Mapping[str, Any], folder: Path, place: str, others: Iter
         place: Where the section is, which starts each error message.
         others: Inputs that the model defines, which a correlation may name too.
     """
-    inputs, fields = _inputs_and_fields(parts.get("inputs", {}), f"{place}, inputs", folder)
+    section = table_at(parts.get("inputs", {}), f"{place}, inputs")
+    constants = {name: one for name, one in section.items() if isinstance(one, int | float | str)}
+    for name, value in constants.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise BadInput(f"{place}, inputs.{name}: a constant must be finite, not {value}")
+    uncertain = {name: one for name, one in section.items() if name not in constants}
+    inputs, fields = _inputs_and_fields(uncertain, f"{place}, inputs", folder)
     try:
-        return Declared(inputs, fields, nested(pairs(parts.get("correlation"), [*inputs, *others])))
+        correlation = nested(pairs(parts.get("correlation"), [*inputs, *others]))
+        return Declared(inputs, fields, list(section), constants, correlation)
     except ValueError as error:
         raise BadInput(f"{place}, correlation: {error}") from None
 

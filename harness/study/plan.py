@@ -2,11 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
+
+from solvers.solver import Solver
 
 TABLE = "table"
 """What the results of `pce fit` have in place of a design's name."""
@@ -23,46 +25,101 @@ def titled(label: str, settings: dict[str, Any]) -> str:
     return " ".join([label, *shown])
 
 
+def changed_parts(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, str]:
+    """For each part that differs, a phrase that says so."""
+    return {
+        name: f"{name} {'is new' if name not in before else 'is gone' if name not in after else 'changed'}"
+        for name in {**before, **after}
+        if before.get(name) != after.get(name)
+    }
+
+
+class Version(NamedTuple):
+    """One form of a model's files and settings, as `Model.fingerprint` and `Model.meanings` give it."""
+
+    fingerprint: dict[str, str]
+    meanings: dict[str, str]
+
+    @property
+    def key(self) -> str:
+        """It stays the same when only comments change."""
+        return digest({part: self.meanings.get(part, one) for part, one in self.fingerprint.items()})
+
+    def changes_since(self, old: Version) -> list[str]:
+        """Phrases for the parts that have neither of their digests in common."""
+
+        def digests(version: Version, part: str) -> set[str]:
+            return {found[part] for found in version if part in found}
+
+        changed = changed_parts(old.fingerprint, self.fingerprint)
+        return [words for part, words in changed.items() if not digests(old, part) & digests(self, part)]
+
+
 @dataclass(frozen=True)
 class ProblemEntry:
-    """One problem of a study, described without its code."""
+    """One problem of a study, without its code: a simulation, and the question that is put to it."""
 
     label: str
     parameters: dict[str, Any]
-    """The parameters of a built-in problem."""
+    """The parameters of a built-in problem, or the constants that are swept."""
     inputs: dict[str, dict[str, Any]]
     """Each input's distribution, as `Input.describe` gives it."""
     fingerprint: dict[str, str]
-    """All that can change the model's outputs, as `Model.fingerprint` gives it."""
     references: dict[str, dict[str, Any]]
     """Known statistics, by output."""
     correlation: dict[str, Any] = field(default_factory=dict)
     """As `solvers.inputs.declared_correlation.nested` gives it."""
+    constants: dict[str, Any] = field(default_factory=dict)
+    meanings: dict[str, str] = field(default_factory=dict)
+    readers: dict[str, str] = field(default_factory=dict)
+    """These two and the fingerprint are as the model gives them."""
+    simulation: str = ""
+    stored_key: str = ""
+    """These two are set once the problem is matched with a results folder."""
+
+    @property
+    def version(self) -> Version:
+        return Version(self.fingerprint, self.meanings)
+
+    @cached_property
+    def distribution_key(self) -> str:
+        """Of the inputs, in their order."""
+        return digest(list(self.inputs.items()), self.correlation, self.constants)
+
+    @cached_property
+    def question_key(self) -> str:
+        """Of all but the simulation: the inputs, and how each output is read."""
+        return digest(self.distribution_key, self.readers)
 
     @cached_property
     def key(self) -> str:
-        """The storage key. Two problems share their runs if, and only if, their keys are equal."""
-        return digest(self.fingerprint, list(self.inputs.items()), *filter(None, [self.correlation]))
+        """The storage key. Two problems share their streams if, and only if, their keys are equal."""
+        further = filter(None, [self.correlation, self.constants, self.readers])
+        return self.stored_key or digest(self.fingerprint, list(self.inputs.items()), *further)
 
     @property
     def title(self) -> str:
         return titled(self.label, self.parameters)
 
-    def changes_since(self, old: ProblemEntry) -> list[str]:
-        """Phrases that say what differs from an older entry with another key."""
+    def question_changes(self, old: ProblemEntry) -> list[str]:
+        """Phrases that say how the inputs and outputs differ from those of an older entry."""
 
         def parts(entry: ProblemEntry) -> dict[str, object]:
-            inputs = {f"input {name}": one for name, one in entry.inputs.items()}
-            correlation = {"the correlation": entry.correlation} if entry.correlation else {}
-            return {**entry.fingerprint, **inputs, **correlation}
+            return {
+                **{f"input {name}": one for name, one in (entry.inputs | entry.constants).items()},
+                **({"the correlation": entry.correlation} if entry.correlation else {}),
+                **{f"output {name}": one for name, one in entry.readers.items()},
+            }
 
-        before, after = parts(old), parts(self)
-        changes = [
-            f"{name} {'is new' if name not in before else 'is gone' if name not in after else 'changed'}"
-            for name in before | after
-            if before.get(name) != after.get(name)
-        ]
-        return changes or ["the order of the inputs changed"]
+        changes = list(changed_parts(parts(old), parts(self)).values())
+        is_reordered = self.inputs.keys() == old.inputs.keys() and list(self.inputs) != list(old.inputs)
+        return [*changes, "the order of the inputs changed"] if is_reordered else changes
+
+
+def lineage(solver: Solver) -> str:
+    """The key of a solver's choice of points. Its fits have the key of its `SolverEntry`."""
+    settings = solver.model_dump(mode="json", exclude=set(solver.stopping_settings))
+    return digest(type(solver).__name__, solver.points_version, settings)
 
 
 @dataclass(frozen=True)

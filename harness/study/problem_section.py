@@ -12,9 +12,9 @@ from harness.study.input_section import INPUT_KEYS, read_inputs
 from harness.study.plan import ProblemEntry
 from harness.study.settings import build, choose, field_types, sweep, table_at, take, with_known_keys
 from problems import catalog
+from problems.arguments import Arguments
 from problems.model import Model, ModelError, Settings
 from problems.problem import Problem, Reference
-from problems.python.model import FileModel, PythonSettings
 from solvers.inputs.space import InputSpace
 
 _KEYS = ("name", "label", "model", *INPUT_KEYS, "reference")
@@ -28,6 +28,8 @@ class Subject:
     title: str
     model: Model
     space: InputSpace
+    work: str = ""
+    """The name of the folder in which its model works."""
 
 
 def _own_problem(section: Mapping[str, Any], folder: Path, place: str) -> Problem:
@@ -45,22 +47,14 @@ def _own_problem(section: Mapping[str, Any], folder: Path, place: str) -> Proble
     own_inputs = settings.own_inputs()
     declared = read_inputs(parts, folder, place, own_inputs)
     inputs, fields = declared.inputs, declared.fields
-    if twice := inputs.keys() & own_inputs.keys():
+    if twice := {*inputs, *declared.names} & own_inputs.keys():
         raise BadInput(f"{place}, inputs.{min(twice)}: the model defines an input of that name")
     inputs |= own_inputs
     if not inputs:
         example = 'inputs.width = { distribution = "normal", mean = 1, std = 0.1 }'
         raise BadInput(f"{place}: it needs inputs, such as {example}")
-    if not fields.settings:
-        model = settings.build(list(inputs), folder)
-    elif isinstance(settings, PythonSettings):
-        model = FileModel(settings, list(inputs), folder, fields)
-    else:
-        raise BadInput(
-            f"{place}, inputs.{min(fields.settings)}: only a Python model can receive a random field. Use "
-            "model.python, with a function that writes the random field and starts the program"
-        )
-    return Problem(inputs, model, correlation=declared.correlation)
+    model = settings.build(Arguments([*declared.names, *own_inputs], declared.constants, fields), folder)
+    return Problem(inputs, model, correlation=declared.correlation, constants=declared.constants)
 
 
 def _problems(
@@ -112,8 +106,18 @@ def read_problem(section: object, folder: Path, place: str) -> Iterator[tuple[Pr
         for title, parameters, problem in _problems(name, rest, folder, place):
             inputs = {name: one.describe() for name, one in problem.inputs.items()}
             known = {output: asdict(one) for output, one in {**problem.references, **references}.items()}
-            fingerprint, correlation = problem.model.fingerprint(), problem.correlation
-            entry = ProblemEntry(str(label or title), parameters, inputs, fingerprint, known, correlation)
+            model = problem.model
+            entry = ProblemEntry(
+                str(label or title),
+                parameters,
+                inputs,
+                model.fingerprint(),
+                known,
+                problem.correlation,
+                problem.constants,
+                model.meanings(),
+                model.readers(),
+            )
             yield entry, Subject(entry.key, entry.title, problem.model, _space(problem, place))
     except (ModelError, OSError) as error:
         raise BadInput(f"{place}: {error}") from None

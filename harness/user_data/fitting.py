@@ -15,7 +15,7 @@ import numpy as np
 
 from harness.errors import BadInput
 from harness.execution.backends.local import local_workers
-from harness.execution.resume import Resumption
+from harness.execution.resume import Options, Resumption
 from harness.execution.threads import with_threads_for
 from harness.storage.out_folder import check_writable
 from harness.storage.records import DONE, CellResult, OutputResult, Records, StreamId
@@ -181,7 +181,7 @@ def fit_table(
     """The table becomes the folder's current study. Earlier versions stay stored, and so do their fits."""
     plan = Plan([table.entry], [entry for entry, _ in solvers], [TABLE], [0], 0)
     study = Study(table.path, table.inputs_text, plan, {}, {}, {}, SlurmSettings())
-    resumption, journal = Resumption(study, store, (0, 1), retry_failed=False), Journal(store)
+    resumption, journal = Resumption(study, store, Options()), Journal(store)
     _check_folder(store, earlier := resumption.stored)
     failed = table.rows - int((~table.given.failed).sum())
     for cell, (_, solver) in zip(plan.cells(), solvers, strict=True):

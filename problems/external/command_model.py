@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
 
-from problems.external.folder_model import FolderModel, FolderSettings, described, folder_at, make_once
+from problems.arguments import Arguments
+from problems.external.folder_model import FolderModel, FolderSettings, folder_at, make_once
 from problems.external.outputs import Output, Outputs, check_names
 from problems.external.placeholders import Values, fill_text
 from problems.external.process import Workspace, log_tails
 from problems.external.programs import Command
-from problems.external.template import copy_contents, matches
-from problems.model import Array, Model, ModelError, RunFailed
+from problems.external.template import copy_contents
+from problems.model import Model, ModelError, RunFailed, matches
 from problems.tables.numbers import Unreadable
 
 STDOUT, STDERR = "run.stdout", "run.stderr"
+_BACKDATED_NS = 4 * 10**9
+"""More than the coarsest file system's step of time."""
 
 
 class CommandSettings(FolderSettings):
@@ -28,14 +32,16 @@ class CommandSettings(FolderSettings):
     outputs: dict[str, Output] = Field(default_factory=dict)
     """By default, standard output is read as one number named y."""
 
-    def build(self, names: Sequence[str], folder: Path) -> Model:
+    def build(self, names: Arguments | Sequence[str], folder: Path) -> Model:
         return CommandModel(self, names, folder)
 
 
 class CommandModel(FolderModel):
     """A model that runs one command in a copy of a template folder, and reads outputs from its files."""
 
-    def __init__(self, settings: CommandSettings, names: Sequence[str], folder: Path) -> None:
+    outputs: dict[str, Output]
+
+    def __init__(self, settings: CommandSettings, names: Arguments | Sequence[str], folder: Path) -> None:
         super().__init__(settings, names, folder)
         self.outputs = settings.outputs or {"y": Output()}
         check_names(self.outputs)
@@ -51,43 +57,65 @@ class CommandModel(FolderModel):
         self._leave_out_old_outputs()
         self.template.scan(self.names, settings.verbatim)
         self._check_inputs_are_used(self.arguments, "model.command")
+        self._foresee_uses()
 
     def _leave_out_old_outputs(self) -> None:
         """Drop output files that a trial run by hand left in the template: they are not part of the model."""
         for name in {os.path.normpath(output.file) for output in self.outputs.values() if output.file}:
             if name in self.template.sources and b"{{" not in self.template.text(name):
-                del self.template.sources[name]
+                self.template.leave_out(name)
 
     def fingerprint(self) -> dict[str, str]:
         return {
             **super().fingerprint(),
             "command": self.programs.portable(self.arguments),
             "standard input": Path(self.stdin).name,
-            "outputs": described(self.outputs),
         }
 
     def prepare(self, folder: Path) -> None:
         self.home = folder.absolute()
         make_once(self.home / "template", self.template.copy_to)
 
-    def _run_in(self, workspace: Workspace, values: Values) -> Outputs:
-        copy_contents(self.home / "template", workspace.folder)
-        self.template.fill_in(workspace.folder, values)
-        for output in self.outputs.values():
-            for path in output.files_in(workspace.folder):
-                # A modification time of 0 tells a file of the template from one that the program writes.
-                os.utime(path, (0, 0))
-        stdout, stderr = workspace.folder / STDOUT, workspace.folder / STDERR
+    def _simulate(self, workspace: Workspace, values: Values) -> None:
+        folder = workspace.folder
+        copy_contents(self.home / "template", folder)
+        self.template.fill_in(folder, values)
+        # A file that still has its earlier time afterwards is not one that the program wrote.
+        times = {
+            folder / name: (folder / name).stat().st_mtime_ns - _BACKDATED_NS
+            for name in self.template.sources
+        }
+        for path, time in times.items():
+            os.utime(path, ns=(time, time))
+        times = {path: path.stat().st_mtime_ns for path in times}
         arguments = [fill_text(word, values) for word in self.arguments]
-        workspace.run(arguments, self.title, stdout, stderr, self.stdin)
-        results: dict[str, float | Array] = {}
-        for name, output in self.outputs.items():
-            written = [path for path in output.files_in(workspace.folder) if path.stat().st_mtime]
-            try:
-                if output.file and not written:
-                    raise Unreadable(f"{self.title} did not write it")
-                results |= output.read(name, written[-1] if written else stdout)
-            except (Unreadable, FileNotFoundError) as error:
-                source = output.file or "standard output"
-                raise RunFailed(f"output {name}, in {source}: {error}{log_tails(stdout, stderr)}") from None
-        return results
+        workspace.run(arguments, self.title, folder / STDOUT, folder / STDERR, self.stdin)
+        for path, time in times.items():
+            with suppress(OSError):
+                if path.lstat().st_mtime_ns == time:
+                    os.utime(path, (0, 0))
+
+    def _files_read(self, folder: Path, name: str) -> list[Path]:
+        output = self.outputs[name]
+        return [*filter(_is_written, output.files_in(folder))][-1:] if output.file else [folder / STDOUT]
+
+    def _result_files(self, folder: Path) -> tuple[list[Path], dict[Path, bytes]]:
+        return [path for path in folder.rglob("*", recurse_symlinks=False) if _is_written(path)], {}
+
+    def _read(self, folder: Path, name: str) -> Outputs:
+        output = self.outputs[name]
+        try:
+            if not (written := self._files_read(folder, name)):
+                raise Unreadable(f"{self.title} did not write it")
+            return output.read(name, written[0])
+        except (Unreadable, FileNotFoundError) as error:
+            tails = log_tails(folder / STDOUT, folder / STDERR)
+            raise RunFailed(f"output {name}, in {output.file or 'standard output'}: {error}{tails}") from None
+
+
+def _is_written(path: Path) -> bool:
+    """A finished run's files from the template have the modification time 0."""
+    try:
+        return path.is_file() and bool(path.stat().st_mtime)
+    except OSError:
+        return False

@@ -6,20 +6,32 @@ import os
 import tempfile
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from itertools import count
 from pathlib import Path
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from problems.arguments import Arguments
 from problems.external import leftovers
 from problems.external.launcher import launcher_variables
-from problems.external.outputs import Outputs
+from problems.external.outputs import Outputs, Reading
 from problems.external.placeholders import Values, fill_text, used_inputs
 from problems.external.process import DiskLimitExceeded, KilledByDrainSignal, Workspace, start_reaper
 from problems.external.programs import Programs
+from problems.external.result_files import ResultFiles
 from problems.external.template import Template
-from problems.model import Array, Model, ModelError, RunFailed, Settings, listed_files
+from problems.external.wrapped import wrapped_uses
+from problems.model import Array, ModelError, RunFailed, Settings, listed_files, matches
 from problems.problem import ModelSettings
+from problems.usage.ledger import Ledger, WatchedModel
+from problems.usage.secrets import Secrets, environment_fingerprint
+from problems.usage.uses import Kind, Surroundings, Use, is_routine
+
+SHARED_WORK = ("mesh", "nominal")
+"""The labels of work that is no run."""
+
+type Readings = dict[str, float | Array | RunFailed]
+"""A run's outputs by name. One that cannot be read has the reason in its place."""
 
 
 class FolderSettings(ModelSettings):
@@ -32,6 +44,9 @@ class FolderSettings(ModelSettings):
     """The most gigabytes that a run's folder may hold."""
     keep: bool = False
     """Whether to keep the folder of every run, in full. Otherwise only those of failed runs are kept."""
+    keep_megabytes: NonNegativeFloat = 10
+    """How much of each run's result files to keep, for outputs that are asked for later."""
+    spot_check: bool = True
     scratch: str | None = None
     environment: dict[str, str | int | float] = Field(default_factory=dict)
     files: list[str] = Field(default_factory=list)
@@ -88,24 +103,50 @@ def make_once(target: Path, make: Callable[[Path], object]) -> None:
                     raise
 
 
-class FolderModel(Model):
-    """A model whose every run takes place in a scratch folder of its own. Subclasses write `_run_in`."""
+class FolderModel(WatchedModel):
+    """A model whose every run takes place in a scratch folder of its own.
+
+    Subclasses write `_simulate` and `_read`, and say which files the one leaves for the other.
+    """
 
     home: Path
     """The folder that `prepare` was given."""
+    outputs: Mapping[str, Reading]
+    result_files: ResultFiles | None = None
 
-    def __init__(self, settings: FolderSettings, names: Sequence[str], study_folder: Path) -> None:
-        self.names = tuple(names)
+    def __init__(
+        self, settings: FolderSettings, names: Arguments | Sequence[str], study_folder: Path
+    ) -> None:
+        self.given = Arguments.of(names)
+        if self.given.fields:
+            raise ModelError(
+                f"inputs.{min(self.given.fields.settings)}: only a Python model can receive a random field. "
+                "Use model.python, with a function that writes the random field and starts the program"
+            )
+        self.names = self.given.names
         self.study_folder = study_folder.absolute()
         self.timeout, self.cores_per_run = settings.timeout, settings.cores_per_run
         self.retries, self.keep, self.scratch = settings.retries, settings.keep, settings.scratch
-        self.disk_limit = settings.disk_limit
+        self.disk_limit, self.keep_megabytes = settings.disk_limit, settings.keep_megabytes
+        self.spot_check, self.exclude = settings.spot_check, settings.exclude
         self.environment = {name: str(value) for name, value in settings.environment.items()}
-        self.listed = listed_files(settings.files, study_folder)
+        self.secrets = Secrets(self.environment)
+        self.ledger = Ledger(Surroundings(self.study_folder, self._environment({}).get("PATH", os.defpath)))
+        listed = listed_files(settings.files, self.study_folder)
+        self.listed = {name: self.ledger.declare(path) for name, path in listed.items()}
         self.template = Template()
-        self.programs = Programs(
-            self.study_folder, self.template, self._environment({}).get("PATH", os.defpath)
-        )
+        self.programs = Programs(self.study_folder, self.template, self.ledger)
+
+    def _is_followed(self, use: Use) -> bool:
+        """Whether a change to it would be a change to the model."""
+        return not matches(use.name, self.exclude)
+
+    def _foresee_uses(self) -> None:
+        """Call it once the commands and the template are known."""
+        files = [*self.template.sources.values(), *self.programs.outside]
+        found = wrapped_uses(self.programs.words, files, self.ledger.surroundings)
+        unseen = Use(Kind.UNSEEN, "not all that a program reads can be seen")
+        self.ledger.foresee([unseen, *filter(self._is_followed, found)])
 
     def _check_inputs_are_used(
         self, arguments: Iterable[str], place: str, implicit: Iterable[str] = ()
@@ -126,7 +167,16 @@ class FolderModel(Model):
             **self.template.fingerprint(),
             **self.programs.fingerprint(),
             **self.listed,
-            "environment": json.dumps(self.environment, sort_keys=True),
+            **environment_fingerprint(self.environment),
+        }
+
+    def meanings(self) -> dict[str, str]:
+        return self.template.meanings | self.programs.meanings()
+
+    def readers(self) -> dict[str, str]:
+        return {
+            name: json.dumps(one.model_dump(exclude_defaults=True), sort_keys=True)
+            for name, one in self.outputs.items()
         }
 
     def _inherited_environment(self) -> dict[str, str]:
@@ -152,6 +202,7 @@ class FolderModel(Model):
         """Keep a failed run's folder, and say where. Being unable to keep it does not stop the study."""
         try:
             cut = (too_large or not self.keep) and leftovers.shrink(folder)
+            self.secrets.hide_in_folder(folder)
             kept = leftovers.set_aside(folder, self.home / "failed" / label)
         except OSError as error:
             return f"Its folder could not be kept: {error}"
@@ -162,29 +213,94 @@ class FolderModel(Model):
         self, label: str, values: Values, work: Callable[[Workspace], T], seconds: float | None
     ) -> T:
         """Call `work` in a fresh scratch folder, then keep or remove the folder."""
-        self.programs.check_unchanged()
+        self.ledger.check_unchanged()
         with _stopping_on_disk_errors():
             (scratch := self._scratch_folder()).mkdir(parents=True, exist_ok=True)
             folder = Path(tempfile.mkdtemp(prefix=f"pce-{label}-", dir=scratch)).resolve()
+            limits = seconds, self.cores_per_run, self.disk_limit
+            workspace = Workspace(folder, self._environment(values), *limits, self.secrets)
             try:
-                environment = self._environment(values)
-                result = work(Workspace(folder, environment, seconds, self.cores_per_run, self.disk_limit))
+                result = work(workspace)
+                self._note_uses(workspace)
                 if self.keep:
-                    leftovers.set_aside(folder, self.home / "kept" / label)
+                    self.secrets.hide_in_folder(folder)
+                    kept = leftovers.set_aside(folder, self.home / "kept" / label)
+                    if self.result_files and label not in SHARED_WORK:
+                        self.result_files.link(values, kept)
                 return result
             except RunFailed as failure:
+                self.ledger.check_unchanged()
                 where = self._keep_failed(folder, label, isinstance(failure, DiskLimitExceeded))
-                raise type(failure)(f"{failure}\n{where}") from None
+                raise type(failure)(f"{self.secrets.hidden_in_text(str(failure))}\n{where}") from None
+            except ModelError as error:
+                raise ModelError(self.secrets.hidden_in_text(str(error))) from None
             finally:
                 leftovers.remove(folder)
 
+    def _note_uses(self, workspace: Workspace) -> None:
+        """The system's own files are left to the spot check."""
+        seen = {self.ledger.surroundings.file(Path(name)): stamp for name, stamp in workspace.read.items()}
+        own = (use for use in seen if not is_routine(use.name) and self._is_followed(use))
+        self.ledger.note_run({use: seen[use] for use in own})
+
     @abstractmethod
-    def _run_in(self, workspace: Workspace, values: Values) -> Outputs:
-        """Fill the empty folder, run the programs, and read the outputs."""
+    def _simulate(self, workspace: Workspace, values: Values) -> None:
+        """Fill the empty folder, and run the programs."""
+
+    @abstractmethod
+    def _read(self, folder: Path, name: str) -> Outputs:
+        """An output of the finished run in a folder, with its positions. Raises `RunFailed`."""
+
+    @abstractmethod
+    def _files_read(self, folder: Path, name: str) -> list[Path]:
+        """The files that `_read` needs for this output."""
+
+    @abstractmethod
+    def _result_files(self, folder: Path) -> tuple[list[Path], dict[Path, bytes]]:
+        """All files of a finished run that an output could read, and the ends of the logs that it needs."""
+
+    def _readings(self, folder: Path, names: Iterable[str]) -> Readings:
+        found: Readings = {}
+        for name in names:
+            try:
+                found |= self._read(folder, name)
+            except RunFailed as failure:
+                found[name] = RunFailed(self.secrets.hidden_in_text(str(failure)))
+        return found
+
+    def _keep_result_files(self, folder: Path, values: Values) -> None:
+        if self.result_files and self.result_files.megabytes:
+            files, ends = self._result_files(folder)
+            wanted = self._all_files_read(folder, self.outputs)
+            files.sort(key=lambda path: (path not in wanted, path.stat().st_size))
+            self.result_files.save(values, folder, files, ends, self.secrets)
+
+    def read_again(self, x: Array, names: Sequence[str], whole: Path | None = None) -> Readings | None:
+        """These outputs of a finished run, or None unless all that they need was kept.
+
+        Args:
+            x: The run's point.
+            names: The outputs to read.
+            whole: Where `keep` would have left its folder, for a run of format version 1.
+        """
+        values = self.values_at(x)
+        if self.result_files:
+            with self.result_files.restored(values) as found:
+                if found and found.left_out.isdisjoint(self._all_files_read(found.folder, names)):
+                    return self._readings(found.folder, names)
+            whole = self.result_files.linked(values) or (None if found else whole)
+        if not (whole and whole.is_dir()):
+            return None
+        files = self._all_files_read(whole, names)
+        is_stale = any(self.template.has_left_out(str(path.relative_to(whole)), path) for path in files)
+        return None if is_stale else self._readings(whole, names)
+
+    def _all_files_read(self, folder: Path, names: Iterable[str]) -> set[Path]:
+        return {path for name in names for path in self._files_read(folder, name)}
 
     def values_at(self, x: Array) -> Values:
-        """The D values of a point, by the names of the inputs."""
-        return dict(zip(self.names, x.tolist(), strict=True))
+        """The values of a point and the constants, by name."""
+        return self.given.at(x)
 
     def _with_retries[T](
         self, label: str, values: Values, work: Callable[[Workspace], T], seconds: float | None
@@ -203,6 +319,18 @@ class FolderModel(Model):
     def load(self) -> None:
         start_reaper()
 
-    def run(self, x: Array, label: str) -> Outputs:
-        values = self.values_at(x)
-        return self._with_retries(label, values, partial(self._run_in, values=values), self.timeout)
+    def run(self, x: Array, label: str) -> Readings:
+        values, attempts = self.values_at(x), count()
+
+        def work(workspace: Workspace) -> Readings:
+            is_last = next(attempts) >= self.retries
+            self._simulate(workspace, values)
+            self.ledger.check_unchanged()
+            self._keep_result_files(workspace.folder, values)
+            found = self._readings(workspace.folder, self.outputs)
+            unread = [one for one in found.values() if isinstance(one, RunFailed)]
+            if len(unread) == len(self.outputs) or (unread and not is_last):
+                raise unread[0]
+            return found
+
+        return self._with_retries(label, values, work, self.timeout)

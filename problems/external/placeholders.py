@@ -7,11 +7,12 @@ of the characters that those reserve, come in any encoding, and must otherwise s
 import os
 import re
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from problems.model import ModelError, did_you_mean
 
-type Values = Mapping[str, float]
-"""A point, as the value of each input by name."""
+type Values = Mapping[str, Any]
+"""A point, as the value of each input by name: a number, or a word."""
 
 BRACES = re.compile(rb"\{\{([^{}\r\n]*)\}\}")
 
@@ -54,12 +55,18 @@ def used_inputs(text: bytes, names: Collection[str], place: str) -> set[str]:
     return used
 
 
+def _written(value: float | str, style: str) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return format(value if isinstance(value, int | str) else float(value), style)
+
+
 def fill(text: bytes, values: Values) -> bytes:
     """Replace the placeholders. With no format, a value gets the fewest digits that read back exactly."""
 
     def value(match: re.Match[bytes]) -> bytes:
         name, style = _name_and_format(match, values)
-        return format(float(values[name]), style).encode() if name in values else match[0]
+        return _written(values[name], style).encode() if name in values else match[0]
 
     return BRACES.sub(value, text)
 

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from problems.model import ModelError, RunFailed
+from problems.usage.secrets import Secrets
+from problems.usage.uses import Stamp
 
 TAIL_LINES = 20
 _TERMINATION_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL)
@@ -137,7 +139,10 @@ class Workspace:
     timeout: float | None
     cores: int
     gigabytes: float
+    secrets: Secrets
     started: float = field(default_factory=time.monotonic)
+    read: dict[str, Stamp] = field(default_factory=dict)
+    """The files outside the folder that the programs were seen to use."""
 
     def run(self, arguments: Sequence[str], title: str, stdout: Path, stderr: Path, stdin: str = "") -> None:
         """Run a program in the folder, and wait for it and its descendants to end.
@@ -165,6 +170,7 @@ class Workspace:
         )
         if "error" in outcome:
             raise ModelError(f"cannot start {title} in {self.folder}: {outcome['error']}")
+        self.read.update({name: tuple(stamp) for name, stamp in outcome.get("read", {}).items()} | self.read)
         status = outcome.get("status", -signal.SIGKILL)
         cause = None if status is None else _signal_behind(status)
         if cause in _TERMINATION_SIGNALS or outcome["signalled"]:
@@ -172,6 +178,9 @@ class Workspace:
             time.sleep(_TERMINATION_WAIT_SECONDS)
         if status == 0:
             return
+        # Before a message quotes a line, since that may cut a value in two.
+        for log in {stdout, stderr}:
+            self.secrets.hide_in_file(log)
         tails = log_tails(stdout, stderr)
         excess = outcome.get("excess")
         if excess == "disk" or (status is not None and any(words in tails for words in _DISK_FULL)):

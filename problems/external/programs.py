@@ -4,12 +4,15 @@ import os
 import re
 import shlex
 import shutil
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from problems.external.placeholders import BRACES
 from problems.external.template import Template
-from problems.model import ModelError, file_digest
+from problems.model import ModelError
+from problems.usage.ledger import Ledger
+from problems.usage.meaning import python_meaning
 
 type Command = list[str | int | float] | str
 
@@ -39,22 +42,25 @@ def _check_runnable(path: Path, place: str) -> None:
         raise ModelError(f"{place}: {path} must start with a line such as #!/bin/sh")
 
 
-def _size_and_time(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
-
-
 @dataclass
 class Programs:
     """Finds the programs and files that a model's commands name, and tracks those outside the template."""
 
     study_folder: Path
     template: Template
-    search_path: str
-    outside: dict[Path, tuple[str, tuple[int, int] | None]] = field(default_factory=dict)
-    """The digest of each file outside the template, and its size and modification time."""
+    ledger: Ledger
+    outside: dict[Path, str] = field(default_factory=dict)
+    """The digest of each file outside the template."""
+    words: list[str] = field(default_factory=list)
+    """All words of the commands, any of which may name a program behind a launcher."""
+
+    @property
+    def search_path(self) -> str:
+        return self.ledger.surroundings.search_path
 
     def arguments(self, command: Command, place: str, shell: bool = False) -> list[str]:
         """The arguments to run, with their placeholders. `place` is the key that error messages name."""
+        self.words += [command] if isinstance(command, str) else map(str, command)
         if shell:
             return self._through_shell(command, place)
         words = _words(command, place) if isinstance(command, str) else list(map(str, command))
@@ -110,7 +116,7 @@ class Programs:
         return word
 
     def _track(self, path: Path) -> str:
-        self.outside[path] = file_digest(path), _size_and_time(path)
+        self.outside[path] = self.ledger.declare(path)
         return str(path)
 
     def portable(self, arguments: list[str]) -> str:
@@ -119,12 +125,11 @@ class Programs:
 
     def fingerprint(self) -> dict[str, str]:
         by_name: dict[str, list[str]] = {}
-        for path, (digest, _) in self.outside.items():
+        for path, digest in self.outside.items():
             by_name.setdefault(path.name, []).append(digest)
         return {f"program {name}": " ".join(digests) for name, digests in by_name.items()}
 
-    def check_unchanged(self) -> None:
-        """Raise `ModelError` if a file outside the template has changed since it was fingerprinted."""
-        for path, (digest, stamp) in self.outside.items():
-            if _size_and_time(path) != stamp and not (path.is_file() and file_digest(path) == digest):
-                raise ModelError(f"{path} changed or went missing while the study was running")
+    def meanings(self) -> dict[str, str]:
+        names = Counter(path.name for path in self.outside)
+        found = {path.name: python_meaning(path) for path in self.outside if names[path.name] == 1}
+        return {f"program {name}": meaning for name, meaning in found.items() if meaning}

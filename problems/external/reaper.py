@@ -1,8 +1,8 @@
 """A helper process that starts a worker's programs, and ends them even if the worker is killed.
 
 It reads one JSON request per line, and answers with the program's process id and then its outcome. The end
-of its input means that the worker is gone. It also ends a program that exceeds its limit of time or disk.
-It runs as a script, and may import only the standard library.
+of its input means that the worker is gone. It also ends a program that exceeds its limit of time or disk,
+and reports the files that it was seen to use. It runs as a script, and may import only the standard library.
 """
 
 import contextlib
@@ -12,9 +12,11 @@ import os
 import select
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -82,10 +84,14 @@ class _DiskWatch:
         self.due = self.began + 0.05
         self.reserve = min(shutil.disk_usage(request["folder"]).free // 2, _RESERVE_BYTES)
 
-    def excess(self) -> str | None:
-        """Which limit is exceeded: "log", "folder" or "disk". None if none is, or if no check is due."""
+    def excess(self, meanwhile: Callable[[], None]) -> str | None:
+        """Which limit is exceeded: "log", "folder" or "disk". None if none is, or if no check is due.
+
+        `meanwhile` is called with each check, and counts in its time.
+        """
         if (now := time.monotonic()) < self.due:
             return None
+        meanwhile()
         request = self.request
         with contextlib.suppress(OSError):
             if max(Path(request[log]).stat().st_size for log in ("stdout", "stderr")) > request["log_bytes"]:
@@ -98,9 +104,46 @@ class _DiskWatch:
         return None
 
 
+def _descendants(pid: int) -> list[int]:
+    children: list[int] = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            children += map(int, listing.read_bytes().split())
+    return [member for child in children for member in (child, *_descendants(child))]
+
+
+class _FileWatch:
+    """Samples the programs, libraries and data files that a run has open, from Linux's /proc."""
+
+    def __init__(self, folder: str) -> None:
+        self.ignored = (f"{folder}/", "/proc/", "/sys/", "/dev/")
+        self.read: dict[str, tuple[int, int, int]] = {}
+        """Each with its size and times of change, when it was first seen."""
+        self.written: set[str] = set()
+
+    def _see(self, name: str) -> None:
+        if name.startswith("/") and name not in self.read and not name.startswith(self.ignored):
+            with contextlib.suppress(OSError):
+                if stat.S_ISREG((found := Path(name).stat()).st_mode):
+                    self.read[name] = found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+    def sample(self) -> None:
+        for process in (Path(f"/proc/{pid}") for pid in _descendants(os.getpid())):
+            with contextlib.suppress(OSError):
+                for line in os.fsdecode((process / "maps").read_bytes()).splitlines():
+                    if len(parts := line.split(maxsplit=5)) == 6 and "x" in parts[1]:
+                        self._see(parts[5])
+                for link in (process / "fd").iterdir():
+                    # The link's own permissions say how the file was opened.
+                    add = self.written.add if link.lstat().st_mode & stat.S_IWUSR else self._see
+                    add(str(link.readlink()))
+
+
 def _answer(**message: object) -> None:
     with contextlib.suppress(BrokenPipeError):
-        os.write(1, json.dumps(message).encode() + b"\n")
+        line = json.dumps(message).encode() + b"\n"
+        while line:
+            line = line[os.write(1, line) :]
 
 
 def _start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
@@ -133,9 +176,9 @@ def _serve(request: dict[str, Any], wakeups: int) -> None:
         return
     _answer(pid=child.pid)
     deadline = time.monotonic() + request["seconds"]
-    signals, abandoned, excess = b"", False, None
+    signals, abandoned, excess, files = b"", False, None, _FileWatch(request["folder"])
     while child.poll() is None and not abandoned and time.monotonic() < deadline:
-        if excess := watch.excess():
+        if excess := watch.excess(files.sample):
             break
         ready = select.select([0, wakeups], [], [], max(min(deadline, watch.due) - time.monotonic(), 0))[0]
         abandoned = 0 in ready
@@ -145,7 +188,8 @@ def _serve(request: dict[str, Any], wakeups: int) -> None:
     _end_all(child.pid, 0 if excess else GRACE_SECONDS)
     if abandoned:
         shutil.rmtree(request["folder"], ignore_errors=True)
-    _answer(status=status, excess=excess, signalled=bool(set(signals) - {signal.SIGCHLD}))
+    read = {name: stamp for name, stamp in files.read.items() if name not in files.written}
+    _answer(status=status, excess=excess, signalled=bool(set(signals) - {signal.SIGCHLD}), read=read)
 
 
 def main() -> None:

@@ -2,36 +2,43 @@
 
 import hashlib
 import os
-import re
 import shutil
 import stat
+import tomllib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
 from pathlib import Path
 
 from problems.external.placeholders import Values, fill, used_inputs
-from problems.model import ModelError, file_digest
+from problems.model import ModelError, file_digest, matches
+from problems.usage.meaning import meaning_of
 
 _IGNORED = (
     ".git", ".venv", "__pycache__", ".DS_Store", "Thumbs.db", "*~", ".*.sw?", "*.results", "slurm-*.out",
 )  # fmt: skip
 _RESULTS_FOLDER_PATTERNS = (f"work/{'[0-9a-f]' * 16}", f"journal/{'[0-9a-f]' * 32}.h5")
-_PROBLEM_SECTION = re.compile(rb"^\s*\[\[?\s*problem\s*\]", re.MULTILINE | re.IGNORECASE)
+_MODEL_KINDS = {"python", "command", "openfoam"}
 
 
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a pattern matches the relative path, one of its folders, or its last part."""
-    path = Path(name)
-    forms = [name, path.name, *map(str, path.parents[:-1])]
-    return any(fnmatch(form, pattern.rstrip("/")) for pattern in patterns for form in forms)
+def _lower_keys(table: object) -> dict[str, object]:
+    return {key.lower(): value for key, value in table.items()} if isinstance(table, dict) else {}
+
+
+def _is_a_study_file(path: Path) -> bool:
+    """A solver's own TOML file may have a [problem] table too, but not with one of our kinds of model."""
+    try:
+        found = _lower_keys(tomllib.loads(path.read_text("utf-8-sig"))).get("problem")
+        sections = found if isinstance(found, list) else [found]
+        return any(_MODEL_KINDS & _lower_keys(_lower_keys(one).get("model")).keys() for one in sections)
+    except ValueError:
+        return False
 
 
 def _belongs_to_the_study(path: Path) -> bool:
     """Whether this is a study file or a results folder, whose changes are no changes to the model."""
     if path.is_dir():
         return any(any(path.glob(pattern)) for pattern in _RESULTS_FOLDER_PATTERNS)
-    return path.suffix == ".toml" and bool(_PROBLEM_SECTION.search(path.read_bytes()))
+    return path.suffix == ".toml" and path.is_file() and _is_a_study_file(path)
 
 
 def _text_of(path: Path) -> bytes:
@@ -50,8 +57,10 @@ class Template:
     edited: dict[str, bytes] = field(default_factory=dict)
     """Contents that replace those of the source."""
     uses: dict[str, set[str]] = field(default_factory=dict)
-    """The inputs in each file that has placeholders. `scan` sets this and `digests`."""
+    """The inputs in each file that has placeholders. `scan` sets this, `digests` and `meanings`."""
     digests: dict[str, str] = field(default_factory=dict)
+    meanings: dict[str, str] = field(default_factory=dict)
+    """As `Model.meanings` gives them."""
 
     def add_folder(self, root: Path, left_out: Callable[[str], bool], prefix: str = "") -> None:
         """Add the contents of `root`, except the names for which `left_out` is true.
@@ -81,14 +90,26 @@ class Template:
         for name, source in self.sources.items():
             edited = self.edited.get(name)
             self.digests[name] = file_digest(source) if edited is None else hashlib.sha256(edited).hexdigest()
+            text = self.text(name)
+            if meaning := meaning_of(name, text):
+                self.meanings[f"template file {name}"] = meaning
             if not matches(name, verbatim):
                 try:
-                    used = used_inputs(self.text(name), names, str(source))
+                    used = used_inputs(text, names, str(source))
                 except ModelError as error:
                     hint = "If the braces are the file's own, use model.verbatim"
                     raise ModelError(f"{error}. {hint}") from None
                 if used:
                     self.uses[name] = used
+
+    def leave_out(self, name: str) -> None:
+        """Drop a file, and count it as unchanged while its contents are."""
+        self.meanings[f"template file {name}"] = file_digest(self.sources.pop(name))
+
+    def has_left_out(self, name: str, path: Path) -> bool:
+        """Whether the file at `path` is a copy of the one of this name that was dropped."""
+        digest = self.meanings.get(f"template file {name}")
+        return bool(digest) and digest == file_digest(path)
 
     def fingerprint(self) -> dict[str, str]:
         return {

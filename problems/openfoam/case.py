@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from problems.external.template import Template, matches
-from problems.model import ModelError
+from problems.external.template import Template
+from problems.model import ModelError, matches
 
 MESH = "constant/polyMesh"
 _SOLVE_OUTPUTS = (

@@ -5,16 +5,18 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from problems.arguments import Arguments
 from problems.external.folder_model import FolderModel, described, folder_at, make_once
 from problems.external.outputs import Outputs, check_names
 from problems.external.placeholders import Values, fill
 from problems.external.process import Workspace, log_tails
 from problems.external.template import copy_contents
-from problems.model import Array, HasMedian, Model, ModelError, RunFailed, nominal_point
+from problems.model import HasMedian, Model, ModelError, RunFailed, nominal_point
 from problems.openfoam import warm_start
 from problems.openfoam.case import MESH, Case, time_folders
 from problems.openfoam.entries import set_entries
 from problems.openfoam.foam_files import require_foamlib
+from problems.openfoam.function_objects import FunctionOutput
 from problems.openfoam.installation import find_installation
 from problems.openfoam.logs import Solve
 from problems.openfoam.mesh import Mesh, write_points
@@ -23,6 +25,7 @@ from problems.openfoam.procedure import Procedure
 from problems.openfoam.settings import CaseSettings
 from problems.openfoam.steps import check_cells, mesh_stamp, run_step
 from problems.tables.numbers import Unreadable
+from problems.usage.uses import Use
 
 _SHARED_TIMEOUTS, _LEAST_SHARED_SECONDS = 20, 60
 """Meshing and the nominal solve get this multiple of `timeout`, which may suit only warm-started runs."""
@@ -34,7 +37,7 @@ _loaded: dict[Path, MorphedMesh] = {}
 class OpenFoamSettings(CaseSettings):
     """The `model` section that has the key `openfoam`."""
 
-    def build(self, names: Sequence[str], folder: Path) -> Model:
+    def build(self, names: Arguments | Sequence[str], folder: Path) -> Model:
         return OpenFoamModel(self, names, folder)
 
 
@@ -47,7 +50,9 @@ class OpenFoamModel(FolderModel):
         boxes: The morphing boxes, by name.
     """
 
-    def __init__(self, settings: CaseSettings, names: Sequence[str], folder: Path) -> None:
+    outputs: dict[str, FunctionOutput]
+
+    def __init__(self, settings: CaseSettings, names: Arguments | Sequence[str], folder: Path) -> None:
         require_foamlib()
         chosen = settings.installation and folder_at(settings.installation, folder, "installation")
         self.installation = find_installation(chosen or None)
@@ -62,6 +67,12 @@ class OpenFoamModel(FolderModel):
         arguments = [word for step in self.procedure.mesh + self.procedure.steps for word in step]
         self._check_inputs_are_used(arguments, "model.steps", implicit=settings.own_inputs())
         self.warm_starts = self.procedure.warm_start
+        self._foresee_uses()
+
+    def _is_followed(self, use: Use) -> bool:
+        """OpenFOAM's libraries are many and large, and change with the solver, which the fingerprint has."""
+        is_library = ".so" in use.name and Path(use.name).is_relative_to(self.installation.programs.parent)
+        return not is_library and super()._is_followed(use)
 
     def set_inputs(self, inputs: Mapping[str, HasMedian]) -> None:
         self.nominal = self.values_at(nominal_point(inputs))
@@ -70,9 +81,16 @@ class OpenFoamModel(FolderModel):
         return {
             **super().fingerprint(),
             **self.procedure.fingerprint(self.programs),
-            "outputs": described(self.outputs),
             "morphing boxes": described(self.boxes),
         }
+
+    def meanings(self) -> dict[str, str]:
+        """The size of a box's displacements belongs to the inputs' distribution."""
+        geometry = {
+            name: box.model_copy(update={"std": dict.fromkeys(box.stds, 1.0), "limit": None})
+            for name, box in self.boxes.items()
+        }
+        return super().meanings() | {"morphing boxes": described(geometry)}
 
     def _inherited_environment(self) -> dict[str, str]:
         return self.installation.environment(super()._inherited_environment())
@@ -138,6 +156,7 @@ class OpenFoamModel(FolderModel):
             (target / "meshLogs").mkdir(parents=True)
             copy_contents(workspace.folder, target)
             for log in target.glob("log.*"):
+                self.secrets.hide_in_file(log)
                 log.rename(target / "meshLogs" / log.name)
             for name, text in uncertain.items():
                 (target / name).write_bytes(text)
@@ -162,7 +181,8 @@ class OpenFoamModel(FolderModel):
 
         def work(workspace: Workspace) -> None:
             solve, same_mesh = self._solve(workspace, self.nominal, warm=False)
-            self._read_outputs(workspace.folder, solve)
+            for name in self.outputs:
+                self._read(workspace.folder, name)
             if len(time_folders(workspace.folder)) < 2 and any(workspace.folder.glob("processor*")):
                 run_step(workspace, ["reconstructPar", "-latestTime"], {})
             for name in ("fields", "case"):
@@ -170,13 +190,13 @@ class OpenFoamModel(FolderModel):
             if solve and same_mesh and len(times := time_folders(workspace.folder)) > 1:
                 start = self.home / "case" / self.start
                 warm_start.save_fields(times[-1], start, solve.solved_fields(), target / "fields")
+            self.secrets.hide_in_folder(workspace.folder)
             copy_contents(workspace.folder, target / "case")
 
         self._shared_work("nominal", "the nominal run", work)
 
-    def _run_in(self, workspace: Workspace, values: Values) -> Outputs:
-        solve, _ = self._solve(workspace, values, self.procedure.warm_start)
-        return self._read_outputs(workspace.folder, solve)
+    def _simulate(self, workspace: Workspace, values: Values) -> None:
+        self._solve(workspace, values, self.procedure.warm_start)
 
     def _solve(self, workspace: Workspace, values: Values, warm: bool) -> tuple[Solve | None, bool]:
         """Run the steps at a point. Returns the checked solve, and whether they left the mesh unchanged."""
@@ -203,16 +223,30 @@ class OpenFoamModel(FolderModel):
                 checked_mesh = stamp
         return Solve.checked(workspace.folder, self.procedure.converged), checked_mesh == first_mesh
 
-    def _read_outputs(self, folder: Path, solve: Solve | None) -> Outputs:
+    def _files_read(self, folder: Path, name: str) -> list[Path]:
+        output = self.outputs[name]
+        tables = [path for one in output.functions() for path in _files_in(folder / "postProcessing" / one)]
+        on_faces = output.is_field and output.at is None and any(path.suffix == ".raw" for path in tables)
+        return tables + _files_in(folder / MESH) if on_faces else tables
+
+    def _result_files(self, folder: Path) -> tuple[list[Path], dict[Path, bytes]]:
+        """The rows of a sampled surface are matched with the mesh's faces, so they need the mesh."""
+        tables = _files_in(folder / "postProcessing")
+        mesh = _files_in(folder / MESH) if any(path.suffix == ".raw" for path in tables) else []
+        solve = Solve.checked(folder, self.procedure.converged)
+        return tables + mesh, {solve.log: solve.end.encode()} if solve else {}
+
+    def _read(self, folder: Path, name: str) -> Outputs:
+        output, solve = self.outputs[name], Solve.checked(folder, self.procedure.converged)
         last_iteration = solve.last_time if solve and self.procedure.converged else None
-        results: dict[str, float | Array] = {}
         mesh_varies = bool(self.boxes) or self.procedure.remesh
-        for name, output in self.outputs.items():
-            try:
-                if output.is_field:
-                    results |= output.curve(folder, last_iteration, mesh_varies).named(name)
-                else:
-                    results[name] = output.read(folder, last_iteration)
-            except Unreadable as error:
-                raise RunFailed(f"output {name}: {error}{log_tails(solve.log) if solve else ''}") from None
-        return results
+        try:
+            if output.is_field:
+                return output.curve(folder, last_iteration, mesh_varies).named(name)
+            return {name: output.read(folder, last_iteration)}
+        except Unreadable as error:
+            raise RunFailed(f"output {name}: {error}{log_tails(solve.log) if solve else ''}") from None
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]

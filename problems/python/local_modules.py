@@ -1,18 +1,20 @@
 """Importing a user's Python file in isolation, and finding the local files that it imports."""
 
-import ast
 import importlib.util
 import io
+import os
 import site
 import sys
 import sysconfig
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import chdir, contextmanager, suppress
+from functools import cache, lru_cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+
+from problems.usage.imports import imported_names
 
 OUR_PACKAGES = ("harness", "problems", "solvers")
 
@@ -25,13 +27,17 @@ def _installed_folders() -> tuple[Path, ...]:
     return tuple(Path(folder).resolve() for folder in [*libraries, *ours])
 
 
-def _is_local(file: str | None) -> bool:
-    """Whether a file is the user's own, and not part of Python, an installed library or this project."""
-    if not file or not Path(file).is_file():
-        return False
-    path = Path(file).resolve()
+@lru_cache(maxsize=1024)
+def is_installed(path: Path) -> bool:
+    """Whether a path is part of Python, of an installed library or of this project."""
+    path = path.resolve()
     installed = any(path.is_relative_to(folder) for folder in _installed_folders())
-    return not installed and not {"site-packages", "dist-packages"} & set(path.parts)
+    return installed or bool({"site-packages", "dist-packages"} & set(path.parts))
+
+
+def is_local(file: str | None) -> bool:
+    """Whether a file is the user's own."""
+    return bool(file and Path(file).is_file() and not is_installed(Path(file)))
 
 
 def _find(name: str) -> Iterator[ModuleSpec]:
@@ -40,7 +46,7 @@ def _find(name: str) -> Iterator[ModuleSpec]:
     spec = None
     with suppress(ImportError, ValueError):
         spec = importlib.util.find_spec(top)
-    while spec is not None and (spec.origin is None or _is_local(spec.origin)):
+    while spec is not None and (spec.origin is None or is_local(spec.origin)):
         if spec.origin:
             yield spec
         if not rest or spec.submodule_search_locations is None:
@@ -52,23 +58,6 @@ def _find(name: str) -> Iterator[ModuleSpec]:
             folders = spec.submodule_search_locations
             spec.submodule_search_locations = None if folders is None else list(folders)
             spec.name = f"{parent}.{child}"
-
-
-def _imported_names(path: Path, package: str) -> Iterator[str]:
-    """Every module that the file may import, inside functions too."""
-    try:
-        tree = ast.parse(path.read_bytes())
-    except SyntaxError, ValueError:
-        return  # A compiled extension, or a file whose import will report the error.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            with suppress(ImportError):
-                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                yield from (f"{base}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
-            yield from (str(name.value) for name in node.args[:1] if isinstance(name, ast.Constant))
 
 
 def _flush_files(module: ModuleType) -> None:
@@ -84,10 +73,14 @@ class LocalModules:
 
     Thus a `solvers.py` beside the model does not displace our package, two models may each have a
     `utils.py`, and a file that is edited between two studies in one process is read again.
+
+    Args:
+        path: The file.
+        folder: The working directory of its code, until that changes it.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, folder: Path) -> None:
+        self.path, self._folder = path, str(folder)
         self.name = f"{path.stem}_" if path.stem in sys.modules or "." in path.stem else path.stem
         self._search_path = [str(path.parent), *sys.path]
         self._modules: dict[str, ModuleType] = {}
@@ -95,13 +88,13 @@ class LocalModules:
             name
             for name in OUR_PACKAGES
             if (spec := PathFinder.find_spec(name, [str(path.parent)]))
-            and (_is_local(spec.origin) if spec.origin else any((path.parent / name).glob("*.py")))
+            and (is_local(spec.origin) if spec.origin else any((path.parent / name).glob("*.py")))
         }
         importlib.invalidate_caches()
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Put the user's modules and search path in place for the duration of the block."""
+        """Put the user's modules, search path and working directory in place within the block."""
         displaced = {name: sys.modules.pop(name) for name in self._conflicts()}
         before, last = len(sys.modules), next(reversed(sys.modules))
         sys.modules.update(self._modules)
@@ -109,7 +102,9 @@ class LocalModules:
         # Cached bytecode is dated only to the second, so a quick edit could go unnoticed.
         sys.path, sys.dont_write_bytecode = self._search_path, True
         try:
-            yield
+            with chdir(self._folder):
+                yield
+                self._folder = os.getcwd()  # noqa: PTH109
         finally:
             self._search_path = sys.path
             sys.path, sys.dont_write_bytecode = outer
@@ -118,6 +113,11 @@ class LocalModules:
             for name in self._modules:
                 sys.modules.pop(name, None)
             sys.modules.update(displaced)
+
+    @property
+    def count(self) -> int:
+        """How many of the user's modules have been imported so far."""
+        return len(self._modules)
 
     def _conflicts(self) -> list[str]:
         """The names in `sys.modules` that must make way for the user's modules."""
@@ -132,7 +132,7 @@ class LocalModules:
                 break
             file = getattr(module, "__dict__", {}).get("__file__")
             # A compiled extension cannot be imported twice, so it stays.
-            if isinstance(file, str) and file.endswith(".py") and _is_local(file):
+            if isinstance(file, str) and file.endswith(".py") and is_local(file):
                 self._modules[name] = module
                 while (name := name.rpartition(".")[0]) in sys.modules:
                     self._modules[name] = sys.modules[name]
@@ -147,15 +147,15 @@ class LocalModules:
             exec(compile(self.path.read_bytes(), self.path, "exec"), vars(module))
         return module
 
-    def imported_files(self) -> dict[str, Path]:
-        """The local modules that the loaded file imports or may import later, by module name."""
+    def imports(self) -> tuple[dict[str, Path], set[str]]:
+        """What the loaded file imports or may import later: the local files by name, and all names."""
         files: dict[str, Path] = {}
         with self.active():
-            pending = [*_imported_names(self.path, ""), *self._modules]
-            while pending:
-                for spec in _find(pending.pop()):
+            pending = [*imported_names(self.path, ""), *self._modules]
+            for name in pending:
+                for spec in _find(name):
                     path = Path(str(spec.origin))
                     if spec.name not in files and path != self.path:
                         files[spec.name] = path
-                        pending += _imported_names(path, spec.parent or "")
-        return files
+                        pending += imported_names(path, spec.parent or "")
+        return files, set(pending)

@@ -1,20 +1,23 @@
 """A user's Python function as a model."""
 
 import inspect
+import os
 import traceback
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from pydantic import AliasChoices, Field, PositiveFloat
 
-from problems.model import Array, Model, ModelError, file_digest, listed_files
+from problems.arguments import Arguments
+from problems.model import Array, Model, ModelError, file_digest, listed_files, matches
 from problems.problem import ModelSettings
+from problems.python.audit import Observer, library_uses
 from problems.python.local_modules import LocalModules
-
-if TYPE_CHECKING:  # Random fields need scipy.stats, which is slow to import.
-    from problems.field_inputs import Fields
+from problems.usage.ledger import Ledger, WatchedModel
+from problems.usage.meaning import python_meaning
+from problems.usage.uses import PYTHON, Kind, Surroundings
 
 
 def _takes_one_array(function: Callable[..., object], names: Sequence[str]) -> bool:
@@ -43,47 +46,54 @@ class FunctionModel(Model):
 
     Args:
         function: Takes one argument for each input, by name, or all inputs as one array.
-        names: The names of the D inputs.
+        names: What it is given at a point, or the names of the D inputs.
         vectorised: Whether it takes N points at once, as arrays of length N or as one N × D array.
     """
 
     runs_user_code = True
 
-    def __init__(self, function: Callable[..., object], names: Sequence[str], vectorised: bool) -> None:
-        self.function = function
-        self.names = tuple(names)
-        self.vectorised = vectorised
-        self.takes_one_array = _takes_one_array(function, names)
+    def __init__(
+        self, function: Callable[..., object], names: Arguments | Sequence[str], vectorised: bool
+    ) -> None:
+        self.function, self.arguments, self.vectorised = function, Arguments.of(names), vectorised
+        self.takes_one_array = _takes_one_array(function, self.arguments.names)
+        if self.takes_one_array and (others := self.arguments.not_numbers):
+            raise ModelError(
+                f"the model takes one array, which cannot hold {others[0]}. Name its arguments after the "
+                f"inputs: {', '.join(self.arguments.names)}"
+            )
 
     def fingerprint(self) -> dict[str, str]:
         return {"function": repr(self.function)}
 
-    def run(self, x: Array, label: str) -> object:
+    def defaults(self) -> dict[str, object]:
+        parameters = () if self.takes_one_array else inspect.signature(self.function).parameters.values()
+        return {one.name: one.default for one in parameters if isinstance(one.default, int | float | str)}
+
+    def run(self, x: Array, label: str = "") -> object:
         # The function gets copies, since it may change them and the points are stored afterwards.
-        if self.takes_one_array:
+        if not self.takes_one_array:
+            return self.function(**self.arguments.at(x))
+        if self.arguments.are_the_point:
             return self.function(x.copy())
-        values = x.T.copy() if self.vectorised else x.tolist()
-        return self.function(**dict(zip(self.names, values, strict=True)))
+        return self.function(np.stack(np.broadcast_arrays(*self.arguments.at(x).values()), -1, dtype=float))
 
 
-_loaded: dict[tuple[Any, ...], tuple[LocalModules, FunctionModel]] = {}
+_loaded: dict[str, tuple[LocalModules, FunctionModel]] = {}
 """The models that this process has imported. Modules cannot be pickled along with a `FileModel`."""
 
 
-class FileModel(Model):
+class FileModel(WatchedModel):
     """A function in a user's file as a model. Each process imports the file for itself.
 
     Args:
-        names: The names of the scalar inputs.
-        folder: The study file's folder.
-        fields: The random fields among the inputs, if there are any.
+        arguments: What the function is given at a point.
+        folder: The study file's folder, which is the function's working directory.
     """
 
     runs_user_code = True
 
-    def __init__(
-        self, settings: PythonSettings, names: Sequence[str], folder: Path, fields: Fields | None = None
-    ) -> None:
+    def __init__(self, settings: PythonSettings, arguments: Arguments, folder: Path) -> None:
         file, _, self.function_name = settings.python.rpartition(":")
         if not file or not self.function_name.isidentifier():
             raise ModelError(f'model.python must look like "model.py:function", not {settings.python!r}')
@@ -92,23 +102,46 @@ class FileModel(Model):
             raise ModelError(f"model.python: there is no file {self.path}")
         if settings.in_rank and settings.timeout:
             raise ModelError("model.timeout needs a subprocess, which model.in_rank rules out. Leave one out")
-        self.names, self.fields = tuple(names), fields
+        self.arguments, self.folder, self.exclude = arguments, folder.resolve(), settings.exclude
         self.vectorised, self.timeout, self.in_rank = settings.vectorised, settings.timeout, settings.in_rank
-        modules, model = self._import()
-        sources = {f"module {name}": path for name, path in modules.imported_files().items()}
-        sources[f"file {self.path.name}"] = self.path
-        self.digests = {path: file_digest(path) for path in sources.values()}
+        self.spot_check = settings.spot_check
+        self.ledger = Ledger(Surroundings(self.folder, os.environ.get("PATH", os.defpath)))
+        self._code: dict[Path, str] = {}
+        """What each source file meant when the study began."""
+        with self._observer() as seen:
+            modules, model = self._import()
+        local, imported = modules.imports()
+        sources = {f"module {name}": path for name, path in local.items()} | {
+            f"file {self.path.name}": self.path
+        }
+        self._code = {path: _code_of(path) for path in sources.values()}
+        self._meanings = {name: self._code[path] for name, path in sources.items()}
+        listed = listed_files(settings.files, self.folder)
         self._fingerprint = {
             "function": self.function_name,
-            **{name: self.digests[path] for name, path in sources.items()},
-            **listed_files(settings.files, folder),
-            **(fields.fingerprint if fields else {}),
+            **{name: file_digest(path) for name, path in sources.items()},
+            **{name: self.ledger.declare(path) for name, path in listed.items() if name not in sources},
+            **({"the order of the array": ", ".join(arguments.names)} if model.takes_one_array else {}),
+            **(arguments.fields.fingerprint if arguments.fields else {}),
         }
-        self._identity = (self.path, self.names, self.vectorised, *self._fingerprint.values())
+        libraries = library_uses(imported - local.keys(), Kind.LIBRARY)
+        data = [use for use in seen.uses if self.folder / use.name not in self._code]
+        self.ledger.foresee([PYTHON, *libraries, *data], seen.written)
+        self._defaults = model.defaults()
+        given = arguments.names, arguments.constants
+        self._identity = ascii((self.path, self.folder, given, self.vectorised, self._fingerprint))
         _loaded[self._identity] = modules, model
 
+    def _is_no_data(self, path: Path) -> bool:
+        return path in self._code or bool(
+            self.exclude and matches(os.path.relpath(path, self.folder), self.exclude)
+        )
+
+    def _observer(self) -> Observer:
+        return Observer(self.ledger.surroundings, self._is_no_data, self.ledger.note_written)
+
     def _import(self) -> tuple[LocalModules, FunctionModel]:
-        modules = LocalModules(self.path)
+        modules = LocalModules(self.path, self.folder)
         try:
             namespace = vars(modules.load())
         except (Exception, SystemExit) as error:
@@ -121,25 +154,44 @@ class FileModel(Model):
             nearest = get_close_matches(self.function_name, functions, n=1, cutoff=0)
             hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
             raise ModelError(f"{self.path} has no function {self.function_name!r}.{hint}")
-        function = namespace[self.function_name]
-        wrapped = self.fields.wrap(function) if self.fields else function
-        return modules, FunctionModel(wrapped, self.names, self.vectorised)
+        return modules, FunctionModel(namespace[self.function_name], self.arguments, self.vectorised)
 
     def fingerprint(self) -> dict[str, str]:
         return self._fingerprint
 
+    def meanings(self) -> dict[str, str]:
+        return self._meanings
+
+    def defaults(self) -> dict[str, object]:
+        return self._defaults
+
+    def _check_code(self) -> None:
+        for path, code in self._code.items():
+            if not path.is_file() or _code_of(path) != code:
+                raise ModelError(f"{path} changed while the study was running. Run the study again")
+
     def load(self) -> None:
         if self._identity not in _loaded:
-            for path, digest in self.digests.items():
-                if not path.is_file() or file_digest(path) != digest:
-                    raise ModelError(f"{path} changed while the study was running. Run the study again")
+            self._check_code()
             _loaded[self._identity] = self._import()
+            self.ledger.check_unchanged()
 
     def run(self, x: Array, label: str) -> object:
         self.load()
         modules, model = _loaded[self._identity]
-        with modules.active():
-            return model.run(x, label)
+        seen, imported = self._observer(), modules.count
+        try:
+            with modules.active(), seen:
+                return model.run(x, label)
+        finally:
+            # A failure counts too: it may be for lack of a file that is supplied later.
+            self.ledger.note_run(seen.uses, seen.written)
+            if modules.count != imported:
+                self._check_code()
+
+
+def _code_of(path: Path) -> str:
+    return python_meaning(path) or file_digest(path)
 
 
 class PythonSettings(ModelSettings):
@@ -150,6 +202,9 @@ class PythonSettings(ModelSettings):
     timeout: PositiveFloat | None = None
     in_rank: bool = False
     files: list[str] = Field(default_factory=list)
+    exclude: list[str] = Field(default_factory=list)
+    """Globs of files that the function reads, and that do not affect its outputs."""
+    spot_check: bool = True
 
-    def build(self, names: Sequence[str], folder: Path) -> Model:
-        return FileModel(self, names, folder)
+    def build(self, names: Arguments | Sequence[str], folder: Path) -> Model:
+        return FileModel(self, Arguments.of(names), folder)

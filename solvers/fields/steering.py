@@ -8,6 +8,7 @@ import numpy as np
 from solvers.arrays import Array, Mask
 from solvers.data import TrainingData
 from solvers.fields.fitting import fit_field
+from solvers.fields.gaps import STAND_IN, Gaps, usable_runs
 from solvers.fields.result import AnyResult
 from solvers.fields.skeleton import Deviations, Skeleton
 from solvers.inputs.space import InputSpace
@@ -50,6 +51,9 @@ class _Runs:
     """Those that the solver has been sent: its largest draw, and each batch that it chose."""
 
     space: InputSpace
+    gaps: Gaps
+    with_gaps: list[Evaluations] = field(default_factory=lambda: [Evaluations(np.empty((0, 0)), {})])
+    """The largest draw and each batch again, with the outputs that the solver does not see."""
     drawn: list[Evaluations] = field(default_factory=list)
     chosen: list[Evaluations] = field(default_factory=list)
     absurd: dict[bytes, str] = field(default_factory=dict)
@@ -69,16 +73,21 @@ class _Runs:
 
     def ask(self, request: Request) -> Generator[Request, Evaluations, Evaluations]:
         """An absurd run counts as failed, so one that was drawn is replaced."""
-        answer, is_draw = (yield request), isinstance(request, Draw)
+        answer, is_draw = self.gaps.whole(given := (yield request)), isinstance(request, Draw)
         earlier = self.chosen if is_draw else self.drawn + self.chosen
         while (wild := self._wild(answer, earlier)).any():
             if not (isinstance(request, Draw) and (~wild).sum() < request.count):
                 answer = _as_failed(answer, wild)
                 break
-            answer = yield replace(request, count=request.count + int(wild.sum()))
+            answer = self.gaps.whole(given := (yield replace(request, count=request.count + int(wild.sum()))))
+        if answer.spare and (absurd := self._wild(answer.spare, [answer, *earlier])).any():
+            answer = replace(answer, spare=_as_failed(answer.spare, absurd))
+        given = _as_failed(given, wild) if wild.any() else given
         if is_draw:
+            self.with_gaps[0] = max(given, self.with_gaps[0], key=lambda one: len(one.points))
             self.drawn = [max([answer, *self.drawn], key=lambda one: len(one.points))]
         else:
+            self.with_gaps.append(given)
             self.chosen.append(answer)
         return answer
 
@@ -88,29 +97,47 @@ class _Runs:
         more = [f"So are {len(notes) - _NAMED_RUNS:,} more."] if notes[_NAMED_RUNS:] else []
         return notes[:_NAMED_RUNS] + more
 
-    def data(self) -> dict[str, TrainingData]:
-        """By output. It is empty if only moments were kept."""
+    def _data(self, z: Array, y: Array, drawn: Mask, lacking: Array, drawn_lacking: int) -> TrainingData:
         every = self.drawn + self.chosen
+        failures = [z[:0] if part.failed_points is None else part.failed_points for part in every]
+        lost = drawn_lacking + (len(failures[0]) if self.drawn else 0)
+        share = lost / (drawn.sum() + lost or 1)
+        return TrainingData(
+            self.space, z, y, drawn, failed=np.vstack([*failures, lacking]), failed_share=share
+        )
+
+    def data(self) -> dict[str, TrainingData]:
+        """For each output that the solver has seen. It is empty if only moments were kept."""
+        every = self.drawn + self.chosen
+        every += [part.spare for part in every if part.spare]
         if not (parts := [part for part in every if len(part.points)]):
             return {}
-        if len({tuple(sorted((name, y.shape[1:]) for name, y in part.values.items())) for part in parts}) > 1:
-            raise SolverError(
-                "the model's runs do not all give the same outputs, with the same number of values"
-            )
         z = np.vstack([part.points for part in parts])
-        failures = [z[:0] if part.failed_points is None else part.failed_points for part in every]
-        drawn, lost = (len(self.drawn[0].points), len(failures[0])) if self.drawn else (0, 0)
+        drawn = np.arange(len(z)) < sum(len(part.points) for part in self.drawn)
         return {
-            name: TrainingData(
-                self.space,
-                z,
-                np.concatenate([part.values[name] for part in parts]),
-                np.arange(len(z)) < drawn,
-                failed=np.vstack(failures),
-                failed_share=lost / (drawn + lost or 1),
-            )
+            name: self._data(z, np.concatenate([part.values[name] for part in parts]), drawn, z[:0], 0)
             for name in parts[0].values
         }
+
+    def data_apart(self, name: str) -> tuple[TrainingData, int]:
+        """The runs that have an output with gaps, and the number of those that have not."""
+        parts = [part for part in self.with_gaps if len(part.points)]
+        usable, y = usable_runs(name, parts)
+        sound = ~wild_runs(y)
+        usable[usable] = sound
+        z = np.vstack([part.points for part in parts])
+        drawn = np.arange(len(z)) < len(self.with_gaps[0].points)
+        data = self._data(z[usable], y[sound], drawn[usable], z[~usable], int((drawn & ~usable).sum()))
+        return data, int((~usable).sum())
+
+
+def _fitted_apart(solver: Solver, runs: _Runs, name: str) -> AnyResult:
+    data, lacking = runs.data_apart(name)
+    if lacking and solver.chooses_points and not solver.takes_any_points:
+        raise SolverError(f"{lacking:,} of the runs lack it, and the solver needs every one")
+    result: AnyResult = fit_field(solver, data) if data.values.ndim > 1 else solver.fit(data)
+    note = f"{name} rests on {len(data):,} of the {len(data) + lacking:,} runs. The others lack it."
+    return reviewed(replace(result, notes=[*result.notes, note]), data)
 
 
 def _scalars(values: dict[str, Array], shown: dict[str, list[int]]) -> dict[str, Array]:
@@ -127,9 +154,13 @@ def _scalars(values: dict[str, Array], shown: dict[str, list[int]]) -> dict[str,
     return scalars
 
 
-def solve_outputs(solver: Solver, space: InputSpace) -> Solving[AnyResult]:
-    """As `solver.solve`. The solver sees a few components of each field, and all are fitted at the end."""
-    solving, runs = solver.solve(space), _Runs(space)
+def solve_outputs(solver: Solver, space: InputSpace, gaps: Gaps) -> Solving[AnyResult]:
+    """As `solver.solve`. The solver sees a few components of each field, and all are fitted at the end.
+
+    Raises:
+        FoundGap: Call it again, with the same `gaps`.
+    """
+    solving, runs = solver.solve(space), _Runs(space, gaps)
     step: Request | dict[str, Result] = next(solving)
     shown: dict[str, list[int]] = {}
     while not isinstance(step, dict):
@@ -137,18 +168,27 @@ def solve_outputs(solver: Solver, space: InputSpace) -> Solving[AnyResult]:
         values, moments = _scalars(answer.values, shown), answer.moments
         if isinstance(step, Draw) and step.moments_only and values:
             moments = {name: Moments.of(y) for name, y in values.items()}
+        spare = answer.spare and replace(answer.spare, values=_scalars(answer.spare.values, shown))
         try:
-            step = solving.send(replace(answer, values=values, moments=moments))
+            step = solving.send(replace(answer, values=values, moments=moments, spare=spare))
         except StopIteration as finished:
             step = finished.value
         except SolverError as error:
             raise SolverError(" ".join([f"{error}.", *runs.notes]) if runs.notes else str(error)) from None
     results: dict[str, AnyResult] = {}
-    for name, data in runs.data().items():
+    for name, data in (seen := runs.data()).items():
+        if name == STAND_IN:
+            continue
         result: AnyResult = step[_component_name(name, shown[name][0]) if name in shown else name]
         if name in shown:
             result = replace(fit_field(solver, data), stopped_by=result.stopped_by, notes=result.notes)
         results[name] = reviewed(
             replace(result, notes=[*result.notes, *runs.notes]) if runs.notes else result, data
         )
-    return results or {**step}
+    names = list(dict.fromkeys(name for part in runs.with_gaps for name in part.values))
+    for name in [name for name in names if name in gaps.apart]:
+        try:
+            results[name] = _fitted_apart(solver, runs, name)
+        except SolverError as error:
+            gaps.failures[name] = str(error)
+    return {name: results[name] for name in names if name in results} if seen else {**step}

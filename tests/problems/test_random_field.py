@@ -135,7 +135,7 @@ def test_a_study_with_a_field_runs_under_mpi_and_notices_a_changed_mesh(tmp_path
             {"field": GRID.replace("51", "300").replace("0.3", "1e-4")},
             "check the units of correlation_length",
         ),
-        ({"field": GRID, "source": "def f(x): ..."}, "must be named after the inputs"),
+        ({"field": GRID, "source": "def f(x): ..."}, "Name its arguments after the inputs"),
         ({"field": GRID, "rest": 'inputs.k_1 = { distribution = "expon" }'}, "Rename either"),
         (
             {"field": GRID, "model": 'model = { command = ["true"], template = ".", outputs.y.file = "y" }'},

@@ -17,3 +17,7 @@ OutFolder = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Run the failed runs again.")]
+RunsStillHold = Annotated[
+    bool, typer.Option("--runs-still-hold", help="The model's changes alter no result: keep its runs.")
+]
+NoSpotCheck = Annotated[bool, typer.Option("--no-spot-check", help="Repeat no stored run to check it.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.commands import AsJson, OutFolder, RetryFailed, StudyFile
+from harness.cli.commands import AsJson, NoSpotCheck, OutFolder, RetryFailed, RunsStillHold, StudyFile
 from harness.cli.parameters import option
 from harness.errors import RESUME_ADVICE, BadInput, StudyFailed
 
@@ -24,6 +24,8 @@ def command(
     shard: Annotated[str, option("I/N", "Run only share I of N. I counts from 0.")] = "0/1",
     as_json: AsJson = False,
     retry_failed: RetryFailed = False,
+    runs_still_hold: RunsStillHold = False,
+    no_spot_check: NoSpotCheck = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the cells and a bound on the runs.")
     ] = False,
@@ -43,7 +45,7 @@ def command(
             return
         from harness.cli.dry_run import dry_run_rows, print_dry_run
         from harness.cli.summary import print_summary
-        from harness.execution.resume import Resumption
+        from harness.execution.resume import Options, Resumption
         from harness.execution.runner import default_folder, run_study
         from harness.storage.result_rows import result_rows
         from harness.storage.store import Store
@@ -54,15 +56,16 @@ def command(
         # The model is loaded afterwards, so that its open files are still flushed.
         gc.freeze()
         checked, folder, console = read_study(study), out or default_folder(study), terminal.console(stdout)
+        options = Options(part, retry_failed, runs_still_hold, not no_spot_check)
         if dry_run:
-            resumption = Resumption(checked, Store(folder), part, retry_failed)
+            resumption = Resumption(checked, Store(folder), options)
             if as_json:
                 print(json.dumps(dry_run_rows(resumption)), file=stdout)
             else:
                 print_dry_run(console, resumption)
             return
         with closing(terminal.Progress()) as progress:
-            outcome = run_study(checked, Store(folder), pool, progress, part, retry_failed)
+            outcome = run_study(checked, Store(folder), pool, progress, options)
         if as_json:
             print(json.dumps(result_rows(outcome.records, outcome.cells), allow_nan=False), file=stdout)
         elif not (outcome.signal and outcome.error):

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.commands import OutFolder, RetryFailed, StudyFile
+from harness.cli.commands import NoSpotCheck, OutFolder, RetryFailed, RunsStillHold, StudyFile
 
 
 def command(
@@ -22,11 +22,14 @@ def command(
     options: Annotated[list[str] | None, typer.Option("--option", help="A further sbatch option.")] = None,
     drain: Annotated[int | None, typer.Option(help="Start no run this many seconds before the end.")] = None,
     retry_failed: RetryFailed = False,
+    runs_still_hold: RunsStillHold = False,
+    no_spot_check: NoSpotCheck = False,
     only_print: Annotated[
         bool, typer.Option("--print", help="Print the batch script, and send nothing.")
     ] = False,
 ) -> None:
     """Send a study to SLURM, as one MPI job or as an array. Options override its [slurm] section."""
+    from harness.execution.resume import Options
     from harness.execution.runner import default_folder
     from harness.slurm.submission import Submission
     from harness.storage.store import Store
@@ -41,7 +44,8 @@ def command(
             # Modules and sbatch options are added to those of the study file.
             section[key] = [*section[key], *value] if isinstance(section[key], list) else value
     site = build(SlurmSettings, section, "submit")
-    submission = Submission(checked, Store(out or default_folder(study)), site, retry_failed)
+    how = Options((0, 1), retry_failed, runs_still_hold, not no_spot_check)
+    submission = Submission(checked, Store(out or default_folder(study)), site, how)
     if only_print:
         # The results folder may not exist yet, and SLURM makes no folder for its logs.
         print(replace(submission.job, logs="slurm-").run_script(), end="")

@@ -71,18 +71,38 @@ class _RunsSoFar:
     chosen: list[Evaluations]
     failed: Array
     """Chosen points that gave no result."""
+    budget: int
 
     @property
     def spent(self) -> int:
         return sum(len(part.points) for part in [self.drawn, *self.chosen]) + len(self.failed)
 
+    @property
+    def has_free_batch(self) -> bool:
+        return len(self.chosen) < len(self.drawn.inherited.batches)
+
+    @property
+    def free_draws(self) -> int:
+        """The inherited draws that are left.
+
+        Any beyond two thirds of the runs may have been made for other solvers. They are taken only if nothing
+        then needs to be paid for.
+        """
+        drawn, chosen = self.drawn.inherited.drawn, sum(self.drawn.inherited.batches)
+        usable = drawn if chosen and drawn + chosen >= self.budget else min(drawn, 2 * chosen)
+        return max(usable - len(self.drawn.points), 0)
+
     def evaluate(self, points: Array, left: int) -> Generator[Request, Evaluations]:
         """Ask for these points, or for as many of them as the budget has left."""
-        self.chosen.append(answer := (yield Evaluate(points, count=min(len(points), left))))
-        self.failed = np.vstack([self.failed, points[:left][answer.failed]])
+        if self.free_draws and self.has_free_batch:
+            left = min(left, self.drawn.inherited.batches[len(self.chosen)])
+        self.chosen.append(answer := (yield Evaluate(points, count=left)))
+        failed = points[:left][answer.failed] if answer.failed_points is None else answer.failed_points
+        self.failed = np.vstack([self.failed, failed])
 
     def fits(self, space: InputSpace) -> dict[str, AutoFit]:
-        parts = [self.drawn, *(part for part in self.chosen if len(part.points))]
+        spare = [part.spare for part in (self.drawn, *self.chosen) if part.spare]
+        parts = [self.drawn, *(part for part in (*self.chosen, *spare) if len(part.points))]
         if any(part.values.keys() != self.drawn.values.keys() for part in parts):
             raise SolverError("the model's runs do not all give the same outputs")
         z = np.vstack([part.points for part in parts])
@@ -103,7 +123,7 @@ class Auto(Solver):
 
     acquisition: ClassVar[Acquisition] = staticmethod(for_moments)
     stopping_settings = frozenset({"budget", "tolerance"})
-    chooses_points = True
+    chooses_points = takes_any_points = True
     version, points_version = 3, 2
 
     def most_runs(self, space: InputSpace) -> int:
@@ -141,7 +161,7 @@ class Auto(Solver):
     def solve(self, space: InputSpace) -> Solving:
         """Nothing but the last batch's length depends on the budget, so a larger one repeats no run."""
         budget, first = self.most_runs(space), max(SAMPLING.first_drawn, self.batch or 0)
-        runs = _RunsSoFar((yield Draw(min(first, budget))), [], np.empty((0, space.dimension)))
+        runs = _RunsSoFar((yield Draw(min(first, budget))), [], np.empty((0, space.dimension)), budget)
         origin = runs.drawn.points[0].round(4).tolist()
         corners = simplex(space.dimension, seed_from(origin))
         was_exact, explored = False, 0
@@ -159,8 +179,12 @@ class Auto(Solver):
                 continue
             size, seed = self._batch_size(phase, space.dimension, runs.spent), seed_from(runs.spent, origin)
             is_drawn_short = phase is not Phase.FIRST_CHOICE and drawn <= SAMPLING.drawn_share * runs.spent
-            if is_drawn_short and not (was_exact and explored < SAMPLING.corner_runs):
-                runs.drawn = yield Draw(drawn + min(size, left))
+            draws = is_drawn_short and not (was_exact and explored < SAMPLING.corner_runs)
+            # Inherited runs of either kind are used up before any is paid for.
+            if bool(runs.free_draws) != runs.has_free_batch and phase is not Phase.FIRST_CHOICE:
+                draws = bool(runs.free_draws)
+            if draws:
+                runs.drawn = yield Draw(drawn + min(size, left, runs.free_draws or size))
                 continue
             points, cornered = self._chosen(list(fits.values()), runs.failed, size, explored, seed)
             was_exact, explored = cornered == size, explored + cornered

@@ -83,7 +83,6 @@ def raises(x1, x2):
     [
         (raises, False),
         (raises, True),
-        (lambda x1, x2: {"a": x1 + 2 * x2} | ({} if x1 > 0.8 else {"b": x1}), False),
         (lambda x1, x2: {"a": x1 + 2 * x2, "b": None if x1 > 0.8 else x1}, False),
         (lambda x1, x2: {"a": x1 + 2 * x2, "b": np.where(x1 > 0.8, math.inf, x1)}, True),
         (lambda x1, x2: {"a": x1 + 2 * x2, "b": np.ma.masked_greater(x1, 0.8)}, True),

@@ -96,9 +96,10 @@ def test_a_change_is_named_and_nothing_stale_is_used(file, old, new, told, tmp_p
     with pytest.warns(UserWarning, match=told):
         assert harness.run(tmp_path / "study.toml")["mean"][0] == pytest.approx(2)
     (tmp_path / file).write_text(FILES[file])
+    stored = stored_runs(tmp_path / "study.results")
     with warnings.catch_warnings(action="ignore"):
         assert harness.run(tmp_path / "study.toml")["mean"][0] == pytest.approx(1)
-    assert stored_runs(tmp_path / "study.results") == 10
+    assert stored_runs(tmp_path / "study.results") == stored
 
 
 def test_retry_failed(tmp_path, monkeypatch):

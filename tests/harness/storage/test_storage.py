@@ -101,7 +101,7 @@ def test_a_log_cut_at_any_byte_gives_whole_runs(tmp_path):
     with open_log(tmp_path / "log") as log:
         log.started(STREAM, 4, 9)
         for index in (4, 5):
-            log.succeeded(index, np.array([0.1 + 0.2]), {"y": 1e22 / index}, 1.0)
+            log.succeeded(index, np.array([0.1 + 0.2]), {"y": 1e22 / index}, 1.0, {})
     whole = (tmp_path / "log").read_bytes()
     for size in range(len(whole)):
         (tmp_path / "log").write_bytes(whole[:size])

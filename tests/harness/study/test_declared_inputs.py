@@ -44,8 +44,8 @@ def test_the_correlation_is_in_the_key(tmp_path):
         for line in (".a.b = 0.5", " = [[1, 0.5], [0.5, 1]]", ".b.a = 0.6", ".spearman.a.b = 0.5")
     )
     assert one.key == same.key and len({plain.key, one.key, other.key, ranked.key}) == 4
-    assert one.changes_since(plain) == ["the correlation is new"]
-    assert other.changes_since(one) == ["the correlation changed"]
+    assert one.question_changes(plain) == ["the correlation is new"]
+    assert other.question_changes(one) == ["the correlation changed"]
 
 
 @pytest.mark.parametrize(

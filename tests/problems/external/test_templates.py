@@ -100,7 +100,7 @@ def test_the_fingerprint_follows_what_can_change_an_output(shop):
     table = {"files": ["data"], "outputs": {"y": {"file": "out"}}}
     first = shop.build(**table).fingerprint()
     (shop.case / "out").write_text("left by a trial")
-    (shop.case / "study.toml").write_text("seeds = 3\n[[problem]]\n# {{ anything }}")
+    (shop.case / "study.toml").write_text("seeds = 3\n[[problem]]\nmodel.command = '{{ anything }}'")
     (shop.case / "elsewhere/work/0123456789abcdef").mkdir(parents=True)
     (shop.case / "elsewhere/results.h5").write_text("")
     assert shop.build(**table, timeout=5, retries=2, keep=True).fingerprint() == first

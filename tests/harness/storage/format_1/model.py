@@ -1,0 +1,5 @@
+import math
+
+
+def response(x):
+    return math.exp(0.3 * x[0]) + x[0] * x[1]
