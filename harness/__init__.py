@@ -7,6 +7,7 @@ The packages form layers, and each imports only those below it:
     report, figures, analysis   from stored results to data frames, plots and pages; beside them
                                 `slurm` (cluster jobs) and `user_data` (tables that users bring)
     execution                   scheduling cells and runs, locally or under MPI
+    reuse                       which stored runs a study may use
     storage                     the results folder
     study                       the study file and its plan
 """
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from harness.api.studies import load, run
     from harness.api.surrogates import load_surrogate, save_surrogate
     from harness.errors import BadInput, StudyFailed
+    from problems.inputs.distributions import Smoothed
     from solvers.fields.result import FieldResult
     from solvers.result import Result
 
@@ -30,6 +32,7 @@ __all__ = [
     "BadInput",
     "FieldResult",
     "Result",
+    "Smoothed",
     "StudyFailed",
     "calibrate",
     "fit",
@@ -45,6 +48,7 @@ _MODULES = {
     "BadInput": "harness.errors",
     "FieldResult": "solvers.fields.result",
     "Result": "solvers.result",
+    "Smoothed": "problems.inputs.distributions",
     "StudyFailed": "harness.errors",
     "calibrate": "harness.api.calibration",
     "fit": "harness.api.fitting",

@@ -8,17 +8,22 @@ from typing import Any
 from problems.arguments import Arguments
 from problems.inputs.distributions import Input
 from problems.model import Array, ModelError
-from problems.random_field import Fields
+from problems.random_field import FieldExpansion, Fields
+
+
+def coefficient_names(name: str, field: FieldExpansion) -> list[str]:
+    """Those of a random field k are k_1, k_2, …"""
+    return [f"{name}_{number}" for number in range(1, len(field.modes.shares) + 1)]
 
 
 def scalar_inputs(declared: Mapping[str, Any], fields: Fields) -> dict[str, Any]:
-    """The declared inputs, with each random field k replaced by its coefficients k_1, k_2, …"""
+    """The declared inputs, with each random field k replaced by its coefficients."""
     inputs, expansions = {}, fields.expansions()
     for name, one in declared.items():
         if name not in expansions:
             inputs[name] = one
             continue
-        names = [f"{name}_{number}" for number in range(1, len(expansions[name].modes.shares) + 1)]
+        names = coefficient_names(name, expansions[name])
         if taken := declared.keys() & names:
             raise ModelError(f"{min(taken)} is the name of a coefficient of the field {name}. Rename either")
         inputs |= dict.fromkeys(names, one.coefficient)

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatch
 from pathlib import Path
@@ -76,6 +76,18 @@ class Model(ABC):
 
     def readers(self) -> dict[str, str]:
         """How each output is read from a finished run, by its name. Empty if the model names its outputs."""
+        return {}
+
+    def taken(self) -> Collection[str]:
+        """The names of the inputs and the derived values that it uses."""
+        return ()
+
+    def output_names(self) -> Collection[str] | None:
+        """The names of all the outputs that it may give, if those can be told without a run."""
+        return None
+
+    def axes(self) -> dict[str, str]:
+        """For each curve whose positions may differ from run to run, the output that holds them."""
         return {}
 
     def defaults(self) -> dict[str, object]:

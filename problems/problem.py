@@ -40,6 +40,7 @@ class Problem:
         references: Known statistics, by the name of the output.
         correlation: The correlations that the study file declares. Empty for independent inputs.
         constants: The inputs that do not vary.
+        groups: The names of inputs that belong together, such as a morphing box's.
     """
 
     inputs: Mapping[str, Input]
@@ -47,6 +48,7 @@ class Problem:
     references: Mapping[str, Reference] = field(default_factory=dict)
     correlation: dict[str, Any] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)
+    groups: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.model.set_inputs(self.inputs)
@@ -57,6 +59,10 @@ class ModelSettings(Settings):
 
     def own_inputs(self) -> dict[str, Input]:
         """The inputs that this section defines, such as a morphing box's. They follow the study's own."""
+        return {}
+
+    def own_groups(self) -> dict[str, list[str]]:
+        """Those of `own_inputs` that belong together."""
         return {}
 
     @abstractmethod

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from solvers.basis.index_sets import count_terms, truncation
+from solvers.basis.space_terms import truncated, truncated_count
 from solvers.inputs.polynomials import MAX_DEGREE
 from solvers.inputs.space import InputSpace
 from solvers.regression.candidate_pool import reciprocal
@@ -41,10 +41,12 @@ def mutual_coherence(
     z = space.to_standard(space.points(x))
     if not len(z) or not np.isfinite(z).all():
         raise ValueError("x must have rows, and only values that the distributions can give")
-    count = count_terms(space.dimension, degree, q_norm, interaction)
+    count = truncated_count(space, degree, q_norm, interaction)
     if count > (most := min(MAX_TERMS, MAX_VALUES // len(z))):
         raise ValueError(f"the basis has {count:,} terms, and the limit is {most:,}. Lower degree or q_norm")
-    values = truncation(space.dimension, degree, q_norm, interaction).evaluate(space.polynomials(z, degree))
+    values = (terms := truncated(space, degree, q_norm, interaction)).evaluate(
+        space.polynomials(z, terms.max_power)
+    )
     values *= reciprocal(np.linalg.norm(values, axis=1))[:, None]
     largest = 0.0
     for start in range(0, count, _BLOCK):

@@ -60,7 +60,7 @@ class TrainingData:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.points)
+        return Layout(self.points, self.space.are_discrete)
 
     @property
     def independent_runs(self) -> int:

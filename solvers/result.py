@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self, overload
@@ -87,6 +87,9 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
         """The first-order and the total indices, 2 × D."""
 
     @abstractmethod
+    def _group_index(self, columns: list[int], kind: str) -> float: ...
+
+    @abstractmethod
     def _moment_interval(self, name: str, level: float) -> tuple[Value, Value]: ...
 
     @abstractmethod
@@ -109,6 +112,31 @@ class BaseResult[Value: (float, Array), Errors: CrossValidation](ABC):
     def sobol_total(self) -> dict[str, float]:
         """Each input's total index."""
         return dict(zip(self.space.names, self._sobol[1].tolist(), strict=True))
+
+    def _columns(self, names: Sequence[str]) -> list[int]:
+        if unknown := [name for name in names if name not in self.space.names]:
+            raise ValueError(f"{unknown[0]!r} is not one of the inputs: {', '.join(self.space.names)}")
+        return [self.space.names.index(name) for name in names]
+
+    def sobol(self, *names: str, kind: str = "closed") -> float:
+        """The share of the variance that belongs to a group of inputs.
+
+        Args:
+            kind: `closed` counts the terms in no other input, `total` all terms that involve any of the
+                group, and `interaction` those in all of the group and no other input. With correlated
+                inputs, `closed` is what the group explains, `total` what is left when the others are
+                known, and there is no third.
+        """
+        return self._group_index(self._columns(names), kind)
+
+    def sobol_interval(self, *names: str, kind: str = "closed", level: float = 0.95) -> Interval:
+        """The interval of a group's `closed` or `total` index."""
+        if kind not in ("closed", "total"):
+            raise ValueError(f"kind must be closed or total, not {kind!r}")
+        inside = np.isin(np.arange(self.space.dimension), self._columns(names))
+        errors = self.cross_validation.for_group(inside, kind)
+        low, high = errors.sobol_intervals(np.array(self.sobol(*names, kind=kind)), self.std, level)
+        return float(low), float(high)
 
     @property
     def sensitivity(self) -> str:
@@ -275,18 +303,8 @@ class Result(BaseResult[float, CrossValidation]):
     def _indices(self) -> Array:
         return np.array([self._statistics.sobol_first[:, 0], self._statistics.sobol_total[:, 0]])
 
-    def sobol(self, *names: str, kind: str = "closed") -> float:
-        """The share of the variance that belongs to a group of inputs.
-
-        Args:
-            kind: `closed` counts the terms in no other input, `total` all terms that involve any of the
-                group, and `interaction` those in all of the group and no other input. With correlated
-                inputs, `closed` is what the group explains, `total` what is left when the others are
-                known, and there is no third.
-        """
-        if unknown := [name for name in names if name not in self.space.names]:
-            raise ValueError(f"{unknown[0]!r} is not one of the inputs: {', '.join(self.space.names)}")
-        return float(self._statistics.sobol(map(self.space.names.index, names), kind)[0])
+    def _group_index(self, columns: list[int], kind: str) -> float:
+        return float(self._statistics.sobol(columns, kind)[0])
 
     @cached_property
     def _is_exact(self) -> bool:
@@ -372,6 +390,7 @@ class Result(BaseResult[float, CrossValidation]):
         """The derivatives by the physical inputs: N × D, or D values at a single point."""
         surrogate = needed(self.surrogate, "give a gradient")
         slopes = surrogate.gradient(points := uncopied(self.space, x))
+        slopes[:, self.space.are_words] = math.nan
         if self.limits.is_bounded:
             values = surrogate.predict(points)
             slopes[np.abs(self._bounded(values) - values) > 0] = 0

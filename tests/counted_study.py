@@ -30,6 +30,7 @@ PROBLEM = """
 [[problem]]
 name = "part"
 model.python = "model.py:response"
+model.exclude = ["gate"]
 inputs.a = { distribution = "normal", mean = 0, std = 1 }
 inputs.b = { distribution = "uniform", low = -1, high = 1 }
 inputs.c = { distribution = "lognormal", mean = 2, std = 0.5 }

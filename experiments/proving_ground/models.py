@@ -36,6 +36,14 @@ def draw_inputs(rng: np.random.Generator, dimension: int) -> dict[str, Any]:
     return {f"x{d}": one() for d in range(dimension)}
 
 
+def _discrete(rng: np.random.Generator) -> Any:
+    """A count, or two to six listed values with unequal weights."""
+    count = rng.integers(2, 7)
+    listed = np.sort(rng.normal(size=count)).round(4), rng.dirichlet(np.full(count, 5))
+    counts = stats.randint(2, 2 + count), stats.binom(2 * count, 0.4), stats.poisson(rng.uniform(2, 9))
+    return counts[rng.choice(3)] if rng.random() < 0.4 else stats.rv_discrete(values=listed)
+
+
 def physical(inputs: dict[str, Any], unit: Array) -> Array:
     """The points that have these probabilities."""
     unit = np.clip(unit, 1e-12, 1 - 1e-12)
@@ -138,12 +146,16 @@ class Model:
         return np.where(self.fails(x) > 0, math.nan, y) if self.fails else y
 
 
-def draw_model(rng: np.random.Generator, kind: str, dimension: int, fails: bool = False) -> Model:
+def draw_model(
+    rng: np.random.Generator, kind: str, dimension: int, fails: bool = False, discrete: bool = False
+) -> Model:
     """A model of one of `KINDS`. Up to half of its inputs are idle.
 
     Where it fails, half of all models also change, as a stalled wing does.
     """
     inputs = draw_inputs(rng, dimension)
+    if discrete:
+        inputs |= {f"x{d}": _discrete(rng) for d in range(rng.integers(1, dimension // 2 + 1))}
     centre, scale = np.array([(one.mean(), one.std()) for one in inputs.values()]).T
     pilot = (physical(inputs, rng.random((4000, dimension))) - centre) / scale
     weights = rng.uniform(0.55, 1) ** rng.permutation(dimension)

@@ -1,6 +1,6 @@
 """Do verdicts and intervals hold on models, inputs and designs that are drawn at random?
 
-    make peers && .venv/bin/python experiments/proving_ground/run.py results/proving 10000 10700
+    make peers && .venv/bin/python experiments/proving_ground/run.py results/proving 11200 11760
 
 Seeds under 10,000 are for developing on. After any change to the method, publish from seeds not yet used.
 Each case is kept in the folder, so a second call only adds what is missing.
@@ -28,13 +28,13 @@ def _kept(path: Path, compute: Callable[[], Any]) -> Any:
     return json.loads(path.read_text())
 
 
-def record(folder: Path, solver: str, seed: int) -> dict[str, Any]:
-    case = Case.of(seed)
+def record(folder: Path, solver: str, discrete: bool, seed: int) -> dict[str, Any]:
+    case, folder = Case.of(seed, discrete), folder / "discrete" if discrete else folder
     parts = {
         "truth": ("truth", partial(truth, case.model)),
         "answers": (solver, partial(answers, case, solver)),
     }
-    if case.family in ROUGH and case.design != OWN:
+    if case.family in ROUGH and case.design != OWN and not discrete:
         parts["matern"] = "matern", partial(matern_error, case)
     with threadpool_limits(1):
         found = {
@@ -49,11 +49,13 @@ def main() -> None:
     parser.add_argument("first", type=int, help="The first seed.")
     parser.add_argument("end", type=int, help="The seed after the last.")
     parser.add_argument("--solver", default="auto")
+    parser.add_argument("--discrete", action="store_true", help="Make some inputs discrete.")
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.workers) as pool:
         records = pool.map(
-            partial(record, arguments.folder, arguments.solver), range(arguments.first, arguments.end)
+            partial(record, arguments.folder, arguments.solver, arguments.discrete),
+            range(arguments.first, arguments.end),
         )
         rows = pd.DataFrame(map(judged, records))
     print(*table(rows), sep="\n")

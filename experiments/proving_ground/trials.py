@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from models import KINDS, ROUGH, TAILS, Array, Model, draw_model, physical
 from tables import DESIGNED, SAMPLED
 
@@ -36,9 +37,12 @@ class Case:
     design: str
     size: int
     model: Model
+    words: dict[str, dict[float, str]]
+    """For each input that the product knows by words only: the word for each of its values."""
 
     @classmethod
-    def of(cls, seed: int) -> Case:
+    def of(cls, seed: int, discrete: bool = False) -> Case:
+        """The case of a seed. With `discrete`, some inputs are counts, listed numbers or words."""
         rng, family = np.random.default_rng(seed), FAMILIES[seed % len(FAMILIES)]
         dimension = int(rng.choice([2, 3, 3, 4, 5, 6, 8, 10]))
         size = int(np.clip(dimension * rng.uniform(7, 20), 25, 150))
@@ -47,7 +51,27 @@ class Case:
             kind = (
                 "noisy" if design == "replicates" else str(rng.choice(KINDS, p=[0.6, 0.1, 0.05] + [0.05] * 5))
             )
-        return cls(seed, family, design, size, draw_model(rng, kind, dimension, family == "failures"))
+        model = draw_model(rng, kind, dimension, family == "failures", discrete)
+        words = {
+            name: dict(zip(one.xk, rng.permutation(list("abcdef")).tolist(), strict=False))
+            for name, one in model.inputs.items()
+            if hasattr(one, "xk") and rng.random() < 0.6
+        }
+        return cls(seed, family, design, size, model, words)
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """As the product is given them."""
+        weights = {name: self.model.inputs[name].pk for name in self.words}
+        worded = {name: dict(zip(self.words[name].values(), weights[name], strict=True)) for name in weights}
+        return self.model.inputs | worded
+
+    def with_words(self, x: Array) -> Any:
+        return pd.DataFrame(x, columns=[*self.model.inputs]).replace(self.words) if self.words else x
+
+    def without_words(self, x: Any) -> Array:
+        values = {name: {word: value for value, word in own.items()} for name, own in self.words.items()}
+        return pd.DataFrame(x, columns=[*self.model.inputs]).replace(values).to_numpy(float)
 
     def table(self) -> tuple[Array, Array]:
         """The runs of a case whose design is not `OWN`."""
@@ -63,11 +87,12 @@ class Case:
 
     def solve(self, solver: str) -> Any:
         if self.design != OWN:
-            return harness.fit(*self.table(), self.model.inputs, solver)
+            x, y = self.table()
+            return harness.fit(self.with_words(x), y, self.inputs, solver)
         rng = np.random.default_rng([self.seed, 1])
         return harness.propagate(
-            lambda x: self.model.run(x, rng),
-            self.model.inputs,
+            lambda **columns: self.model.run(self.without_words(columns), rng),
+            self.inputs,
             solver,
             samples=self.size,
             seed=self.seed,
@@ -104,5 +129,6 @@ def answers(case: Case, solver: str = "auto") -> dict[str, Any]:
     found = {name: [getattr(result, name), *result.interval(name)] for name in ("mean", "std")}
     found["sobol"] = np.transpose(indices).tolist()
     found["quantiles"] = np.array([result.quantile(TAILS), *result.interval("quantile", at=TAILS)]).tolist()
-    judged = {"verdict": result.verdict, "cv_error": result.cv_error, "error": case.error(result.predict)}
+    error = case.error(lambda x: result.predict(case.with_words(x)))
+    judged = {"verdict": result.verdict, "cv_error": result.cv_error, "error": error}
     return found | judged | {"seconds": time.process_time() - began}

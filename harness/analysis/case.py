@@ -81,7 +81,20 @@ class Case:
 
     @property
     def title(self) -> str:
-        return f"{self.problem.title}: {self.output}"
+        return f"{self.problem.title}: {self.caption}"
+
+    @property
+    def caption(self) -> str:
+        """The output's label and unit, or else its name."""
+        return self.problem.entry.shown.full("output", self.output)
+
+    @property
+    def unit(self) -> str:
+        """The output's unit after a space, or nothing."""
+        return f" {unit}" if (unit := self.problem.entry.shown.unit("output", self.output)) else ""
+
+    def input_label(self, name: str) -> str:
+        return self.problem.entry.shown.label("input", name)
 
     @property
     def inputs(self) -> list[str]:

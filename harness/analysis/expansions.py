@@ -10,6 +10,7 @@ from harness.analysis.case import Case
 from harness.analysis.statistics import quantile
 from harness.errors import BadInput
 from harness.storage.records import OutputResult
+from harness.storage.results import group_indices
 from solvers.arrays import Array
 from solvers.basis.expansion import Expansion
 from solvers.basis.index_sets import Term
@@ -60,6 +61,18 @@ def sobol_indices(case: Case, setting: str | None = None) -> pd.DataFrame:
     # Two inputs that nearly determine each other have small total indices, however much they matter.
     weights = frame[["sobol_first", "sobol_total"]].max(axis=1)
     return frame.loc[weights.sort_values(ascending=False, kind="stable").index].dropna(subset="sobol_total")
+
+
+def group_table(case: Case) -> pd.DataFrame:
+    """A row per group of inputs, with its indices and their intervals, from the best fit's typical seed."""
+    if not ((groups := case.problem.entry.groups) and varies(case)):
+        return pd.DataFrame()
+    found = group_indices(case.result(setting := case.known_setting(None)), groups)
+    rows = (
+        {"setting": setting, "group": name, "inputs": ", ".join(groups[name]), **one}
+        for name, one in found.items()
+    )
+    return pd.DataFrame(rows).sort_values("total", ascending=False, kind="stable")
 
 
 def term_sizes(fit: OutputResult) -> Array:

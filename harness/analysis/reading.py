@@ -114,7 +114,11 @@ def _with_axes(cases: list[Case]) -> list[Case]:
     found = abscissae(centres, {case.output for case in cases if case.output in centres and case.is_constant})
     for case in cases:
         if name := found.get(case.output):
-            case.axis = Axis(centres[name], name.removeprefix(f"{case.output}."), name)
+            case.axis = Axis(
+                centres[name],
+                case.problem.entry.shown.full("output", name).removeprefix(f"{case.output}."),
+                name,
+            )
         elif case.output in centres:
             case.axis = Axis(np.arange(len(centres[case.output]), dtype=float))
     return [case for case in cases if case.output not in found.values()]

@@ -35,10 +35,20 @@ def _with_index_names(case: Case, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.rename(columns=names).replace(dict.fromkeys(("quantity", "error"), names))
 
 
+def _unit(case: Case) -> dict[str, str]:
+    """A column for the output's unit, if the problem gives any units."""
+    return {"unit": case.unit.strip()} if case.problem.entry.captions else {}
+
+
 def _each_case(build: Callable[[Case], pd.DataFrame], dependent: bool | None = None) -> Builder:
     """A builder that stacks the cases' frames. `dependent` keeps only correlated or independent inputs."""
     return lambda analysis: _stacked(
-        _led_by(_with_index_names(case, build(case)), problem=case.problem.title, output=case.output)
+        _led_by(
+            _with_index_names(case, build(case)),
+            problem=case.problem.title,
+            output=case.output,
+            **_unit(case),
+        )
         for case in analysis.cases
         if dependent in (None, case.dependent)
     )
@@ -91,8 +101,10 @@ def _runs(problem: StoredProblem, left_out: Collection[str | None]) -> pd.DataFr
         return pd.DataFrame()
     names = output_names(list(streams.values()))
     parts = [runs.with_outputs(names) for runs in streams.values()]
+    x = np.concatenate([runs.x for runs in parts])
     columns = [
-        *zip(problem.entry.inputs, np.concatenate([runs.x for runs in parts]).T, strict=True),
+        *zip(problem.entry.inputs, problem.space.decoded(x) if problem.space.levels else x.T, strict=True),
+        *((name, [value] * len(x)) for name, value in problem.entry.constants.items()),
         *(
             column
             for name in names
@@ -139,6 +151,7 @@ TABLES: dict[str, Builder] = {
     "comparisons": _each_case(robustness.comparisons),
     "sobol": _each_case(_sobol, dependent=False),
     "kucherenko": _each_case(_sobol, dependent=True),
+    "groups": _each_case(expansions.group_table),
     "coefficients": _each_case(expansions.coefficients),
     "distribution": _each_case(lambda case: expansions.distribution(case.with_own_cache())),
     "pointwise": _each_case(_pointwise),

@@ -96,7 +96,12 @@ def infer(
 
     The measurements may come from `table`, from `measurements`, or from both.
     """
-    _check_settings(next(iter(results.values())).space.dimension, seed, ess, max_steps)
+    space = next(iter(results.values())).space
+    for d in space.levels:
+        raise BadInput(
+            f"calibration infers continuous inputs, and {space.names[d]} is discrete. Make it a constant"
+        )
+    _check_settings(space.dimension, seed, ess, max_steps)
     notes: list[str] = []
     if table:
         read = read_measurements(table, results)

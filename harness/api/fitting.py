@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -30,6 +31,13 @@ def named_solver(name: str, settings: Mapping[str, Any]) -> Solver:
     """The solver of this name and these settings, checked as in a study file."""
     method = choose(name, SOLVERS, "solver", "solver")
     return build(solver_type(method), settings, method)
+
+
+def without_constants(inputs: Mapping[str, object]) -> tuple[Mapping[str, object], dict[str, Any]]:
+    """The uncertain inputs, and the others: numbers and words."""
+    given = inputs.items() if isinstance(inputs, Mapping) else ()
+    constants = {name: one for name, one in given if isinstance(one, Real | str)}
+    return {name: one for name, one in given if name not in constants}, constants
 
 
 def one_or_all(
@@ -87,7 +95,8 @@ def fit(
         x: N × D physical points, with columns in the order of `inputs`; or a table with their names.
         y: N values; N × C for a field; or a dict or DataFrame of named outputs. A row with a missing
             output is a failed run.
-        inputs: A `scipy.stats` distribution, or measured samples, for each input's name.
+        inputs: A `scipy.stats` distribution, measured samples, or a dict from values to their weights, for
+            each input's name. A number or a word is a constant, which has no column in an array `x`.
         solver: A name from `pce list`. `settings` are its own.
         correlation: Between inputs, as docs/inputs.md describes it.
 
@@ -99,7 +108,7 @@ def fit(
     """
     chosen = named_solver(solver, settings)
     try:
-        space = InputSpace(inputs, correlation)
+        space = InputSpace(without_constants(inputs)[0], correlation)
         points = space.points(x)
         given = with_threads_for(len(points), partial(given_runs, space, points, _outputs(y, len(points))))
         results = {name: given.fit(chosen, name) for name in given.values}

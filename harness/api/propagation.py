@@ -1,16 +1,16 @@
 """One solver on one function, in memory."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
 
 from harness.analysis.failures import failure_caveat
-from harness.api.fitting import named_solver, one_or_all
+from harness.api.fitting import named_solver, one_or_all, without_constants
 from harness.errors import BadInput, StudyFailed
 from harness.execution.backends.local import local_workers, release
-from harness.execution.cell import Cost, solve, validated, validation_samples
+from harness.execution.cell import Cost, on_fitted_axes, solve, validated, validation_samples
 from harness.execution.dispatcher import Dispatcher, MemorySink, Waits
 from harness.execution.group import Group, Known
 from harness.execution.stream import MostlyFailing
@@ -18,12 +18,23 @@ from harness.storage.records import VALIDATION
 from harness.study.feasibility import obstacle
 from harness.study.problem_section import Subject
 from harness.study.settings import choose
+from problems.arguments import Arguments
 from problems.python.model import FunctionModel
 from solvers.catalog import DEFAULT_SOLVER
 from solvers.fields.result import AnyResult
 from solvers.inputs.designs import DESIGNS
 from solvers.inputs.space import InputSpace
 from solvers.result import Result
+
+
+def _arguments(space: InputSpace, names: Iterable[str], constants: dict[str, Any]) -> Arguments:
+    words = {space.names[d]: one.words for d, one in space.levels.items() if one.words}
+    whole = {
+        space.names[d]
+        for d, one in space.levels.items()
+        if not one.words and isinstance(one.given_values[0], int)
+    }
+    return Arguments(list(names), constants, None, words, whole)
 
 
 @overload
@@ -80,8 +91,11 @@ def propagate(
     if validation < 0 or validation == 1 or (workers is not None and workers < 1):
         raise BadInput("validation must be 0 or at least 2, and workers at least 1")
     try:
-        space = InputSpace(inputs, correlation)
-        subject = Subject("", "", FunctionModel(model, space.names, vectorised), space)
+        uncertain, constants = without_constants(inputs)
+        space = InputSpace(uncertain, correlation)
+        subject = Subject(
+            "", "", FunctionModel(model, _arguments(space, inputs, constants), vectorised), space
+        )
     except ValueError as error:
         raise BadInput(str(error)) from None
     if reason := obstacle(subject, chosen):
@@ -92,7 +106,7 @@ def propagate(
         results.update((yield from solve(Group(dispatcher, subject, design, seed, Known()), chosen, cost)))
         if validation:
             own = Group(dispatcher, subject, VALIDATION, 0, Known())
-            runs = yield from validation_samples(own, validation)
+            runs = on_fitted_axes((yield from validation_samples(own, validation)), results, cost.axes)
             results.update({name: validated(name, one, runs) for name, one in results.items()})
 
     sink, cost = MemorySink(), Cost()

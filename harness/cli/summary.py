@@ -10,7 +10,9 @@ from rich.text import Text
 from harness.analysis.failures import failure_caveat, run_counts
 from harness.cli.terminal import table
 from harness.storage.records import CellResult, OutputResult, Records
+from harness.storage.results import group_indices, restored
 from harness.storage.unfinished import failed_outputs
+from harness.study.input_section import space_of
 from harness.study.plan import Cell, ProblemEntry
 from harness.wording import counted
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
@@ -20,7 +22,7 @@ type Fits = list[tuple[CellResult, OutputResult]]
 """The results of one solver setting for one output, with an entry for each seed."""
 
 _COLOURS = {"good": "green", "fair": "yellow", "poor": "bold red"}
-_MOST_INPUTS = 10
+_MOST_INPUTS, _MOST_GROUP_SEEDS = 10, 100
 
 
 def _values(fits: Fits, statistic: str) -> list[float]:
@@ -81,6 +83,20 @@ def _print_statistics(console: Console, settings: dict[str, Fits]) -> None:
     console.print(table(headings, [[row[heading] for heading in headings] for row in rows]))
 
 
+def _group_rows(problem: ProblemEntry, fits: Fits, with_intervals: bool) -> list[list[str]]:
+    found = [
+        group_indices(restored(space_of(problem), *fit), problem.groups) for fit in fits[:_MOST_GROUP_SEEDS]
+    ]
+
+    def index(group: str, kind: str) -> str:
+        value, low, high = (
+            np.median([one[group][kind + end] for one in found]) for end in ("", "_low", "_high")
+        )
+        return f"{value:.3f} ({low:.3f} to {high:.3f})" if with_intervals else f"{value:.3f}"
+
+    return [[group, index(group, "first"), index(group, "total")] for group in problem.groups]
+
+
 def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict[str, Fits]) -> None:
     usable = {
         title: fits
@@ -99,12 +115,20 @@ def _print_sensitivities(console: Console, problem: ProblemEntry, settings: dict
     def index(value: float, kind: int, d: int) -> str:
         return f"{value:.3f} ({low[kind, d]:.3f} to {high[kind, d]:.3f})" if single else f"{value:.3f}"
 
-    rows = [[names[d], index(first[d], 0, d), index(total[d], 1, d)] for d in order[:_MOST_INPUTS]]
+    rows = [
+        [problem.shown.full("input", names[d]), index(first[d], 0, d), index(total[d], 1, d)]
+        for d in order[:_MOST_INPUTS]
+    ]
     if len(rest := order[_MOST_INPUTS:]):
         rows.append([f"{len(rest)} more, each", "", f"≤ {total[rest[0]]:.3f}"])
     console.print()
     kind = "Kucherenko" if problem.correlation else "Sobol"
     console.print(table([f"{kind} indices from {best}", "first", "total"], rows))
+    if problem.groups:
+        console.print()
+        console.print(
+            table(["groups of inputs", "first", "total"], _group_rows(problem, usable[best], single))
+        )
     if problem.correlation:
         console.print(SENSITIVITY_NOTE, soft_wrap=True)
 
@@ -123,7 +147,10 @@ def print_summary(console: Console, records: Records, cells: Sequence[Cell]) -> 
     for (title, name), settings in found.items():
         seeds = max(map(len, settings.values()))
         over = f"medians of {seeds} seeds, ± their standard deviation" if seeds > 1 else "with 95% intervals"
-        heading, field = (f"{title}: {name}", "bold"), next(iter(settings.values()))[0][1].field
+        heading, field = (
+            (f"{title}: {problems[title].shown.full('output', name)}", "bold"),
+            next(iter(settings.values()))[0][1].field,
+        )
         if field and not (field.modes.any() or field.unexplained_std.any()):
             console.print(
                 Text.assemble(heading, f" has the same {len(field.centre):,} values in every run\n")

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,10 +10,12 @@ import numpy as np
 
 from harness.execution.dispatcher import Waits
 from harness.execution.group import Answer, Group
+from harness.execution.moments_task import MAX_STORED_DRAW
 from harness.execution.threads import with_threads_for
 from harness.storage.records import VALIDATION, OutputResult, chosen_name
 from harness.storage.results import stored
 from harness.study.plan import digest, lineage
+from solvers.fields.common_axis import Along, on_common_axis
 from solvers.fields.cross_validation import relative_field_error
 from solvers.fields.gaps import FoundGap, Gaps, cut_to, lengths
 from solvers.fields.result import AnyResult
@@ -33,6 +36,8 @@ class Cost:
     fit_seconds: float = 0.0
     failed_outputs: dict[str, str] = field(default_factory=dict)
     """Why an output has no result."""
+    axes: dict[str, Along] = field(default_factory=dict)
+    """Those of the curves that were put on a common axis."""
 
     @property
     def answers(self) -> list[Answer]:
@@ -91,13 +96,20 @@ def _solve_once(group: Group, solver: Solver, cost: Cost, gaps: Gaps) -> Waits[d
 
 def solve(group: Group, solver: Solver, cost: Cost) -> Waits[dict[str, AnyResult]]:
     """Answer the solver's requests from the group's runs, and return each output's result, if any."""
-    gaps = Gaps()
+    further = group.subject.further_outputs
+    curves = {one for name, along in further.axes.items() for one in (name, along.output)}
+    gaps = Gaps({*further.derived, *curves}, dict(further.axes))
     while True:
         try:
             results = yield from _solve_once(group, solver, cost, gaps)
             break
         except FoundGap:
             cost.draw, cost.batches = None, []
+    cost.axes = gaps.axes
+    if cost.draw and cost.draw.samples.moments:
+        gaps.failures |= dict.fromkeys(
+            further.derived, f"Monte Carlo derives outputs from up to {MAX_STORED_DRAW:,} samples"
+        )
     unread = {name: reason for answer in cost.answers for name, reason in answer.unread.items()}
     for name in [name for name in {**unread, **gaps.failures} if name not in results]:
         cause = f". The first that lacks it: {unread[name]}" if name in unread else ""
@@ -112,6 +124,21 @@ def validation_samples(group: Group, count: int) -> Waits[Evaluations]:
     """`group` is the problem's own: all its seeds and designs are judged on the same runs."""
     answer = yield from group.draw(Draw(count), count, depth=0, name=VALIDATION)
     return answer.samples
+
+
+def on_fitted_axes(
+    validation: Evaluations | None, results: dict[str, AnyResult], axes: dict[str, Along]
+) -> Evaluations | None:
+    """The validation runs, with each curve at the positions of its fit."""
+    if not validation:
+        return None
+    values = dict(validation.values)
+    for name, along in axes.items():
+        if along.output in results:
+            with suppress(SolverError):
+                at = tuple(np.ravel(results[along.output].mean).tolist())
+                values |= on_common_axis([validation], name, replace(along, at=at))[0]
+    return replace(validation, values=values)
 
 
 def validated(name: str, result: AnyResult, validation: Evaluations | None) -> AnyResult:

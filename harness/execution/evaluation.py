@@ -18,13 +18,13 @@ from harness.storage.records import StreamId
 from harness.storage.run_log import RunLog, open_log
 from harness.storage.runs import Runs, joined
 from problems.model import Model, ModelError, RunFailed
+from problems.python.returned_names import SINGLE_OUTPUT
 from solvers.arrays import Array, finite_rows
 from solvers.fields.field import MAX_COMPONENTS
 
 type Values = dict[str, float | Array]
 """One run's outputs."""
 
-SINGLE_OUTPUT = "y"
 MAX_OUTPUTS = 1000
 _MAX_REASON = 4000
 # A batch that turns out slow is handed back, so that other workers can share the rest of it.

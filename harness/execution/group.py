@@ -65,6 +65,8 @@ class Group:
         self._blocks: dict[tuple[StreamId, int, int], Future[Block]] = {}
         self._batches: dict[bytes, str] = {}
         """The stream of each batch of points. Solvers that choose the same batch share it."""
+        self._outputs: dict[str, None] = {}
+        """The names of those that any run has given."""
         self._asked: dict[bytes, tuple[Stream, int]] = {}
         """The stream and the place of each chosen point that has been asked for."""
 
@@ -119,18 +121,35 @@ class Group:
         places, failed = reach(drawn_name(self.design, self.seed, first_count))
         return Inherited(places - failed, tuple(takewhile(bool, sizes)))
 
+    def _with_derived(self, x: Array, values: dict[str, Array]) -> dict[str, Array]:
+        further = self.subject.further_outputs
+        if not (len(x) and (further.derived or further.axes)):
+            return values
+        self._outputs |= dict.fromkeys(values)
+        try:
+            if fault := further.lacking(self._outputs):
+                raise ValueError(fault)
+            missing = dict.fromkeys(further.needed_outputs(), np.full(len(x), np.nan))
+            return values | further.values(x, missing | values)
+        except ValueError as error:
+            raise SolverError(f"{error}. The runs are stored, so mending that costs none") from None
+
     def _spare(self, id: StreamId, places: int) -> Evaluations | None:
         """The earlier runs that had any of a stream's first places."""
         if not (stored := self.known.records.runs_of(id.spare)):
             return None
         runs = stored[stored.index < places]
-        return Evaluations(self.subject.space.to_standard(runs.x), runs.values) if len(runs) else None
+        return (
+            Evaluations(self.subject.space.to_standard(runs.x), self._with_derived(runs.x, runs.values))
+            if len(runs)
+            else None
+        )
 
     def _answer(self, stream: Stream, rows: Integers, runs: int, spare: Evaluations | None) -> Answer:
         """The answer made of the successful `rows` among a stream's first `runs`."""
         # From the stored points, which are what the model saw, whichever machine computed them.
         points = self.subject.space.to_standard(stream.x[rows])
-        values = {name: column[rows] for name, column in stream.values.items()}
+        values = self._with_derived(stream.x[rows], {name: y[rows] for name, y in stream.values.items()})
         failed = np.ones(runs, bool)
         failed[rows] = False
         missing = self.subject.space.to_standard(stream.x[:runs][failed])

@@ -53,5 +53,5 @@ class Handover:
         model = match.subject.model
         if old and old.files and match.files and isinstance(model, FolderModel):
             for x in (x for _, runs in made for x in runs.x):
-                old.files.hand_over(model.values_at(x), match.files)
+                old.files.hand_over(model.point_at(x), match.files)
         return [(StreamId(match.entry.key, stream.name), runs) for stream, runs in made]

@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.errors import StorageError, message_of
 from harness.execution import signals
 from harness.execution.backends.local import SerialExecutor, Workers, exit_status
-from harness.execution.cell import Cost, assess, solve
+from harness.execution.cell import Cost, assess, on_fitted_axes, solve
 from harness.execution.dispatcher import Dispatcher, MemorySink, Waits, completed
 from harness.execution.group import Group, Known
 from harness.execution.pace import Pace
@@ -67,7 +67,8 @@ def _run_cell(group: Group, job: CellJob, validation: Future[Evaluations | None]
     cost = Cost()
     try:
         results = yield from solve(group, job.solver, cost)
-        outputs = yield group.dispatcher.calculation(partial(assess, results, (yield validation)))
+        runs_to_judge_by = on_fitted_axes((yield validation), results, cost.axes)
+        outputs = yield group.dispatcher.calculation(partial(assess, results, runs_to_judge_by))
     except ModelError, StorageError:
         raise
     except Exception as error:

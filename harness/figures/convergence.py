@@ -28,7 +28,7 @@ def _is_error(quantity: str) -> bool:
 def _label(case: Case, quantity: str) -> str:
     if quantity in ("mean", "std"):
         summary = {"mean": "average ", "std": "RMS "}[quantity] if case.axis else ""
-        return f"{summary}{quantity} of {style.plain(case.output, 24)}"
+        return f"{summary}{quantity} of {style.plain(case.caption, 24)}"
     in_stds = quantity == "mean_error" and case.reference and case.reference.mean_is_zero
     label = case.with_index_name(LABELS.get(quantity, quantity.replace("_", " ")))
     return f"{label} / std" if in_stds else label

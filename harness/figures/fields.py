@@ -88,7 +88,7 @@ def plot_field(ax: Axes, case: Case, setting: str | None = None, centred: bool =
     for low, high, label, shade, opacity in bands if std.any() else ():
         _band(ax, case, low - origin, high - origin, color=shade, alpha=opacity, label=label)
     _line(ax, case, mean - origin, color=colour, label="mean", linewidth=0.6 if centred else 1.4)
-    name = plain(case.output, 24)
+    name = plain(case.caption, 24)
     _label_axes(ax, case, f"{name} minus its mean" if centred else name)
 
 
@@ -98,7 +98,7 @@ def plot_field_std(ax: Axes, case: Case, setting: str | None = None) -> None:
     _band(ax, case, frame["std_low"], frame["std_high"], color=_INTERVAL, alpha=0.75, label="95% interval")
     _line(ax, case, frame["std"], color=colour)
     ax.set_ylim(bottom=0)
-    _label_axes(ax, case, f"std of {plain(case.output, 24)}")
+    _label_axes(ax, case, f"std of {plain(case.caption, 24)}")
 
 
 def plot_field_error(ax: Axes, case: Case, setting: str | None = None, relative: bool = False) -> None:
@@ -109,7 +109,7 @@ def plot_field_error(ax: Axes, case: Case, setting: str | None = None, relative:
     if not relative:
         _line(ax, case, frame["held_out_error"], color=colour)
         ax.set_ylim(bottom=0)
-        _label_axes(ax, case, f"RMS error of {plain(case.output, 24)}")
+        _label_axes(ax, case, f"RMS error of {plain(case.caption, 24)}")
         return
     _line(ax, case, np.maximum(frame["cv_error"], NEGLIGIBLE), color=colour)
     for level, style, label in ((GOOD_ERROR, ":", "good below"), (FAIR_ERROR, "--", "poor above")):
@@ -125,7 +125,7 @@ def plot_field_sobol(ax: Axes, case: Case, kind: str = "total") -> None:
     indices = getattr(case.field_result(varying_fit(case)), f"sobol_{kind}_pointwise")
     names = sobol_indices(case)["input"].tolist()
     for name, (colour, style) in zip(names, _INPUT_LOOKS, strict=False):
-        _line(ax, case, indices[name], color=colour, linestyle=style, label=plain(name, 30))
+        _line(ax, case, indices[name], color=colour, linestyle=style, label=plain(case.input_label(name), 30))
     if rest := [indices[name] for name in names[MOST_LINES:]]:
         label = f"largest of the other {len(rest)}" if rest[1:] else plain(names[-1], 30)
         _line(ax, case, np.max(rest, axis=0), color="#9AA0A8", linewidth=1, label=label, zorder=1.5)
@@ -144,4 +144,4 @@ def plot_field_by_solver(ax: Axes, case: Case, quantity: str) -> None:
     if case.reference and case.reference.curves is not None:
         known = case.reference.curves[int(quantity == "std")]
         _line(ax, case, known, color=INK, linestyle="--", linewidth=1, marker="", label="reference")
-    _label_axes(ax, case, f"{quantity} of {plain(case.output, 24)}")
+    _label_axes(ax, case, f"{quantity} of {plain(case.caption, 24)}")

@@ -60,7 +60,7 @@ def plot_density(ax: Axes, case: Case, setting: str | None = None) -> None:
         ax.axvline(value, color=INK, linestyle=":", linewidth=1, label=label)
     ax.set(xlim=(x[0], x[-1]), ylim=(0, None))
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    label_axes(ax, plain(case.output, 36), "probability density")
+    label_axes(ax, plain(case.caption, 36), "probability density")
 
 
 def plot_held_out(ax: Axes, case: Case, setting: str | None = None) -> None:
@@ -75,7 +75,7 @@ def plot_held_out(ax: Axes, case: Case, setting: str | None = None) -> None:
     ax.plot(actual, predicted, "o", color=colour_of(case, setting), markersize=size, alpha=0.65, mew=0)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    name = plain(case.output, 24) + (" minus its mean," if case.axis else "")
+    name = plain(case.caption, 24) + (" minus its mean," if case.axis else "")
     label_axes(ax, f"{name} from the model", f"{name} predicted")
 
 
@@ -84,7 +84,7 @@ def plot_failures(ax: Axes, problem: StoredProblem) -> None:
     if (clusters := failure_clusters(problem)).empty:
         raise BadInput(f"{problem.title} has no failed runs to set against successful ones")
     x, failed = drawn_points(problem)
-    names = [plain(name, 30) for name in clusters["input"].iloc[:2]]
+    names = [plain(problem.entry.shown.full("input", name), 30) for name in clusters["input"].iloc[:2]]
     points = np.c_[x[:, clusters.index[:2]], np.arange(len(x))][:, :2].astype(float)
     ax.plot(*_thinned(points[~failed]).T, "o", color=PALE, markersize=3.5, mew=0, label="succeeded")
     ax.plot(*_thinned(points[failed]).T, "x", color="black", markersize=5, label="failed")

@@ -66,7 +66,7 @@ def plot_sobol(ax: Axes, case: Case) -> None:
             label = "reference" if kind == "sobol_total" else None
             x = _by_row(np.array(known), rows, join)
             ax.plot(x, y + shift, "|", color="black", markersize=9, mew=1.6, label=label)
-    style.name_rows(ax, list(rows))
+    style.name_rows(ax, list(map(case.input_label, rows)))
     ax.set_xlim(left=0)
     variance = "summed variance" if case.axis else "variance"
     style.label_axes(ax, f"{case.index_name} index (share of the {variance})", "input")
@@ -85,7 +85,7 @@ def plot_terms_per_input(ax: Axes, case: Case) -> None:
             np.arange(len(rows)) + shift,
         )
         style.draw_dots(ax, found, y, look, title)
-    style.name_rows(ax, list(rows))
+    style.name_rows(ax, list(map(case.input_label, rows)))
     ax.set_xlim(-0.03 * ax.get_xlim()[1], max(ax.get_xlim()[1], 1.1))
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     style.label_axes(ax, "terms that involve the input", "input")

@@ -110,7 +110,8 @@ def _leading_inputs(case: Case) -> Iterator[Paragraph]:
     if varies(case) and len(case.inputs) > 1 and not case.fit_is_poor:
         top = sobol_indices(case).head(3)[["input", "sobol_first", "sobol_total"]]
         names = [
-            f"{name} ({listed(column([first, total] if case.dependent else [total], whole_percent))})"
+            f"{case.input_label(name)} "
+            f"({listed(column([first, total] if case.dependent else [total], whole_percent))})"
             for name, first, total in top.itertuples(index=False)
             if max(first, total) >= 0.01
         ]
@@ -139,7 +140,7 @@ def _advice(case: Case) -> Iterator[Paragraph]:
     if case.is_constant:
         return
     if case.best_fit and not case.axis and (half := case.medians("prediction_half_width")[case.best_fit]) > 0:
-        yield Paragraph(f"The surrogate predicts 95% of new runs to within {number(half, 2)}.")
+        yield Paragraph(f"The surrogate predicts 95% of new runs to within {number(half, 2)}{case.unit}.")
     if case.thresholds and varies(case) and not case.axis:
         for at in case.thresholds:
             result = case.scalar_result()
@@ -186,7 +187,8 @@ def _card(case: Case, shared_notes: list[str]) -> Card:
     if case.axis:
         numbers = fields.numbers(case, case.axis)
     else:
-        numbers = [("Mean", *_moment(case, "mean")), ("Standard deviation", *_moment(case, "std"))]
+        moments = {"Mean": _moment(case, "mean"), "Standard deviation": _moment(case, "std")}
+        numbers = [(name, value + case.unit, remark) for name, (value, remark) in moments.items()]
     numbers.append((f"Model runs, each of {seeds:,} seeds" if seeds > 1 else "Model runs", runs, setting))
     finders = _fit_quality, _against_reference, _failures, _leading_inputs, fields.findings
     findings = [

@@ -12,7 +12,7 @@ from harness.figures import plot_failures
 from harness.report.blocks import MOST_CASES, Block, Chart, Heading, Listing, Paragraph, Table
 from harness.report.words import cut_short, listed, number, percent
 from harness.storage.records import FAILED
-from harness.storage.unfinished import unfinished_report
+from harness.storage.unfinished import failed_outputs, unfinished_report
 from harness.wording import counted
 
 TITLE = "Failures"
@@ -77,6 +77,8 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
             f"Runs failed in {counted(len(failing) - MOST_CASES, 'more problem')}; see pce status."
         )
     for source in analysis.sources:
+        if reasons := "\n".join(failed_outputs(source.records, source.cells)):
+            yield Listing("Outputs without a result", reasons, folded=False)
         if source.count(FAILED):
             reasons = unfinished_report(source.records, source.cells) or ""
             yield Listing("Cells without a result", reasons, folded=False)

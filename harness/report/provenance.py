@@ -41,6 +41,8 @@ def _study(source: Source) -> Table:
 
 def _parameter(key: str, value: object) -> str:
     if isinstance(value, list | tuple) and len(value) > _MOST_VALUES:
+        if isinstance(value[0], str):
+            return f"{len(value):,} words"
         return f"{len(value):,} {key} from {number(min(value))} to {number(max(value))}"
     return f"{key} {value}"
 
@@ -64,6 +66,8 @@ def _inputs(problem: StoredProblem) -> Table:
     shown = inputs[:_MOST_INPUTS]
     columns = {
         "Input": [name for name, _ in shown],
+        "Label": [problem.entry.captions.get(f"input {name}", {}).get("label", "") for name, _ in shown],
+        "Unit": [problem.entry.shown.unit("input", name) or "" for name, _ in shown],
         "Distribution": [str(section["distribution"]) for _, section in shown],
         "Parameters": [
             ", ".join(_parameter(key, value) for key, value in section.items() if key != "distribution")
@@ -71,10 +75,12 @@ def _inputs(problem: StoredProblem) -> Table:
         ],
     }
     note = f"These are the first of {len(inputs):,} inputs. " if len(inputs) > len(shown) else ""
+    for name, text in problem.entry.further_outputs.get("expressions", {}).items():
+        note += f"{name} = {text}. "
     if constants := problem.entry.constants:
         note += f"Held constant: {', '.join(f'{name} = {value}' for name, value in constants.items())}. "
     note += f"The key of the runs is {problem.entry.key}."
-    return Table(f"Inputs of {problem.title}", columns, note, words=3, folded=True)
+    return Table(f"Inputs of {problem.title}", columns, note, words=5, folded=True)
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:

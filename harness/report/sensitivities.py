@@ -7,13 +7,14 @@ import numpy as np
 
 from harness import figures
 from harness.analysis.case import Case
-from harness.analysis.expansions import MOST_SEEDS, sobol_indices, varies
+from harness.analysis.expansions import MOST_SEEDS, group_table, sobol_indices, varies
 from harness.analysis.reading import Analysis
 from harness.figures.sensitivity import MOST_INPUTS, MOST_TERMS, featured_fits, input_rows, leading_terms
 from harness.report.blocks import Block, Chart, Panel, Paragraph, Table, case_by_case
 from harness.report.distribution import poor_fit_warning
 from harness.report.fields import fit_title
 from harness.report.words import BAND, column, only_if
+from problems.tables.names import listed
 from solvers.inputs.declared_correlation import SENSITIVITY_NOTE
 
 TITLE = "Sensitivities"
@@ -34,6 +35,7 @@ def _table(case: Case) -> Table:
     columns = {"Input": frame["input"].tolist()}
     fit, *other_seeds = case.fits[case.known_setting(None)].values()
     places = [case.inputs.index(name) for name in columns["Input"]]
+    columns["Input"] = list(map(case.input_label, columns["Input"]))
     for row, (kind, name) in enumerate((("sobol_first", "First-order"), ("sobol_total", "Total"))):
         ranges = zip(column(frame[f"{kind}_q10"], _index), column(frame[f"{kind}_q90"], _index), strict=True)
         columns[name] = column(frame[kind], _index)
@@ -45,6 +47,21 @@ def _table(case: Case) -> Table:
         columns[f"{name}, reference"] = column(frame[f"{kind}_reference"], _index)
     note = f"These are the leading {_MOST_LISTED} inputs." if len(case.inputs) > _MOST_LISTED else ""
     return Table(f"{case.index_name} indices as numbers", columns, note, folded=True)
+
+
+def _groups(case: Case) -> Table:
+    frame = group_table(case)
+    columns = {
+        "Group": frame["group"].tolist(),
+        "Inputs": [listed(one.split(", "), 6) for one in frame["inputs"]],
+    }
+    for kind, name in (("first", "First-order"), ("total", "Total")):
+        ends = zip(column(frame[f"{kind}_low"], _index), column(frame[f"{kind}_high"], _index), strict=True)
+        columns[name] = column(frame[kind], _index)
+        columns[f"{name}, 95% interval"] = [f"{low} to {high}" if low else "" for low, high in ends]
+    seeds = " These are of the seed with the median error." if case.seeds > 1 else ""
+    note = f"A group's first-order index includes the interactions within it.{seeds}"
+    return Table(f"{case.index_name} indices of groups", columns, note, words=2)
 
 
 def _along_the_field(case: Case, setting: str) -> Chart:
@@ -91,6 +108,7 @@ def _blocks(case: Case) -> list[Block]:
     parts = poor_fit_warning(case)
     if len(case.inputs) > 1:
         parts += [_UNDER_DEPENDENCE] if case.dependent else []
+        parts += [_groups(case)] if case.problem.entry.groups else []
         parts += [sobol, _table(case)]
         parts += [_along_the_field(case, case.best_fit)] if case.axis else []
     return [*parts, spectrum]

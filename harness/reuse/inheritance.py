@@ -53,6 +53,14 @@ class Inheritance:
     def _source_space(self) -> InputSpace:
         return space_of(self.translation.source)
 
+    @cached_property
+    def _lacks_densities(self) -> bool:
+        """Whether the two distributions cannot be coupled, as when a constant is freed."""
+        spaces = self._source_space, self._space
+        discrete = [{space.names[d] for d in space.levels} for space in spaces]
+        correlated = any(space.copula and space.are_discrete[space.copula.inputs].any() for space in spaces)
+        return bool(self.translation.freed or discrete[0] != discrete[1] or correlated)
+
     def _log_p(self, x: Array) -> Array:
         return log_density(self._source_space, self.translation.source_points(x))
 
@@ -60,9 +68,10 @@ class Inheritance:
         """Each run's chance of keeping its place."""
         if self.translation.keeps_distribution:
             return np.ones(len(x))
-        if self.translation.freed:
+        if self._lacks_densities:
             return np.where(self._is_relevant(x) & (not stream.is_drawn), _STAYING_ON_A_SLICE, 0.0)
-        return staying_chance(self._log_p(x), log_density(self._space, x))
+        log_q = log_density(self._space, x)
+        return np.where(np.isfinite(log_q), staying_chance(self._log_p(x), log_q), 0.0)
 
     def _is_relevant(self, x: Array) -> Mask:
         relevant = np.isfinite(log_density(self._space, x))

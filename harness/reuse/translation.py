@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from harness.storage.runs import Runs, joined
 from harness.study.plan import ProblemEntry
 from problems.external.folder_model import FolderModel, Readings
+from problems.inputs.distributions import input_from
 from problems.model import Model, RunFailed
-from solvers.arrays import Array
+from solvers.arrays import Array, finite_rows
 from solvers.inputs.declared_correlation import pairs
 
 _UNREADABLE = "output "
@@ -22,6 +24,14 @@ def _columns_of(name: str, values: Mapping[str, Array], readers: Mapping[str, st
     """The suffixes of an output's columns: none for itself, and one such as ".time" for its positions."""
     own = (one for one in values if one == name or (one.startswith(f"{name}.") and one not in readers))
     return [one.removeprefix(name) for one in own]
+
+
+def _recoded(column: Array, old: list[Any] | None, new: list[Any] | None) -> Array:
+    """A word's number is its place among its input's words, which may have changed."""
+    if not (old and new) or old == new:
+        return column
+    codes = np.array([*(new.index(word) if word in new else np.nan for word in old), np.nan])
+    return np.asarray(codes[np.nan_to_num(column, nan=-1).astype(int)])
 
 
 class Translation:
@@ -47,8 +57,24 @@ class Translation:
             for entry in (source, target)
         )
         self.freed = {name: before.pop(name, None) for name in target.inputs if name not in source.inputs}
+        words = [
+            {
+                name: input_from(one).words
+                for name, one in entry.inputs.items()
+                if "values" in one and one["distribution"] == "discrete"
+            }
+            for entry in (source, target)
+        ]
+        self._old_words, self._new_words = words
+        for name, value in self.freed.items():
+            if own := self._new_words.get(name):
+                self.freed[name] = own.index(value) if value in own else None
         are_numbers = all(isinstance(one, int | float) for one in self.freed.values())
-        self.is_possible = are_numbers and before == after and source.inputs.keys() <= target.inputs.keys()
+        keeps_words = all(
+            bool(self._old_words.get(name)) == bool(self._new_words.get(name)) for name in source.inputs
+        )
+        has_inputs = are_numbers and keeps_words and source.inputs.keys() <= target.inputs.keys()
+        self.is_possible = has_inputs and before == after
         by_reader = {reader: name for name, reader in source.readers.items()}
         self._old_names = {name: by_reader.get(reader) for name, reader in target.readers.items()}
         self.to_read = [name for name, old in self._old_names.items() if old is None]
@@ -66,10 +92,12 @@ class Translation:
         return before == after
 
     def points(self, x: Array) -> Array:
-        """The source's N × D points as the target's."""
+        """The source's N × D points as the target's, with NaN for a word that it no longer has."""
         place = {name: d for d, name in enumerate(self.source.inputs)}
         columns = [
-            x[:, place[name]] if name in place else np.full(len(x), self.freed[name], float)
+            _recoded(x[:, place[name]], self._old_words.get(name), self._new_words.get(name))
+            if name in place
+            else np.full(len(x), self.freed[name], float)
             for name in self.target.inputs
         ]
         return np.column_stack(columns)
@@ -77,7 +105,12 @@ class Translation:
     def source_points(self, x: Array) -> Array:
         """The inverse of `points`."""
         place = {name: d for d, name in enumerate(self.target.inputs)}
-        return x[:, [place[name] for name in self.source.inputs]]
+        return np.column_stack(
+            [
+                _recoded(x[:, place[name]], self._new_words.get(name), self._old_words.get(name))
+                for name in self.source.inputs
+            ]
+        )
 
     def _renamed(self, runs: Runs) -> Runs:
         if not self.target.readers:
@@ -124,6 +157,7 @@ class Translation:
         """A stream's runs, without those of which an output can no longer be read."""
         origins = dict.fromkeys(runs.index.tolist(), self.source.key) | runs.origins
         runs = self._renamed(replace(runs, x=self.points(runs.x), origins=origins))
+        runs = runs[finite_rows(runs.x)] if self._new_words else runs
         if not self.to_read:
             return runs
         read = (self._read_again(runs[np.array([row])], stream) for row in range(len(runs)))

@@ -15,8 +15,17 @@ def defused(value: object) -> object:
     return f"'{value}" if risky else value
 
 
+def csv_rows(columns: Iterable[Iterable[object]]) -> str:
+    """Lines of CSV in which every number reads back bit for bit.
+
+    They end without a carriage return, which a shell loop would add to the last cell.
+    """
+    lines = []
+    for row in zip(*columns, strict=True):
+        csv.writer(line := io.StringIO()).writerow(map(defused, row))
+        lines.append(line.getvalue().removesuffix("\r\n") + "\n")
+    return "".join(lines)
+
+
 def header_line(names: Iterable[str]) -> str:
-    """A CSV header. It ends without a carriage return, which a shell loop would add to the last cell."""
-    line = io.StringIO()
-    csv.writer(line).writerow(map(defused, names))
-    return line.getvalue().removesuffix("\r\n") + "\n"
+    return csv_rows([name] for name in names)

@@ -8,10 +8,23 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from problems.inputs.distributions import Smoothed
 from problems.inputs.truncation import Truncated
 
 _DISTRIBUTION_CLASSES = {"Normal": ("mu", "sigma"), "Uniform": ("a", "b"), "Logistic": ()}
 """The classes of scipy's newer interface that can be stored, with their parameters."""
+
+
+def _made_from(distribution: Any) -> dict[str, Any] | None:
+    """The description of a result of `stats.make_distribution`, if it is of one of scipy's own."""
+    classic = getattr(distribution._pdf_formula, "__self__", None)
+    if classic is None or classic is not vars(stats).get(getattr(classic, "name", "")):
+        return None
+    shapes = (classic.shapes or "").replace(",", " ").split()
+    return {
+        "made_from": classic.name,
+        "parameters": {key: float(getattr(distribution, key)) for key in shapes},
+    }
 
 
 def described(distribution: Any) -> dict[str, Any]:
@@ -22,6 +35,24 @@ def described(distribution: Any) -> dict[str, Any]:
     """
     if isinstance(distribution, np.ndarray):
         return {"samples": distribution.tolist()}
+    if isinstance(distribution, stats.Mixture):
+        return {
+            "mixture": list(map(described, distribution.components)),
+            "weights": distribution.weights.tolist(),
+        }
+    # scipy's newer distributions show their parts only under private names.
+    if (transform := type(distribution).__name__) == "ShiftedScaledDistribution":
+        return {
+            "shifted": described(distribution._dist),
+            "by": [float(distribution.loc), float(distribution.scale)],
+        }
+    if transform == "TruncatedDistribution":
+        return {
+            "truncated": described(distribution._dist),
+            "to": [float(distribution.lb), float(distribution.ub)],
+        }
+    if transform == "CustomDistribution" and (made := _made_from(distribution)):
+        return made
     if type(distribution) is Truncated:
         return described(distribution.parent) | {"between": [distribution.low, distribution.high]}
     kind: Any = getattr(distribution, "dist", distribution)
@@ -43,10 +74,19 @@ def described(distribution: Any) -> dict[str, Any]:
 def rebuilt(description: dict[str, Any]) -> Any:
     """The distribution that `described` was given."""
     if "samples" in description:
-        return np.array(description["samples"], float)
-    name = description["scipy"]
+        return Smoothed(description["samples"])
+    if "levels" in description:
+        return dict(description["levels"])
+    if "mixture" in description:
+        return stats.Mixture(list(map(rebuilt, description["mixture"])), weights=description["weights"])
+    if "shifted" in description:
+        return rebuilt(description["shifted"]) * description["by"][1] + description["by"][0]
+    if "truncated" in description:
+        return stats.truncate(rebuilt(description["truncated"]), *description["to"])
+    name = description.get("made_from") or description["scipy"]
     kind = getattr(stats, name, None)
     if kind is None or not (isinstance(kind, stats.rv_continuous) or name in _DISTRIBUTION_CLASSES):
         raise ValueError(f"this version of scipy has no distribution {name!r}")
+    kind = stats.make_distribution(kind) if "made_from" in description else kind
     distribution = kind(**description["parameters"])
     return Truncated(distribution, *description["between"]) if "between" in description else distribution

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.storage.records import DONE, PENDING, STATISTICS, CellResult, OutputResult, Records
-from harness.storage.results import restored, statistics_of
+from harness.storage.results import group_indices, restored, statistics_of
 from harness.study.input_section import space_of
 from harness.study.plan import Cell
 from solvers.arrays import Array
@@ -18,6 +18,25 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Row = dict[str, Any]
+
+_OWN_FIELDS = {
+    "cell",
+    "problem",
+    "solver",
+    "method",
+    "design",
+    "seed",
+    "output",
+    "label",
+    "unit",
+    "components",
+    "verdict",
+    "terms",
+    "runs",
+    "error",
+    *STATISTICS,
+}
+"""A swept constant that has one of these names gets an underscore after it."""
 
 
 def _defined(number: float) -> float | None:
@@ -38,6 +57,7 @@ def _pointwise(result: AnyResult) -> Row:
 
 def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: bool) -> Row:
     statistics = output.statistics if output else dict.fromkeys(STATISTICS, math.nan)
+    shown, name = cell.problem.shown, output.name if output else ""
     row: Row = {
         "cell": cell.key,
         "problem": cell.problem.label,
@@ -45,10 +65,14 @@ def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: 
         "method": cell.solver.method,
         "design": cell.group.design,
         "seed": cell.group.seed,
-        **cell.problem.parameters,
+        **{
+            f"{name}_" if name in _OWN_FIELDS or name in cell.solver.settings else name: one
+            for name, one in cell.problem.parameters.items()
+        },
         "dimension": len(cell.problem.inputs),
         **cell.solver.settings,
         "output": output and output.name,
+        **({"label": shown.label("output", name), "unit": shown.unit("output", name)} if shown else {}),
         "components": len(output.field.centre) if output and output.field else None,
         **{name: _defined(number) for name, number in statistics.items()},
         "verdict": verdict(statistics["cv_error"], statistics["true_error"]),
@@ -70,6 +94,11 @@ def _row(cell: Cell, result: CellResult, output: OutputResult | None, by_input: 
     for suffix, both in zip(("", "_low", "_high"), indices.tolist(), strict=True):
         for name, values in zip(("sobol_first", "sobol_total"), both, strict=True):
             row[name + suffix] = dict(zip(cell.problem.inputs, map(_defined, values), strict=True))
+    if cell.problem.groups and output and output.expansion:
+        found = group_indices(restored(space_of(cell.problem), result, output), cell.problem.groups)
+        row["sobol_groups"] = {
+            name: {key: _defined(v) for key, v in own.items()} for name, own in found.items()
+        }
     return (
         row | _pointwise(restored(space_of(cell.problem), result, output)) if output and output.field else row
     )

@@ -1,6 +1,7 @@
 """Between a solver's result and what is stored of it."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -86,3 +87,13 @@ def restored(space: InputSpace, cell: CellResult, output: OutputResult) -> AnyRe
         if unexplained
         else result
     )
+
+
+def group_indices(result: AnyResult, groups: Mapping[str, Sequence[str]]) -> dict[str, dict[str, float]]:
+    """For each group its `first` (closed) and `total` index, each with the ends `_low` and `_high`."""
+    found: dict[str, dict[str, float]] = {name: {} for name in groups}
+    for name, members in groups.items():
+        for key, kind in (("first", "closed"), ("total", "total")):
+            low, high = result.sobol_interval(*members, kind=kind, level=LEVEL)
+            found[name] |= {key: result.sobol(*members, kind=kind), f"{key}_low": low, f"{key}_high": high}
+    return found

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import h5py
+import numpy as np
 
 from harness.errors import BadInput
 from harness.storage import hdf5
@@ -24,11 +25,16 @@ _MARK = "saved surrogate"
 
 def _entry(space: InputSpace) -> ProblemEntry:
     inputs = {}
-    for name, distribution in space.distributions.items():
+    for d, (name, distribution) in enumerate(space.distributions.items()):
         try:
             if not isinstance(name, str):
                 raise ValueError("its name must be text")
-            inputs[name] = described(distribution)
+            levels = space.levels.get(d)
+            inputs[name] = (
+                {"levels": [[np.asarray(value).item(), weight] for value, weight in levels.given.items()]}
+                if levels
+                else described(distribution)
+            )
         except ValueError as error:
             raise BadInput(f"cannot save the input {name!r}: {error}") from None
     return ProblemEntry("surrogate", {}, inputs, {}, {}, space.correlation)

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
+from harness.study.captions import Captions
 from solvers.solver import Solver
 
 TABLE = "table"
@@ -73,6 +74,11 @@ class ProblemEntry:
     meanings: dict[str, str] = field(default_factory=dict)
     readers: dict[str, str] = field(default_factory=dict)
     """These two and the fingerprint are as the model gives them."""
+    further_outputs: dict[str, Any] = field(default_factory=dict)
+    """As `FurtherOutputs.describe` gives them. They are part of the keys of fits alone."""
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    """The inputs of each group."""
+    captions: dict[str, dict[str, str]] = field(default_factory=dict)
     simulation: str = ""
     stored_key: str = ""
     """These two are set once the problem is matched with a results folder."""
@@ -100,6 +106,11 @@ class ProblemEntry:
     @property
     def title(self) -> str:
         return titled(self.label, self.parameters)
+
+    @cached_property
+    def shown(self) -> Captions:
+        """The labels and units."""
+        return Captions(self.captions)
 
     def question_changes(self, old: ProblemEntry) -> list[str]:
         """Phrases that say how the inputs and outputs differ from those of an older entry."""
@@ -184,7 +195,8 @@ class Plan:
         for problem, solver, design, seed in product(self.problems, self.solvers, self.designs, self.seeds):
             if solver.seeded or (design, seed) == (self.designs[0], self.seeds[0]):
                 group = GroupId(problem.key, design, seed)
-                yield Cell(digest(*group, solver.key, self.validation), problem, solver, group)
+                key = digest(*group, solver.key, self.validation, *filter(None, [problem.further_outputs]))
+                yield Cell(key, problem, solver, group)
 
     def groups(self, shard: int = 0, shards: int = 1) -> dict[GroupId, list[Cell]]:
         """The groups of one shard, with their cells. Dealt in turn, so that each problem is shared out."""

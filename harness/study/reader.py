@@ -136,7 +136,13 @@ def read_study(path: Path) -> Study:
     if (cells := len(problem_entries) * len(solver_entries) * len(designs) * len(seeds)) > MAX_CELLS:
         raise BadInput(f"{path} has {cells:,} cells, and the limit is {MAX_CELLS:,}. Split the study")
 
-    subjects = {entry.key: subject for entry, subject in problems}
+    subjects: dict[str, Subject] = {}
+    for entry, subject in problems:
+        if subjects.setdefault(entry.key, subject).further_outputs.describe() != entry.further_outputs:
+            raise BadInput(
+                f"{path}: {entry.title} differs from another problem only in `derived` or `outputs`. Join "
+                "the two"
+            )
     by_key = {entry.key: solver for entry, solver in solvers}
     obstacles = {
         (subject.key, key): reason

@@ -54,7 +54,11 @@ def _outlier_notes(space: InputSpace, x: Array, probabilities: Array, named: Row
     # A run at the end of a range is usual, but not one far out in an unbounded tail.
     rare = FALSE_ALARM / (2 * x.size)
     far = ((probabilities < rare) & np.isinf(low)) | ((probabilities > 1 - rare) & np.isinf(high))
+    between = np.zeros_like(outside)
+    for d, levels in space.levels.items():
+        between[:, d] = ~levels.holds(x[:, d]) & ~outside[:, d]
     return [
+        *_notes_by_input(space, x, between, lambda _: "discrete, but none of its values", named),
         *_notes_by_input(space, x, outside, lambda d: f"outside its range [{low[d]:g}, {high[d]:g}]", named),
         *_notes_by_input(space, x, far, lambda _: "too far out in the tail of its distribution", named),
     ]
@@ -76,6 +80,7 @@ def _correlation_notes(space: InputSpace, probabilities: Array) -> list[str]:
         np.fill_diagonal(declared, 0)
     # Fisher's transform, with Bonett and Wright's variance for ranks, and false alarms shared among pairs.
     limit = -special.ndtri(FALSE_ALARM / dimension**2) * np.sqrt((1 + declared**2 / 2) / (count - 3))
+    found[space.are_words], found[:, space.are_words] = 0, 0
     odd = np.abs(np.arctanh(found) - np.arctanh(declared)) > np.maximum(limit, _MIN_CORRELATION)
     if not (pairs := np.argwhere(np.triu(odd, 1)).tolist()):
         return []
@@ -110,9 +115,22 @@ def _marginal_notes(space: InputSpace, x: Array, probabilities: Array) -> list[s
     columns = [
         f"{space.names[d]} (quartiles {found[0, d]:.4g} and {found[1, d]:.4g}, "
         f"declared {declared[0, d]:.4g} and {declared[1, d]:.4g})"
+        if not space.are_words[d]
+        else f"{space.names[d]} (its words have other shares)"
         for d in np.flatnonzero(odd)
     ]
     return [f"these columns do not follow their declared distributions: {listed(columns)}"]
+
+
+def _spread_out(space: InputSpace, x: Array, probabilities: Array) -> Array:
+    """The probabilities, with the rows of each discrete value spread evenly over its share of them."""
+    spread = probabilities.copy()
+    for d, levels in space.levels.items():
+        order = np.argsort(places := levels.places(x[:, d]), kind="stable")
+        counts = np.bincount(places := places[order])
+        within = (np.arange(len(x)) - (counts.cumsum() - counts)[places] + 0.5) / counts[places]
+        spread[order, d] += (within - 0.5) * levels.weights[places]
+    return spread
 
 
 def disagreements(space: InputSpace, x: Array, z: Array, named: RowNamer = rows_named) -> list[str]:
@@ -129,5 +147,7 @@ def disagreements(space: InputSpace, x: Array, z: Array, named: RowNamer = rows_
     probabilities = np.clip(np.nan_to_num(space.probabilities(z)), 0, 1)
     notes = _outlier_notes(space, x, probabilities, named)
     if len(x) > 3:
-        notes += _correlation_notes(space, probabilities) + _marginal_notes(space, x, probabilities)
+        notes += _correlation_notes(space, probabilities) + _marginal_notes(
+            space, x, _spread_out(space, x, probabilities)
+        )
     return notes

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.errors import BadInput
-from harness.storage.csv_writing import header_line
+from harness.storage.csv_writing import csv_rows, header_line
 from harness.study.settings import choose, take
 from harness.user_data.inputs import InputsFile
+from harness.user_data.run_table import points_of
 from problems.tables import Table
 from problems.tables.names import loose
 from problems.tables.reading import MAX_CELLS
@@ -64,6 +65,10 @@ class Sample:
         for start in range(self.start, stop, step):
             yield start, self.space.quantiles(unit.points(start, min(start + step, stop)))
 
+    def points(self) -> Array:
+        """In standard coordinates."""
+        return np.concatenate([np.empty((0, self.space.dimension)), *(z for _, z in self._blocks())])
+
     def after(self, table: Table) -> Sample:
         """The points that follow a table of this design. Its rows may be sorted, rounded or missing."""
         space = self.space
@@ -71,12 +76,12 @@ class Sample:
         numbers = table.column(self.number_column) if numbered else np.arange(1.0, len(table) + 1)
         known = (numbers >= 1) & (numbers <= MAX_SAMPLES)
         places = numbers[known].astype(int) - 1
-        found = space.probabilities(space.to_standard(table.columns(space.names)[known]))
+        found = space.probabilities(space.to_standard(points_of(table, space)[known]))
         end = int(places.max(initial=0)) + 1
         # A Latin hypercube depends on its size, which the table does not state.
         sizes = [end, self.count, end - self.count, len(table)] if self.design == "lhs" else [0]
         for size in (size for size in dict.fromkeys(sizes) if size > 0 or self.design != "lhs"):
-            drawn = np.concatenate([z for _, z in replace(self, count=end, size=size)._blocks()])
+            drawn = replace(self, count=end, size=size).points()
             same = (np.abs(space.probabilities(drawn[places]) - found) < _SAME_POINT).all(axis=1)
             if 2 * same.sum() > len(table):
                 return replace(self, start=end, size=size)
@@ -86,13 +91,27 @@ class Sample:
             "To add to any other table, leave out --extend and take a new --seed"
         )
 
-    def text(self, outputs: Sequence[str]) -> Iterator[str]:
-        """The points as CSV, in which every number reads back bit for bit. The outputs' columns are empty."""
-        names = [self.number_column, *self.space.names, *outputs]
+    def header(self, others: Sequence[str]) -> str:
+        names = [self.number_column, *self.space.names, *others]
         if len(set(names)) < len(names):
             raise BadInput("each --output needs a name of its own, which no input has")
-        yield header_line(names)
+        return header_line(names)
+
+    def text(self, outputs: Sequence[str]) -> Iterator[str]:
+        """The points as CSV, in which every number reads back bit for bit. The outputs' columns are empty."""
+        yield self.header(outputs)
         end = "," * len(outputs) + "\n"
         for start, z in self._blocks():
-            rows = enumerate(self.space.to_physical(z).tolist(), start + 1)
-            yield "".join(f"{number},{','.join(map(repr, row))}{end}" for number, row in rows)
+            x = self.space.to_physical(z)
+            if self.space.levels:
+                yield csv_rows(
+                    [
+                        range(start + 1, start + 1 + len(x)),
+                        *self.space.decoded(x),
+                        *[[""] * len(x)] * len(outputs),
+                    ]
+                )
+            else:
+                yield "".join(
+                    f"{n},{','.join(map(repr, row))}{end}" for n, row in enumerate(x.tolist(), start + 1)
+                )

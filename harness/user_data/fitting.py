@@ -22,13 +22,15 @@ from harness.storage.records import DONE, CellResult, OutputResult, Records, Str
 from harness.storage.results import stored
 from harness.storage.runs import Runs
 from harness.storage.store import Journal, Store
+from harness.study.output_section import FurtherOutputs
 from harness.study.plan import TABLE, Plan, ProblemEntry, SolverEntry
 from harness.study.reader import Study, read_solver
 from harness.study.slurm_section import SlurmSettings
 from harness.user_data.given_runs import GivenRuns, given_runs
 from harness.user_data.inputs import InputsFile
 from harness.user_data.outputs import named_columns, read_outputs
-from problems.tables import Table, read_table
+from harness.user_data.run_table import drawn_rows, points_of, read_run_table
+from problems.tables import Table
 from problems.tables.names import lines_named
 from solvers.arrays import Array, Integers, Mask, finite_rows
 from solvers.inputs.space import InputSpace
@@ -101,24 +103,45 @@ def read_runs(
     outputs: Sequence[str] = (),
     fields: Sequence[str] = (),
     columns: Sequence[str] = (),
+    second: Path | None = None,
 ) -> TableOfRuns:
-    """Read a table of runs and its inputs file. The other arguments are the options of `pce fit`."""
+    """Read a table of runs and its inputs file. The other arguments are those of `pce fit`."""
     file = InputsFile.read(inputs)
-    table = read_table(path, [*file.keys, *outputs], columns)
-    if not table.has_header:
-        raise BadInput(
-            f"{path} has no header. Name its {len(table.names)} columns, as in --columns width,load,stress"
-        )
-    entry, space = file.declared(table, named_columns(table, outputs, fields))
-    x = table.columns(space.names)
-    values, notes = read_outputs(table, space.names, outputs, fields)
+    table, _ = read_run_table(path, second, file.uncertain, outputs, columns)
+    return runs_of(table, file, outputs, fields)
+
+
+def _with_derived(
+    further: FurtherOutputs, table: Table, x: Array, values: dict[str, Array], place: Path
+) -> dict[str, Array]:
+    """An expression may use any column, fitted or not. A column that has its name is taken as it stands."""
+    further = replace(further, derived=tuple(name for name in further.derived if name not in table))
+    columns = {name: table.column(name) for name in further.needed_outputs() if name in table} | values
+    try:
+        if further.derived and (fault := further.lacking(columns)):
+            raise ValueError(fault)
+        return values | further.values(x, columns)
+    except ValueError as error:
+        raise BadInput(f"{place}, {error}") from None
+
+
+def runs_of(table: Table, file: InputsFile, outputs: Sequence[str], fields: Sequence[str]) -> TableOfRuns:
+    """As `read_runs`, of a table that has been read."""
+    path = table.path
+    entry, space, further = file.declared(table, named_columns(table, outputs, fields))
+    x = points_of(table, space)
+    values, notes = read_outputs(
+        table, [*space.names, *(one for one in entry.constants if one in table)], outputs, fields
+    )
     whole = _has_inputs(table, space.names, x, values)
     lines, x, values = table.lines[whole], x[whole], {name: one[whole] for name, one in values.items()}
+    values = _with_derived(further, replace(table, values=table.values[whole]), x, values, file.path)
+    drawn = drawn_rows(table)[whole]
     if not whole.all():
         where = lines_named(table.lines[~whole].tolist())
         notes.append(f"rows that lack both an input and an output are left out: {where}")
     try:
-        given = given_runs(space, x, values, lambda rows: lines_named(lines[rows].tolist()))
+        given = given_runs(space, x, values, lambda rows: lines_named(lines[rows].tolist()), drawn)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
     notes = [f"{path.name}: {note}." for note in table.notes + notes + given.notes]
@@ -128,8 +151,8 @@ def read_runs(
         for line in lines[~finite_rows(one)].tolist()
     }
     # The key follows the rows, so those of another version of the table are never taken for these.
-    fingerprint = {TABLE: _digest(lines, x, values, notes)}
-    entry = replace(entry, label=path.stem, parameters={}, fingerprint=fingerprint)
+    fingerprint = {TABLE: _digest(np.where(drawn, lines, -lines), x, values, notes)}
+    entry = replace(entry, label=path.stem, parameters={}, fingerprint=fingerprint, meanings={}, readers={})
     runs = Runs(lines, x, values, np.zeros(len(x)), failures)
     return TableOfRuns(path, file.text, entry, space, runs, given, len(table), notes)
 

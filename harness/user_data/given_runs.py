@@ -41,15 +41,23 @@ class GivenRuns:
     """The points of the rows that failed."""
     scatters: dict[str, Array | float]
     """As `TrainingData.scatter`, for the outputs that have any."""
+    drawn: Mask
+    """The points that `auto` did not choose."""
+
+    def data(self, output: str) -> TrainingData:
+        data = TrainingData(self.space, self.z, self.values[output], self.drawn)
+        return replace(data, failed=self.failures, given=True, scatter=self.scatters.get(output, 0.0))
 
     def fit(self, solver: Solver, output: str) -> AnyResult:
-        data = TrainingData.of(self.space, self.z, self.values[output])
-        data = replace(data, failed=self.failures, given=True, scatter=self.scatters.get(output, 0.0))
-        return with_threads_for(len(data), partial(fit_output, solver, data))
+        return with_threads_for(len(self.z), partial(fit_output, solver, self.data(output)))
 
 
 def given_runs(
-    space: InputSpace, x: Array, outputs: Mapping[str, Array], named: RowNamer = rows_named
+    space: InputSpace,
+    x: Array,
+    outputs: Mapping[str, Array],
+    named: RowNamer = rows_named,
+    drawn: Mask | None = None,
 ) -> GivenRuns:
     """Leaves out failed runs, and joins repeats: a held-out run whose copy is fitted would hide the error."""
     z = space.to_standard(x)
@@ -74,7 +82,10 @@ def given_runs(
     if len(repeats) and kept.sum() < MIN_SAMPLES:
         raise BadInput(f"a fit takes {MIN_SAMPLES} different points, and these rows repeat {kept.sum()}")
 
-    checked = np.delete(np.arange(len(z)), repeats)
+    # Too few drawn rows could not show the error, so then all count as drawn.
+    drawn = drawn if drawn is not None and drawn[good[kept]].sum() >= MIN_SAMPLES else np.ones(len(z), bool)
+    # Where all inputs are discrete, repeats are part of a fair sample.
+    checked = np.setdiff1d(np.flatnonzero(drawn), [] if space.are_discrete.all() else repeats)
     notes = disagreements(space, x[checked], z[checked], lambda rows: named(checked[rows].tolist()))
     if missing.any():
         where = named(np.flatnonzero(missing).tolist())
@@ -102,4 +113,4 @@ def given_runs(
                 )
             values[name] = averages[kept]
         z = averaged(z, first)[kept]
-    return GivenRuns(space, z, values, failed, notes, failures, scatters)
+    return GivenRuns(space, z, values, failed, notes, failures, scatters, drawn[good[kept]])

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from harness.errors import BadInput
 from harness.study.input_section import INPUT_KEYS, read_inputs, space_of
+from harness.study.output_section import (
+    OUTPUT_KEYS,
+    FurtherOutputs,
+    read_axes,
+    read_derived,
+    with_derived_inputs,
+    without_captions,
+)
 from harness.study.plan import ProblemEntry
 from harness.study.problem_section import read_problem
 from harness.study.settings import table_at, take, with_known_keys
@@ -16,6 +24,7 @@ from problems.tables import Table
 from problems.tables.names import is_pattern, loose, without_unit
 from solvers.inputs.space import MAX_DIMENSION, InputSpace
 
+_KEYS = (*INPUT_KEYS, *OUTPUT_KEYS)
 _RANGE = re.compile(r"(.*)\{(\d{1,9})\.\.(\d{1,9})\}(.*)")
 
 
@@ -74,7 +83,7 @@ class InputsFile:
         text, data = read_toml(path)
         problems, study = take(data, "problem")
         if problems is None:
-            return cls(path, text, with_known_keys(data, INPUT_KEYS, str(path)), {})
+            return cls(path, text, with_known_keys(data, _KEYS, str(path)), {})
         problems = problems if isinstance(problems, list) else [problems]
         if len(problems) != 1:
             raise BadInput(f"{path} has {len(problems)} problems, and one is needed")
@@ -90,26 +99,53 @@ class InputsFile:
         morphs = isinstance(model, Mapping) and take(model, "morph")[0]
         return bool(morphs or (not self.keys and take(self.problem, "name")[0]))
 
+    @property
+    def uncertain(self) -> list[str]:
+        """The names of the inputs that are no constants, with ranges spelt out."""
+        section = take(self.problem, "inputs")[0] or {}
+        own = (
+            key
+            for key in self.keys
+            if isinstance(section[key], Mapping) and take(section[key], "value")[0] is None
+        )
+        return [name for key in own for name in numbered(key)]
+
     def declared(
         self, table: Table | None = None, outputs: Sequence[str] = ()
-    ) -> tuple[ProblemEntry, InputSpace]:
-        """The problem and its inputs. Patterns match the columns of `table`, apart from `outputs`."""
+    ) -> tuple[ProblemEntry, InputSpace, FurtherOutputs]:
+        """The problem, its inputs and its derived outputs. Patterns match all columns but `outputs`."""
         folder, place = self.path.resolve().parent, str(self.path)
         if self._needs_model():
             found = list(read_problem(self.problem, folder, place))
             if len(found) > 1:
                 raise BadInput(f"{place} sweeps over {len(found)} problems, and one is needed")
-            return found[0][0], found[0][1].space
-        if not self.keys:
+            return found[0][0], found[0][1].space, found[0][1].further_outputs
+        parts = with_known_keys(self.problem, ("name", "label", "model", "reference", *_KEYS), place)
+        parts["inputs"] = _expanded(parts.get("inputs", {}), table, outputs, f"{place}, inputs")
+        declared = read_inputs(parts, folder, place)
+        if not declared.inputs:
             example = 'inputs.width = { distribution = "normal", mean = 1, std = 0.1 }'
             raise BadInput(f"{place} has no inputs. Give each a line such as {example}")
-        known = ("name", "label", "model", "reference", *INPUT_KEYS)
-        parts = with_known_keys(self.problem, known, place)
-        parts["inputs"] = _expanded(parts["inputs"], table, outputs, f"{place}, inputs")
-        declared = read_inputs(parts, folder, place)
+        if declared.sweeps:
+            raise BadInput(
+                f"{place}, inputs.{min(declared.sweeps)}: a table is of one problem, so give one value"
+            )
+        captions, model = declared.captions, parts.get("model")
+        if isinstance(model, Mapping):
+            without_captions(model, captions, f"{place}, model")
+        expressions = read_derived(parts.get("derived"), declared.arguments, captions, place)
+        read_axes(parts.get("outputs"), captions, place)
+        arguments = with_derived_inputs(declared.arguments, expressions)
+        # Those of inputs alone are for the model, if there is one.
+        further = FurtherOutputs.of(arguments, expressions, arguments.derived if model else (), {})
         inputs = {name: one.describe() for name, one in declared.inputs.items()}
-        entry = ProblemEntry(self.path.stem, {}, inputs, {}, {}, declared.correlation)
+        entry = ProblemEntry(
+            self.path.stem, {}, inputs, {}, {}, declared.correlation, dict(arguments.constants)
+        )
+        entry = replace(
+            entry, further_outputs=further.describe(), groups=declared.groups, captions=dict(captions)
+        )
         try:
-            return entry, space_of(entry)
+            return entry, space_of(entry), further
         except ValueError as error:
             raise BadInput(f"{place}: {error}") from None

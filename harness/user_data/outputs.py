@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.errors import BadInput
+from harness.user_data.run_table import is_label
 from problems.tables import Table
 from problems.tables.cells import is_number
-from problems.tables.names import is_pattern, listed, loose, without_unit
+from problems.tables.names import is_pattern, listed, without_unit
 from solvers.arrays import Array
 
 MOST_UNNAMED_OUTPUTS = 20
-_LABEL = re.compile(r"(run|case|eval|sample|job|row)?(id|no|nr|number|index)?\.?|#|interface|seed|unnamed:0")
 
 
 def named_columns(table: Table, outputs: Sequence[str], fields: Sequence[str]) -> list[str]:
@@ -70,9 +70,7 @@ def _field(table: Table, option: str, inputs: set[int]) -> dict[str, Array]:
 def _why_no_output(table: Table, at: int) -> str | None:
     """Why a column does not look like an output."""
     known = table.values[np.isfinite(table.values[:, at]), at]
-    if (known == known.round()).all() and (
-        _LABEL.fullmatch(loose(table.names[at])) or (len(known) > 3 and (np.diff(known) == 1).all())
-    ):
+    if is_label(table, at):
         return "a label"
     if at in table.faults:
         return f"text in {table.faults[at].partition(',')[0]}"

@@ -72,6 +72,10 @@ class CommandModel(FolderModel):
             "standard input": Path(self.stdin).name,
         }
 
+    def axes(self) -> dict[str, str]:
+        own = {name: one for name, one in self.outputs.items() if one.along is not None and one.at is None}
+        return {name: one.axis_name(name) for name, one in own.items()}
+
     def prepare(self, folder: Path) -> None:
         self.home = folder.absolute()
         make_once(self.home / "template", self.template.copy_to)

@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -15,20 +15,26 @@ from problems.arguments import Arguments
 from problems.external import leftovers
 from problems.external.launcher import launcher_variables
 from problems.external.outputs import Outputs, Reading
-from problems.external.placeholders import Values, fill_text, used_inputs
+from problems.external.placeholders import Values, fill, fill_text, used_inputs
 from problems.external.process import DiskLimitExceeded, KilledByDrainSignal, Workspace, start_reaper
 from problems.external.programs import Programs
 from problems.external.result_files import ResultFiles
 from problems.external.template import Template
 from problems.external.wrapped import wrapped_uses
-from problems.model import Array, ModelError, RunFailed, Settings, listed_files, matches
+from problems.model import (
+    Array,
+    HasMedian,
+    ModelError,
+    RunFailed,
+    Settings,
+    listed_files,
+    matches,
+    nominal_point,
+)
 from problems.problem import ModelSettings
 from problems.usage.ledger import Ledger, WatchedModel
 from problems.usage.secrets import Secrets, environment_fingerprint
 from problems.usage.uses import Kind, Surroundings, Use, is_routine
-
-SHARED_WORK = ("mesh", "nominal")
-"""The labels of work that is no run."""
 
 type Readings = dict[str, float | Array | RunFailed]
 """A run's outputs by name. One that cannot be read has the reason in its place."""
@@ -118,11 +124,6 @@ class FolderModel(WatchedModel):
         self, settings: FolderSettings, names: Arguments | Sequence[str], study_folder: Path
     ) -> None:
         self.given = Arguments.of(names)
-        if self.given.fields:
-            raise ModelError(
-                f"inputs.{min(self.given.fields.settings)}: only a Python model can receive a random field. "
-                "Use model.python, with a function that writes the random field and starts the program"
-            )
         self.names = self.given.names
         self.study_folder = study_folder.absolute()
         self.timeout, self.cores_per_run = settings.timeout, settings.cores_per_run
@@ -156,7 +157,9 @@ class FolderModel(WatchedModel):
         texts += [(f"model.environment.{name}", value) for name, value in self.environment.items()]
         used = set(implicit).union(*self.template.uses.values())
         used = used.union(*(used_inputs(os.fsencode(text), self.names, where) for where, text in texts))
-        if unused := [name for name in self.names if name not in used]:
+        self.given, self._taken = self.given.only_for(used), self.given.behind(used)
+        self._texts = [text for _, text in texts]
+        if unused := [name for name in self.given.inputs if name not in {*self._taken, *self.given.optional}]:
             raise ModelError(
                 f"no file or argument uses the input{'s' if len(unused) > 1 else ''} {', '.join(unused)}. "
                 f"Write {{{{ {unused[0]} }}}} where the value belongs, in a text file that is not UTF-16"
@@ -168,10 +171,24 @@ class FolderModel(WatchedModel):
             **self.programs.fingerprint(),
             **self.listed,
             **environment_fingerprint(self.environment),
+            **self.given.fingerprint(),
         }
 
     def meanings(self) -> dict[str, str]:
         return self.template.meanings | self.programs.meanings()
+
+    def taken(self) -> Collection[str]:
+        return self._taken
+
+    def output_names(self) -> Collection[str]:
+        return [*self.outputs, *self.axes().values()]
+
+    def set_inputs(self, inputs: Mapping[str, HasMedian]) -> None:
+        """Fill in every placeholder once, so that a format which does not suit its value shows now."""
+        with contextlib.suppress(RunFailed):
+            values = self.values_at(nominal_point(inputs))
+            for text in [*map(os.fsencode, self._texts), *map(self.template.text, self.template.uses)]:
+                fill(text, values)
 
     def readers(self) -> dict[str, str]:
         return {
@@ -210,9 +227,14 @@ class FolderModel(WatchedModel):
         return f"Its largest files are cut short.\n{where}" if cut else where
 
     def _attempt[T](
-        self, label: str, values: Values, work: Callable[[Workspace], T], seconds: float | None
+        self,
+        label: str,
+        values: Values,
+        work: Callable[[Workspace], T],
+        seconds: float | None,
+        point: Values | None = None,
     ) -> T:
-        """Call `work` in a fresh scratch folder, then keep or remove the folder."""
+        """Call `work` in a fresh scratch folder, then keep or remove the folder. `point` is that of a run."""
         self.ledger.check_unchanged()
         with _stopping_on_disk_errors():
             (scratch := self._scratch_folder()).mkdir(parents=True, exist_ok=True)
@@ -225,8 +247,8 @@ class FolderModel(WatchedModel):
                 if self.keep:
                     self.secrets.hide_in_folder(folder)
                     kept = leftovers.set_aside(folder, self.home / "kept" / label)
-                    if self.result_files and label not in SHARED_WORK:
-                        self.result_files.link(values, kept)
+                    if self.result_files and point:
+                        self.result_files.link(point, kept)
                 return result
             except RunFailed as failure:
                 self.ledger.check_unchanged()
@@ -283,7 +305,7 @@ class FolderModel(WatchedModel):
             names: The outputs to read.
             whole: Where `keep` would have left its folder, for a run of format version 1.
         """
-        values = self.values_at(x)
+        values = self.point_at(x)
         if self.result_files:
             with self.result_files.restored(values) as found:
                 if found and found.left_out.isdisjoint(self._all_files_read(found.folder, names)):
@@ -299,17 +321,26 @@ class FolderModel(WatchedModel):
         return {path for name in names for path in self._files_read(folder, name)}
 
     def values_at(self, x: Array) -> Values:
-        """The values of a point and the constants, by name."""
+        """All that a placeholder may name, at a point."""
         return self.given.at(x)
 
+    def point_at(self, x: Array) -> Values:
+        """What names a run's result files: the inputs alone, since rounding differs between machines."""
+        return self.given.inputs_at(x, expanded=False)
+
     def _with_retries[T](
-        self, label: str, values: Values, work: Callable[[Workspace], T], seconds: float | None
+        self,
+        label: str,
+        values: Values,
+        work: Callable[[Workspace], T],
+        seconds: float | None,
+        point: Values | None = None,
     ) -> T:
         """Repeat a failed attempt up to `retries` times. The first drain signal uses up no retry."""
         retries, signalled = self.retries, False
         while True:
             try:
-                return self._attempt(label, values, work, seconds)
+                return self._attempt(label, values, work, seconds, point)
             except RunFailed as failure:
                 if isinstance(failure, KilledByDrainSignal) and not signalled:
                     signalled = True
@@ -320,17 +351,17 @@ class FolderModel(WatchedModel):
         start_reaper()
 
     def run(self, x: Array, label: str) -> Readings:
-        values, attempts = self.values_at(x), count()
+        values, point, attempts = self.values_at(x), self.point_at(x), count()
 
         def work(workspace: Workspace) -> Readings:
             is_last = next(attempts) >= self.retries
             self._simulate(workspace, values)
             self.ledger.check_unchanged()
-            self._keep_result_files(workspace.folder, values)
+            self._keep_result_files(workspace.folder, point)
             found = self._readings(workspace.folder, self.outputs)
             unread = [one for one in found.values() if isinstance(one, RunFailed)]
             if len(unread) == len(self.outputs) or (unread and not is_last):
                 raise unread[0]
             return found
 
-        return self._with_retries(label, values, work, self.timeout)
+        return self._with_retries(label, values, work, self.timeout, point)

@@ -68,17 +68,16 @@ class Reading(Settings):
 
     @model_validator(mode="after")
     def _check_positions(self) -> Self:
-        if self.along is not None and self.at is None:
-            raise ValueError(f"along needs the positions to keep, as in {EVEN_EXAMPLE}")
         if self.at is not None:
             spelt_out(self.at)
-            if "take" in self.model_fields_set and self.take != "all":
-                raise ValueError(f'at gives a field, so it cannot go with take = "{self.take}"')
+        if self.is_field and "take" in self.model_fields_set and self.take != "all":
+            key = "along" if self.at is None else "at"
+            raise ValueError(f'{key} gives a field, so it cannot go with take = "{self.take}"')
         return self
 
     @property
     def is_field(self) -> bool:
-        return self.take == "all" or self.at is not None
+        return self.take == "all" or self.at is not None or self.along is not None
 
     def numbers(self, words: list[str], decimal: str = ".") -> Array:
         """Every word as a scaled number."""
@@ -109,7 +108,9 @@ class Output(Reading):
             not self.file or Path(self.file).anchor or ".." in Path(self.file).parts
         ):
             raise ValueError(f"file must lie in the run's own folder, or runs would share it: {self.file!r}")
-        if self.at is not None and (self.along is None or self._selector is None):
+        if (self.at is not None and self.along is None) or (
+            self.along is not None and self._selector is None
+        ):
             raise ValueError('at needs values and their positions, as in column = "stress", along = "time"')
         if isinstance(self.along, int) and self.column is None:
             raise ValueError("along must be a key beside key, and a pattern beside pattern")
@@ -132,7 +133,7 @@ class Output(Reading):
 
     @property
     def _is_last_match(self) -> bool:
-        return self.pattern is not None and self.take == "last" and self.at is None
+        return self.pattern is not None and self.take == "last" and not self.is_field
 
     def _words(self, text: str, selector: int | str) -> list[str]:
         if self.column is not None:
@@ -160,16 +161,28 @@ class Output(Reading):
         positions = Reading().numbers(self._words(text, self.along), self.decimal)
         return interpolated(positions, self.numbers(words, self.decimal), spelt_out(self.at))
 
+    def axis_name(self, name: str) -> str:
+        """That of the output which holds this one's positions."""
+        return positions_name(name, str(self.along).rpartition(".")[2] if self.key else self.along)
+
     def read(self, name: str, path: Path) -> Outputs:
-        """The output, and its positions if it has fixed ones."""
+        """The output, and its positions if it has any."""
         if only_end := self._is_last_match and path.stat().st_size > MAX_BYTES:
             text = last_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n").partition("\n")[2]
         else:
             text = read_text(path)
-        along = str(self.along).rpartition(".")[2] if self.key else self.along
-        positions = {} if self.at is None else {positions_name(name, along): spelt_out(self.at)}
         try:
-            return {name: self.parse(text), **positions}
+            if self.along is None:
+                return {name: self.parse(text)}
+            values = self.parse(text)
+            at = (
+                Reading().numbers(self._words(text, self.along), self.decimal)
+                if self.at is None
+                else spelt_out(self.at)
+            )
+            if self.at is None:
+                interpolated(at, np.asarray(values), at[[at.argmin()]])  # Only to refuse what is no curve.
+            return {name: values, self.axis_name(name): at}
         except Unreadable as error:
             where = f" in the last {MAX_BYTES // 10**6} MB" if only_end else ""
             raise Unreadable(cause_of(error, text) + where) from None

@@ -21,12 +21,16 @@ _OPERATOR = re.compile(r"\d?[|&;<>]+\d?")
 
 def _words(command: str, place: str, punctuation: bool = False) -> list[str]:
     """Split a command as a shell would. With `punctuation`, operators such as | are words of their own."""
-    # The spaces inside a placeholder must not split it.
-    joined = BRACES.sub(lambda match: b"{{%s}}" % match[1].strip(), os.fsencode(command))
-    lexer = shlex.shlex(os.fsdecode(joined), posix=True, punctuation_chars=punctuation)
+    # The spaces, quotes and brackets inside a placeholder must not split it.
+    insides = iter([match[1].strip() for match in BRACES.finditer(os.fsencode(command))])
+    lexer = shlex.shlex(
+        os.fsdecode(BRACES.sub(b"{{}}", os.fsencode(command))), posix=True, punctuation_chars=punctuation
+    )
     lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        return list(lexer)
+        return [
+            os.fsdecode(BRACES.sub(lambda _: b"{{%s}}" % next(insides), os.fsencode(word))) for word in lexer
+        ]
     except ValueError as error:
         raise ModelError(f"{place}: {str(error).lower()} in {command!r}") from None
 

@@ -49,7 +49,7 @@ class ResultFiles:
     others: tuple[Path, ...] = ()
 
     def path(self, values: Values) -> Path:
-        point = sorted((name, one if isinstance(one, str) else float(one)) for name, one in values.items())
+        point = sorted((name, float(one) if isinstance(one, int) else one) for name, one in values.items())
         return self.folder / f"{hashlib.sha256(ascii(point).encode()).hexdigest()[:24]}.zip"
 
     def _existing(self, values: Values, suffix: str) -> Path:

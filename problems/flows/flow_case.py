@@ -47,4 +47,5 @@ class FlowCase(BuiltIn):
             section["entries"] = section.get("entries", {}) | self.coarse_entries()
         settings = OpenFoamSettings.model_validate(section)
         inputs = self.flow_inputs() | settings.own_inputs()
-        return Problem(inputs, settings.build(list(inputs), CASES), self._references(settings.openfoam))
+        model = settings.build(list(inputs), CASES)
+        return Problem(inputs, model, self._references(settings.openfoam), groups=settings.own_groups())

@@ -2,15 +2,19 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import PositiveFloat, create_model, model_validator
+from numpy.typing import ArrayLike
+from pydantic import NonNegativeFloat, PositiveFloat, create_model, model_validator
 from scipy import stats
 
 from problems.inputs.truncation import Truncated
 from problems.model import Settings
+
+_MOST_WHOLE_NUMBERS = 1_000_000
 
 
 class Input(Settings):
@@ -46,6 +50,15 @@ class Input(Settings):
 
     def median(self) -> float:
         return float(self.frozen().ppf(0.5))
+
+    @property
+    def words(self) -> list[Any]:
+        """Those that the physical values 0, 1, … stand for, if it takes words."""
+        return []
+
+    @property
+    def is_whole(self) -> bool:
+        return False
 
     def describe(self) -> dict[str, Any]:
         """The input's section of a study file, from which `input_from` rebuilds it. Part of storage keys."""
@@ -212,14 +225,79 @@ class Gumbel(Input):
         return stats.gumbel_r(self.loc, self.scale)
 
 
+class Smoothed(np.ndarray):
+    """Samples that stand for a continuous distribution, even if they are whole numbers or have few values."""
+
+    is_smoothed = True
+
+    def __new__(cls, samples: ArrayLike) -> Self:
+        return np.array(samples, float).view(cls)
+
+
+class Discrete(Input):
+    """Listed numbers or words, with `weights` unless equally likely; or whole numbers, `low` to `high`."""
+
+    distribution = "discrete"
+    values: tuple[bool | int | float | str, ...] | None = None
+    weights: tuple[NonNegativeFloat, ...] | None = None
+
+    def _listed(self) -> Sequence[Any]:
+        if self.values is not None and self.low is None and self.high is None:
+            return self.values
+        if self.values is not None or self.low is None or self.high is None:
+            raise ValueError("a discrete input needs either values, or low and high")
+        if not (
+            self.low.is_integer() and self.high.is_integer() and self.high - self.low < _MOST_WHOLE_NUMBERS
+        ):
+            raise ValueError(f"low and high must be whole numbers, under {_MOST_WHOLE_NUMBERS:,} apart")
+        return range(int(self.low), int(self.high) + 1)
+
+    def _untruncated(self) -> Any:
+        values = self._listed()
+        if len(weights := self.weights or [1.0] * len(values)) != len(values):
+            raise ValueError(f"there are {len(values):,} values, but {len(weights):,} weights")
+        if len(set(values)) < len(values):
+            raise ValueError("a value is listed twice. Give it a larger weight")
+        found = [pair for pair in zip(values, weights, strict=True) if pair[1]]
+        if len(found) < 2:
+            raise ValueError("it has only one value, so it is not uncertain. Make it a constant")
+        has_words = any(isinstance(value, str | bool) for value, _ in found)
+        return dict(sorted(found, key=lambda pair: str(pair[0]) if has_words else pair[0]))
+
+    def frozen(self) -> Any:
+        """Each value's weight, as `InputSpace` takes it. Words are in alphabetical order."""
+        return self._untruncated()
+
+    @property
+    def words(self) -> list[Any]:
+        values = list(self.frozen()) if self.values else []
+        return values if any(isinstance(value, str | bool) for value in values) else []
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.words and all(float(one).is_integer() and abs(one) < 2**53 for one in self.frozen())
+
+    def median(self) -> float:
+        below = np.cumsum(list((weights := self.frozen()).values()))
+        place = int(np.searchsorted(below, below[-1] / 2, side="right"))
+        return float(place if self.words else list(weights)[place])
+
+    def describe(self) -> dict[str, Any]:
+        if self.values is None:
+            return {"distribution": self.distribution, **self.model_dump(mode="json", exclude_none=True)}
+        weights = self.frozen()
+        listed = {"weights": list(weights.values())} if self.weights else {}
+        return {"distribution": self.distribution, "values": list(weights), **listed}
+
+
 class Samples(Input):
-    """An input known by measured values. A study file may read them from a `file` and `column`."""
+    """A continuous input known by measured values. A study file may read them from a `file` and `column`."""
 
     distribution = "samples"
     values: tuple[float, ...]
 
     def _untruncated(self) -> Any:
-        return np.array(self.values)
+        return Smoothed(self.values)
 
     def frozen(self) -> Any:
         """The values as an array, which `InputSpace` accepts in place of a distribution."""
@@ -244,6 +322,42 @@ class ScipyInput(Input):
         return getattr(stats, self.distribution)(**self.model_dump(exclude={"low", "high"}))
 
 
+class ScipyDiscrete(Input):
+    """A discrete distribution, with the name and the parameters that scipy gives it."""
+
+    loc: int = 0
+
+    def _untruncated(self) -> Any:
+        kind = getattr(stats, self.distribution)
+        return kind(**{name: getattr(self, name) for name in ["loc", *_shapes(kind)]})
+
+    def frozen(self) -> Any:
+        whole = self._untruncated()
+        if math.isnan(whole.support()[0]):
+            raise ValueError(f"these parameters are outside the domain of scipy.stats.{self.distribution}")
+        if "low" in _shapes(whole.dist) or (self.low is None and self.high is None):
+            return whole
+        low = whole.ppf(1e-12) if self.low is None else math.ceil(self.low)
+        high = whole.isf(1e-12) if self.high is None else self.high
+        values = np.arange(low, min(high, low + _MOST_WHOLE_NUMBERS) + 0.5, dtype=int)
+        if np.count_nonzero(weights := whole.pmf(values)) < 2:
+            raise ValueError("the distribution has fewer than two values between low and high")
+        return dict(zip(values.tolist(), weights.tolist(), strict=True))
+
+    @property
+    def is_whole(self) -> bool:
+        return True
+
+    def median(self) -> float:
+        if isinstance(found := self.frozen(), dict):
+            return Discrete(values=tuple(found), weights=tuple(found.values())).median()
+        return float(found.ppf(0.5 + 1e-12))
+
+
+def _shapes(kind: Any) -> list[str]:
+    return str(kind.shapes or "").replace(",", " ").split()
+
+
 NAMED: dict[str, type[Input]] = {
     kind.distribution: kind
     for kind in (
@@ -257,6 +371,7 @@ NAMED: dict[str, type[Input]] = {
         Weibull,
         Gumbel,
         Triangular,
+        Discrete,
         Samples,
     )
 }
@@ -265,7 +380,11 @@ NAMED: dict[str, type[Input]] = {
 @cache
 def distribution_names() -> tuple[str, ...]:
     """All that `distribution` may be in a study file: our own names, then scipy's."""
-    scipy_names = [name for name, value in vars(stats).items() if isinstance(value, stats.rv_continuous)]
+    scipy_names = [
+        name
+        for name, value in vars(stats).items()
+        if isinstance(value, stats.rv_continuous | stats.rv_discrete)
+    ]
     return tuple(dict.fromkeys([*NAMED, *scipy_names]))
 
 
@@ -274,9 +393,11 @@ def input_type(distribution: str) -> type[Input]:
     """The class of a distribution, by name. For one of scipy's it is made from the shape parameters."""
     if distribution in NAMED:
         return NAMED[distribution]
-    shapes = (getattr(stats, distribution).shapes or "").replace(",", " ").split()
-    fields: dict[str, Any] = dict.fromkeys(shapes, (float, ...))
-    kind: type[Input] = create_model(distribution, __base__=ScipyInput, **fields)
+    is_discrete = isinstance(own := getattr(stats, distribution), stats.rv_discrete)
+    fields: dict[str, Any] = dict.fromkeys(_shapes(own), (int | float if is_discrete else float, ...))
+    kind: type[Input] = create_model(
+        distribution, __base__=ScipyDiscrete if is_discrete else ScipyInput, **fields
+    )
     kind.distribution = distribution
     return kind
 

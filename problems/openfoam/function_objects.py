@@ -18,7 +18,7 @@ from problems.tables.numbers import Unreadable, to_number
 
 _TIME_HEADER = re.compile(r"^#\s*Time\b", re.MULTILINE)
 _SURFACE_HEADER = re.compile(r"#.*\b(FACE|POINT)_DATA\b")
-_ASK_FOR_POSITIONS = f"Give the positions to keep, as in {EVEN_EXAMPLE}"
+_ASK_FOR_POSITIONS = f"Give the positions to keep, as in {EVEN_EXAMPLE}, or their column, as in along = 1"
 
 
 class Curve(NamedTuple):
@@ -116,6 +116,8 @@ class FunctionOutput(Reading):
         positions, along = _numbers(text, self.along or 1), "time" if in_time else None
         if self.at is not None:
             return self._interpolated(positions, values, along)
+        if self.along is not None:
+            return Curve(values, positions, self.along)
         even = np.linspace(positions[0], positions[-1], len(positions))
         if in_time and np.abs(positions - even).max() > 1e-5 * np.abs(positions).max():
             raise Unreadable(f"the time steps vary, so runs may differ in their rows. {_ASK_FOR_POSITIONS}")
@@ -132,10 +134,12 @@ class FunctionOutput(Reading):
         from problems.openfoam.sampled_rows import in_curve_order, in_mesh_order
 
         coordinates = np.column_stack([_numbers(text, axis) for axis in (1, 2, 3)])
-        if self.at is None:
+        if self.at is None and self.along is None:
             return Curve(values[in_mesh_order(coordinates, case / MESH, at_points)], np.empty(0))
         positions = _numbers(text, self.along or 1)
         order = in_curve_order(coordinates, positions)
+        if self.at is None:
+            return Curve(values[order], positions[order], self.along)
         return self._interpolated(positions[order], values[order], "x")
 
     def _files(self, case: Path) -> list[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from problems.arguments import Arguments
 from problems.external.folder_model import FolderModel, described, folder_at, make_once
-from problems.external.outputs import Outputs, check_names
+from problems.external.outputs import Outputs, check_names, positions_name
 from problems.external.placeholders import Values, fill
 from problems.external.process import Workspace, log_tails
 from problems.external.template import copy_contents
@@ -75,7 +75,11 @@ class OpenFoamModel(FolderModel):
         return not is_library and super()._is_followed(use)
 
     def set_inputs(self, inputs: Mapping[str, HasMedian]) -> None:
-        self.nominal = self.values_at(nominal_point(inputs))
+        super().set_inputs(inputs)
+        try:
+            self.nominal = self.values_at(nominal_point(inputs))
+        except RunFailed as failure:
+            raise ModelError(f"at the inputs' medians, {failure}") from None
 
     def fingerprint(self) -> dict[str, str]:
         return {
@@ -83,6 +87,10 @@ class OpenFoamModel(FolderModel):
             **self.procedure.fingerprint(self.programs),
             "morphing boxes": described(self.boxes),
         }
+
+    def axes(self) -> dict[str, str]:
+        own = {name: one for name, one in self.outputs.items() if one.along is not None and one.at is None}
+        return {name: positions_name(name, one.along) for name, one in own.items()}
 
     def meanings(self) -> dict[str, str]:
         """The size of a box's displacements belongs to the inputs' distribution."""

@@ -40,5 +40,8 @@ class CaseSettings(FolderSettings):
             compiled(value)
         return value
 
+    def own_groups(self) -> dict[str, list[str]]:
+        return {name: box.input_names(name) for name, box in self.morph.items()}
+
     def own_inputs(self) -> dict[str, Input]:
         return {key: one for name, box in self.morph.items() for key, one in box.inputs(name).items()}

@@ -3,7 +3,7 @@
 import inspect
 import os
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -15,30 +15,37 @@ from problems.model import Array, Model, ModelError, file_digest, listed_files, 
 from problems.problem import ModelSettings
 from problems.python.audit import Observer, library_uses
 from problems.python.local_modules import LocalModules
+from problems.python.returned_names import returned_names
 from problems.usage.ledger import Ledger, WatchedModel
 from problems.usage.meaning import python_meaning
 from problems.usage.uses import PYTHON, Kind, Surroundings
 
 
-def _takes_one_array(function: Callable[..., object], names: Sequence[str]) -> bool:
-    """Whether the function takes all inputs as one array, as opposed to one argument per input."""
+def _taken(function: Callable[..., object], arguments: Arguments) -> list[str] | None:
+    """The names by which the function takes its values, or None if it takes all inputs as one array."""
     try:
         signature = inspect.signature(function)
     except ValueError:
-        return True
+        return None
+    parameters = signature.parameters
+    takes_all = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    derived = [name for name in arguments.derived if takes_all or name in parameters]
+    excused = {*arguments.behind(derived), *arguments.optional}
+    names = [name for name in arguments.inputs if takes_all or name in parameters or name not in excused]
     try:
-        signature.bind(**dict.fromkeys(names))
+        signature.bind(**dict.fromkeys([*names, *derived]))
     except TypeError as mismatch:
-        parameters = signature.parameters.values()
-        required = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
-        if len(required) == 1 and not set(signature.parameters) & set(names):
-            return True
+        required = [
+            p for p in parameters.values() if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD
+        ]
+        if len(required) == 1 and not set(parameters) & set(arguments.names):
+            return None
         title = getattr(function, "__name__", "the model")
         raise ModelError(
-            f"{title}({', '.join(signature.parameters)}) does not take the inputs {', '.join(names)}: "
+            f"{title}({', '.join(parameters)}) does not take the inputs {', '.join(names)}: "
             f"{mismatch}. Name its arguments after the inputs, or give it a single array argument"
         ) from None
-    return False
+    return [*names, *derived]
 
 
 class FunctionModel(Model):
@@ -55,16 +62,20 @@ class FunctionModel(Model):
     def __init__(
         self, function: Callable[..., object], names: Arguments | Sequence[str], vectorised: bool
     ) -> None:
-        self.function, self.arguments, self.vectorised = function, Arguments.of(names), vectorised
-        self.takes_one_array = _takes_one_array(function, self.arguments.names)
+        self.function, self.vectorised = function, vectorised
+        self._names = _taken(function, arguments := Arguments.of(names))
+        self.arguments, self.takes_one_array = arguments.only_for(self._names or ()), self._names is None
         if self.takes_one_array and (others := self.arguments.not_numbers):
             raise ModelError(
                 f"the model takes one array, which cannot hold {others[0]}. Name its arguments after the "
-                f"inputs: {', '.join(self.arguments.names)}"
+                f"inputs: {', '.join(self.arguments.inputs)}"
             )
 
     def fingerprint(self) -> dict[str, str]:
         return {"function": repr(self.function)}
+
+    def taken(self) -> Collection[str]:
+        return self.arguments.behind(self._names or self.arguments.inputs)
 
     def defaults(self) -> dict[str, object]:
         parameters = () if self.takes_one_array else inspect.signature(self.function).parameters.values()
@@ -72,8 +83,11 @@ class FunctionModel(Model):
 
     def run(self, x: Array, label: str = "") -> object:
         # The function gets copies, since it may change them and the points are stored afterwards.
-        if not self.takes_one_array:
-            return self.function(**self.arguments.at(x))
+        if self._names is not None:
+            values = self.arguments.at(x)
+            return self.function(
+                **values if len(values) == len(self._names) else {n: values[n] for n in self._names}
+            )
         if self.arguments.are_the_point:
             return self.function(x.copy())
         return self.function(np.stack(np.broadcast_arrays(*self.arguments.at(x).values()), -1, dtype=float))
@@ -121,14 +135,14 @@ class FileModel(WatchedModel):
             "function": self.function_name,
             **{name: file_digest(path) for name, path in sources.items()},
             **{name: self.ledger.declare(path) for name, path in listed.items() if name not in sources},
-            **({"the order of the array": ", ".join(arguments.names)} if model.takes_one_array else {}),
-            **(arguments.fields.fingerprint if arguments.fields else {}),
+            **({"the order of the array": ", ".join(arguments.inputs)} if model.takes_one_array else {}),
+            **model.arguments.fingerprint(),
         }
         libraries = library_uses(imported - local.keys(), Kind.LIBRARY)
         data = [use for use in seen.uses if self.folder / use.name not in self._code]
         self.ledger.foresee([PYTHON, *libraries, *data], seen.written)
-        self._defaults = model.defaults()
-        given = arguments.names, arguments.constants
+        self._defaults, self._taken = model.defaults(), model.taken()
+        given = arguments.names, arguments.constants, arguments.words, sorted(arguments.whole)
         self._identity = ascii((self.path, self.folder, given, self.vectorised, self._fingerprint))
         _loaded[self._identity] = modules, model
 
@@ -164,6 +178,12 @@ class FileModel(WatchedModel):
 
     def defaults(self) -> dict[str, object]:
         return self._defaults
+
+    def taken(self) -> Collection[str]:
+        return self._taken
+
+    def output_names(self) -> Collection[str] | None:
+        return returned_names(self.path, self.function_name)
 
     def _check_code(self) -> None:
         for path, code in self._code.items():

@@ -1,6 +1,7 @@
 """The layout of a table: what separates its cells, what its columns are called, and where its rows begin."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +29,9 @@ class Layout:
     names: list[str]
     has_header: bool
     first_line: int
+    word_columns: tuple[int, ...] = ()
+    repeated_words: frozenset[Cell] = frozenset()
+    """Those that start several rows, and so label no total, even if they are "mean" or "max"."""
 
 
 def head_of(lines: Iterator[str]) -> list[str]:
@@ -78,11 +82,38 @@ def _typical(rows: list[Record]) -> Record:
     return shapes[max(shapes, key=lambda shape: len(shapes[shape]) * sum(shape) ** 2)][-1]
 
 
+def _is_pandas_header(record: Record, below: list[Record]) -> bool:
+    """pandas calls unnamed columns 0, 1, 2 and so on, after an empty cell if it writes its index."""
+    has_index = record.cells[0] == ""
+    names = record.cells[has_index:]
+    if record.comment or not all(cell in (at, str(at)) for at, cell in enumerate(names)):
+        return False
+    # Without the index, it could be a row. But then other rows would have whole numbers too.
+    others = (cell for one in below for cell in one.cells if is_number(cell))
+    whole = [
+        str(cell).removesuffix(".0").isdigit() if not isinstance(cell, str) else cell.isdigit()
+        for cell in others
+    ]
+    return has_index or (len(names) > 2 and sum(whole) < len(whole) / 2)
+
+
+def _with_body(names: list[str], has_header: bool, first: int, rows: list[Record], separator: str) -> Layout:
+    body = [row.cells for row in rows if row.line >= first and not row.comment]
+    words = {at for cells in body for at, cell in enumerate(cells[: len(names)]) if is_text(cell)}
+    starts = Counter(cells[0] for cells in body if is_text(cells[0]))
+    repeated = frozenset(word for word, count in starts.items() if count > 1)
+    marks = marks_of((cell for cells in body for cell in cells), separator)
+    return Layout(separator, marks, names, has_header, first, tuple(sorted(words)), repeated)
+
+
 def layout_of_records(
     head: Iterable[Record], expected: set[str], separator: str = "", text: Sequence[str] = ()
 ) -> Layout:
     """The layout of the first records. Those of a text file come with its separator and its lines."""
     filled = [one._replace(cells=cells) for one in head if (cells := trimmed(one.cells))]
+    if len(filled) > 1 and _is_pandas_header(filled[0], filled[1:]):
+        names = [cell if isinstance(cell, str) else f"{cell:g}" for cell in filled[0].cells]
+        return _with_body(names, True, filled[1].line, filled[1:], separator)
     # Numbers above a line with several of the expected names belong to a title.
     named = next((one.line for one in filled if not one.comment and names_found(one.cells, expected) > 1), 0)
     lines = [record for record in filled if not record.comment and record.line > named]
@@ -110,8 +141,7 @@ def layout_of_records(
         first = next((line for line, cell in below if _QUANTITY.match(str(cell))), first)
     else:
         names = [str(at + 1) for at in range(max(len(row.cells) for row in rows))]
-    body = (cell for row in rows if row.line >= first for cell in row.cells)
-    return Layout(separator, marks_of(body, separator), names, header is not None, first)
+    return _with_body(names, header is not None, first, rows, separator)
 
 
 def layout_of(head: list[str], expected: set[str]) -> Layout:

@@ -22,6 +22,7 @@ from problems.tables.workbook import sheet_records
 MAX_BYTES = 2 * 10**9
 MAX_CELLS = 10**8
 _MAX_LINE = 10**7
+_LONGEST_WORD = 200
 _PADDING = re.compile(r'(?<=[^\W\d])\0+(?=[\s,;"]|$)')
 _ZIP = b"PK\3\4"
 
@@ -39,6 +40,8 @@ def _text_lines(file: io.BufferedReader) -> Iterator[str]:
 
 def _rows(layout: Layout, names: Sequence[str]) -> Rows:
     """A reader of the rows, with the caller's names in place of the header's if there are any."""
+    if names and layout.names[:1] == [""] and len(names) == len(layout.names) - 1:
+        names = ["", *names]  # pandas' index needs no name.
     if names and len(names) != len(layout.names):
         raise Unreadable(f"there are {len(layout.names)} columns, but {len(names)} names were given")
     return Rows(replace(layout, names=list(names), has_header=True) if names else layout)
@@ -58,8 +61,11 @@ def _table(path: Path, rows: Rows, blocks: Iterator[Array], notes: list[str]) ->
         notes.append(f"totals or other statistics are left out: {lines_named(summaries)}")
     if rows.incomplete:
         notes.append(f"rows with too few cells are read as empty: {lines_named(rows.incomplete)}")
+    words = {
+        at: np.array([cell[:_LONGEST_WORD] for cell in cells[:count]]) for at, cells in rows.words.items()
+    }
     kept = np.array(rows.lines)[:count]
-    return Table(path, layout.names, kept, values[:count], rows.faults, notes, layout.has_header)
+    return Table(path, layout.names, kept, values[:count], rows.faults, notes, layout.has_header, words)
 
 
 def read_table(path: str | Path, expected: Sequence[str] = (), names: Sequence[str] = ()) -> Table:

@@ -1,6 +1,7 @@
 """The rows of a table as numbers, without comments, repeated headers and totals."""
 
 import re
+import sys
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -32,7 +33,8 @@ class Rows:
     """A reader of rows. It works in blocks, so that the text of a large table is never held at once.
 
     It collects the line numbers of the rows (`lines`), of labelled totals (`summaries`) and of rows that lack
-    a cell (`incomplete`), and the first cell of each column that is not a number (`faults`).
+    a cell (`incomplete`), the first cell of each column that is not a number (`faults`), and the cells of the
+    columns of words (`words`).
     """
 
     def __init__(self, layout: Layout) -> None:
@@ -40,6 +42,7 @@ class Rows:
         self._block_rows = max(_BLOCK_CELLS // len(layout.names), 32)
         self.lines = array("q")
         self.faults: dict[int, str] = {}
+        self.words: dict[int, list[str]] = {at: [] for at in layout.word_columns}
         self.summaries: list[int] = []
         self.incomplete: list[int] = []
 
@@ -51,7 +54,7 @@ class Rows:
             raise Unreadable(f"line {line} is a second header, with the columns in another order")
         if record.comment or not filled or cells == names or str(filled[0]).startswith("```"):
             return None
-        if _SUMMARY.fullmatch(str(filled[0])):
+        if _SUMMARY.fullmatch(str(filled[0])) and filled[0] not in self.layout.repeated_words:
             self.summaries.append(line)
             return None
         is_remark = len(filled) < len(names) and is_text(filled[0])
@@ -100,7 +103,7 @@ class Rows:
             if separator == "," or any("." in line for line in lines):
                 return None
             lines = [line.replace(",", ".") for line in lines]
-        if lines[0].strip():
+        if lines[0].strip() and not self.words:
             with suppress(ValueError):
                 values = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
                 if values.shape == (len(block), len(self.layout.names)):
@@ -113,6 +116,10 @@ class Rows:
         values = np.empty((len(rows), len(self.layout.names)))
         for at, cells in enumerate(zip(*rows, strict=True)):
             values[:, at] = self._column(at, cells)
+            if at in self.words:
+                self.words[at] += [
+                    sys.intern(one) if isinstance(one, str) else f"{one:.15g}" for one in cells
+                ]
         return values
 
     def of_text(self, lines: Iterable[str]) -> Iterator[Array]:

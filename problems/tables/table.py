@@ -33,6 +33,14 @@ class Table:
     notes: list[str]
     """What was left out, for the user to see."""
     has_header: bool
+    words: dict[int, NDArray[np.str_]] = field(default_factory=dict, repr=False)
+    """By position, the cells of each column that has text in its first rows."""
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the columns have only numbers for names: ours from 1, or pandas' from 0."""
+        names = self.names[1:] if self.names[:1] == [""] else self.names
+        return not self.has_header or names == [str(at) for at in range(len(names))]
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -90,6 +98,12 @@ class Table:
             if taken.setdefault(at, name) != name:
                 raise BadInput(f"{self.path} has one column, {self.names[at]!r}, for {taken[at]} and {name}")
         return self.values[:, [self.position(name) for name in names]]
+
+    def text(self, name: str) -> NDArray[np.str_]:
+        """A column of words, with an empty one where a value is missing."""
+        if (at := self.position(name)) in self.words:
+            return self.words[at]
+        return np.array(["" if np.isnan(one) else f"{one:.15g}" for one in self.column(name)])
 
     def column(self, name: str) -> Array:
         """One column, with a value for each row."""

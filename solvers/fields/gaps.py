@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from solvers.arrays import Array, Integers, Mask
+from solvers.fields.common_axis import Along
 from solvers.requests import Evaluations
 from solvers.solver import MIN_SAMPLES, SolverError
 
@@ -14,7 +15,7 @@ STAND_IN = "\0stand-in"
 """The output that the solver is shown if no real one is in every run."""
 _LEAST_SHARE = 0.5
 _LEAST_SHARE_OF_LENGTH = 0.9
-"""A field's rows mean the same in every run only if nearly all runs have as many."""
+"""A field's rows mean the same in every run only if nearly all runs have as many, or the rest fall short."""
 
 
 class FoundGap(Exception):
@@ -37,11 +38,13 @@ class Gaps:
     """Keeps the outputs that have gaps from a solver. It outlives the solver's restarts.
 
     Attributes:
-        apart: Those outputs.
+        apart: Those outputs, and any others that must not steer it.
+        axes: For the curves that are to be put on a common axis.
         failures: Why an output has no result.
     """
 
     apart: set[str] = field(default_factory=set)
+    axes: dict[str, Along] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     _shown: dict[str, int] | None = None
     """The length of each output that the solver sees."""
@@ -89,10 +92,19 @@ def usable_runs(name: str, parts: Sequence[Evaluations]) -> tuple[Mask, Array]:
     if len(given) < max(_LEAST_SHARE * len(counts), MIN_SAMPLES):
         raise SolverError(f"only {len(given):,} of {len(counts):,} runs gave it")
     ((usual, runs),) = Counter(given.tolist()).most_common(1)
-    if runs < _LEAST_SHARE_OF_LENGTH * len(given):
+    if runs < (_LEAST_SHARE if usual == given.max() else _LEAST_SHARE_OF_LENGTH) * len(given):
         raise SolverError(
             f"it has from {given.min():,} to {given.max():,} values, so its rows differ in meaning from run "
-            "to run. Give it at the same positions in each"
+            "to run. Name the output that holds its positions with outputs.NAME.along"
         )
     rows = [cut_to(y[own], usual) for y in columns if (own := lengths(y) == usual).any()]
     return counts == usual, np.concatenate(rows)
+
+
+def is_usable(name: str, parts: Sequence[Evaluations]) -> bool:
+    """Whether enough runs have the output at one length."""
+    try:
+        usable_runs(name, parts)
+    except SolverError:
+        return False
+    return True

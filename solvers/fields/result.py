@@ -19,6 +19,7 @@ from solvers.inputs.points import uncopied
 from solvers.result import BaseResult, Result, needed
 from solvers.statistics.covariances import Covariances, covariances
 from solvers.statistics.intervals import CrossValidation
+from solvers.statistics.joint_statistics import statistics
 from solvers.statistics.output_distribution import probabilities, reach
 from solvers.surrogate import PolynomialSurrogate
 
@@ -30,8 +31,8 @@ _BLOCK = 512
 class FieldResult(BaseResult[Array, FieldCrossValidation]):
     """The statistics of an output with C components, which are the last axis of each array.
 
-    Errors, `sobol_first` and `sobol_total` are summed over the components. For one component's density,
-    higher moments and group indices, use `component`.
+    Errors, `sobol_first` and `sobol_total` are summed over the components. For one component's density
+    and higher moments, use `component`.
 
     Attributes:
         scores: The expansion of the field's K scores; None for Monte Carlo.
@@ -119,6 +120,15 @@ class FieldResult(BaseResult[Array, FieldCrossValidation]):
             / whole
         )
 
+    def _group_index(self, columns: list[int], kind: str) -> float:
+        scores = needed(self.scores, "give Sobol indices")
+        # Scores whose variances add up to that of the field.
+        modes = self.field.modes / (self._directions[0].max() or 1)
+        turned = Expansion(scores.basis, scores.coefficients @ np.linalg.qr(modes.T, "r").T)
+        found = statistics(self.space, turned)
+        variances = (found.std / (found.std.max(initial=0) or math.nan)) ** 2
+        return float(np.nan_to_num(found.sobol(columns, kind)) @ variances / (variances.sum() or math.nan))
+
     def component(self, index: int) -> Result:
         """One component's own result, for its density, its higher moments or its group indices."""
         scores = needed(self.scores, "give a component's result")
@@ -186,6 +196,7 @@ class FieldResult(BaseResult[Array, FieldCrossValidation]):
     def gradient(self, x: ArrayLike) -> Array:
         """N × D × C, or D × C at a single point."""
         scores = gradient(self.space, needed(self.scores, "give a gradient"), uncopied(self.space, x))
+        scores[:, self.space.are_words] = math.nan
         return self._shaped_like(x, scores @ self.field.modes)
 
     def __repr__(self) -> str:

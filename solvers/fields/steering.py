@@ -7,8 +7,9 @@ import numpy as np
 
 from solvers.arrays import Array, Mask
 from solvers.data import TrainingData
+from solvers.fields.common_axis import found_axes, on_common_axis
 from solvers.fields.fitting import fit_field
-from solvers.fields.gaps import STAND_IN, Gaps, usable_runs
+from solvers.fields.gaps import STAND_IN, Gaps, is_usable, usable_runs
 from solvers.fields.result import AnyResult
 from solvers.fields.skeleton import Deviations, Skeleton
 from solvers.inputs.space import InputSpace
@@ -119,9 +120,28 @@ class _Runs:
             for name in parts[0].values
         }
 
-    def data_apart(self, name: str) -> tuple[TrainingData, int]:
+    def parts_apart(self) -> list[Evaluations]:
+        """The runs with all their outputs, the drawn ones first, and with curves on their common axes."""
+        parts = [*self.with_gaps, *(part.spare for part in self.with_gaps if part.spare)]
+        parts = [part for part in parts if len(part.points)]
+        names = [
+            name
+            for name in dict.fromkeys(n for part in parts for n in part.values)
+            if name in self.gaps.apart
+        ]
+        uneven = [name for name in names if name not in self.gaps.axes and not is_usable(name, parts)]
+        self.gaps.axes |= found_axes(parts, uneven)
+        resampled = [dict(part.values) for part in parts]
+        for name, along in self.gaps.axes.items():
+            try:
+                for values, new in zip(resampled, on_common_axis(parts, name, along), strict=True):
+                    values |= new
+            except SolverError as error:
+                self.gaps.failures[name] = str(error)
+        return [replace(part, values=values) for part, values in zip(parts, resampled, strict=True)]
+
+    def data_apart(self, name: str, parts: list[Evaluations]) -> tuple[TrainingData, int]:
         """The runs that have an output with gaps, and the number of those that have not."""
-        parts = [part for part in self.with_gaps if len(part.points)]
         usable, y = usable_runs(name, parts)
         sound = ~wild_runs(y)
         usable[usable] = sound
@@ -131,13 +151,20 @@ class _Runs:
         return data, int((~usable).sum())
 
 
-def _fitted_apart(solver: Solver, runs: _Runs, name: str) -> AnyResult:
-    data, lacking = runs.data_apart(name)
+def _fitted_apart(solver: Solver, runs: _Runs, name: str, parts: list[Evaluations]) -> AnyResult:
+    data, lacking = runs.data_apart(name, parts)
     if lacking and solver.chooses_points and not solver.takes_any_points:
         raise SolverError(f"{lacking:,} of the runs lack it, and the solver needs every one")
     result: AnyResult = fit_field(solver, data) if data.values.ndim > 1 else solver.fit(data)
-    note = f"{name} rests on {len(data):,} of the {len(data) + lacking:,} runs. The others lack it."
-    return reviewed(replace(result, notes=[*result.notes, note]), data)
+    notes = list(result.notes)
+    if lacking:
+        notes.append(
+            f"{name} rests on {len(data):,} of the {len(data) + lacking:,} runs. The others lack it."
+        )
+    if (along := runs.gaps.axes.get(name)) and not along.at:
+        low, high = parts[0].values[along.output][0, [0, -1]]
+        notes.append(f"{name} is taken where all runs reach: {along.output} from {low:.4g} to {high:.4g}.")
+    return reviewed(replace(result, notes=notes), data)
 
 
 def _scalars(values: dict[str, Array], shown: dict[str, list[int]]) -> dict[str, Array]:
@@ -186,9 +213,10 @@ def solve_outputs(solver: Solver, space: InputSpace, gaps: Gaps) -> Solving[AnyR
             replace(result, notes=[*result.notes, *runs.notes]) if runs.notes else result, data
         )
     names = list(dict.fromkeys(name for part in runs.with_gaps for name in part.values))
-    for name in [name for name in names if name in gaps.apart]:
+    parts = runs.parts_apart() if gaps.apart and seen else []
+    for name in [name for name in names if name in gaps.apart and name not in gaps.failures]:
         try:
-            results[name] = _fitted_apart(solver, runs, name)
+            results[name] = _fitted_apart(solver, runs, name, parts)
         except SolverError as error:
             gaps.failures[name] = str(error)
     return {name: results[name] for name in names if name in results} if seen else {**step}

@@ -116,6 +116,8 @@ def gaussian_copula(declared: Sequence[Pair], marginals: dict[str, Marginal]) ->
         ValueError: If no Gaussian copula has these correlations.
     """
     correlated = {name for pair in declared for name in pair[:2]}
+    if words := sorted(name for name in correlated if (levels := marginals[name].levels) and levels.words):
+        raise ValueError(f"{words[0]} takes words, which have no order and so no correlation")
     place = {name: row for row, name in enumerate(name for name in marginals if name in correlated)}
     normal = {name for name in correlated if marginals[name].is_score and not marginals[name].transform}
     values, kinds = np.array([pair.value for pair in declared]), np.array([pair.kind for pair in declared])

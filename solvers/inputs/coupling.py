@@ -17,15 +17,22 @@ _MOST_CANDIDATES = 2**22
 
 
 def log_density(space: InputSpace, x: Array) -> Array:
-    """The logarithm of the joint density at N × D physical points. It is −∞ outside the support."""
+    """The logarithm of the joint density at N × D physical points. It is −∞ outside the support.
+
+    A discrete input has its probability in it, and must not be correlated.
+    """
     low, high = np.transpose([one.support for one in space.marginals])
     inside = ((x >= low) & (x <= high)).all(axis=1)
+    for d, levels in space.levels.items():
+        inside &= levels.holds(x[:, d], 1e-6)
     found = np.full(len(x), -np.inf)
     z = space.to_standard(x[inside])
     # From the CDFs, which every marginal has, measured ones too.
     with np.errstate(all="ignore"):
         mass = np.subtract(*(np.clip(space.probabilities(z + step), 0, 1) for step in (_STEP, -_STEP)))
         densities = np.nan_to_num(mass / (2 * _STEP) * space.slopes(x[inside]))
+    for d, levels in space.levels.items():
+        densities[:, d] = levels.weights[levels.places(x[inside, d])]
     found[inside] = np.log(np.maximum(densities, 1e-300)).sum(axis=1)
     if copula := space.copula:
         scores = np.transpose([space.marginals[d].to_score(z[:, d]) for d in copula.inputs])

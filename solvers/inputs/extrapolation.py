@@ -27,6 +27,8 @@ def unsupported_inputs(space: InputSpace, x: Array) -> Mask:
     slack = _ROUNDING * np.abs(ends).max(axis=0, where=np.isfinite(ends), initial=0)
     # A lognormal input's zero is on the bound, but has no logarithm.
     inside: Mask = (x >= ends[0] - slack) & (x <= ends[1] + slack) & np.isfinite(space.to_standard(x))
+    for d, levels in space.levels.items():
+        inside[:, d] = levels.holds(x[:, d])
     return ~(inside & np.isfinite(x))
 
 

@@ -34,13 +34,13 @@ class Layout:
 
     Attributes:
         levels: The number of different values of each input.
-        is_designed: Whether rows share values, as those of a grid do and drawn ones do not.
+        is_designed: Whether rows share values of a continuous input, as those of a grid do.
     """
 
-    def __init__(self, z: Array) -> None:
-        self.z = z
+    def __init__(self, z: Array, are_discrete: Mask) -> None:
+        self.z, self._continuous = z, ~are_discrete
         self.levels: Integers = 1 + (np.diff(np.sort(z.T)) > _SAME).sum(axis=1)
-        self.is_designed = bool(self.levels.min() <= _REPEATED * len(z))
+        self.is_designed = bool((self.levels[self._continuous] <= _REPEATED * len(z)).any())
 
     @cached_property
     def _codes(self) -> Integers:
@@ -63,7 +63,10 @@ class Layout:
         if not self.is_designed:
             return None
         hashes = self._codes * np.random.default_rng(0).integers(2**62, size=len(self.levels))
-        for labels in (self._codes[:, self.levels > 1], hashes.sum(axis=1, keepdims=True) - hashes):
+        for labels in (
+            self._codes[:, (self.levels > 1) & self._continuous],
+            hashes.sum(axis=1, keepdims=True) - hashes,
+        ):
             sizes = np.bincount(blocks := _components(labels)) if labels.size else np.empty(0, int)
             if _FEWEST_BLOCKS <= len(sizes) <= _REPEATED * len(self.z) and 2 * max(sizes) <= len(self.z):
                 return blocks

@@ -6,7 +6,7 @@ if its tails are heavy, Hermite polynomials in its normal score.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Protocol
@@ -15,8 +15,9 @@ import numpy as np
 from scipy import special, stats
 
 from solvers.arrays import Array
+from solvers.inputs.discrete import FEW_VALUES, Levels, has_few_values
 from solvers.inputs.hermite_series import MAX_SCORE
-from solvers.inputs.measured import Histogram, checked_samples
+from solvers.inputs.measured import Histogram, checked_samples, sampled_words
 from solvers.inputs.polynomials import HERMITE, LEGENDRE, Family, jacobi, laguerre, stieltjes
 from solvers.inputs.quadrature import density_rule
 
@@ -51,6 +52,7 @@ class Marginal:
         transform: The nonlinear part of the map to z, if there is one.
         samples: The number of measured values that it was built from, or 0.
         tail_orders: For the lower and the upper tail, the order at which its moments end.
+        levels: Its values, if it is discrete.
     """
 
     family: Family
@@ -62,6 +64,12 @@ class Marginal:
     transform: Transform | None = None
     samples: int = 0
     tail_orders: tuple[float, float] = (math.inf, math.inf)
+    levels: Levels | None = None
+
+    @property
+    def is_stepped(self) -> bool:
+        """Whether its quantile function has steps, which a smooth interpolation would miss."""
+        return bool(self.samples or self.levels)
 
     @property
     def is_score(self) -> bool:
@@ -125,6 +133,7 @@ class _RandomVariable:
     def __init__(self, variable: Any) -> None:
         self.support, self.logpdf = variable.support, variable.logpdf
         self.cdf, self.sf, self.ppf, self.isf = variable.cdf, variable.ccdf, variable.icdf, variable.iccdf
+        self.pmf = variable.pmf
 
 
 def _shifted_quantile(quantile: Map, centre: float, width: float, probability: Array) -> Array:
@@ -219,33 +228,55 @@ def are_samples(given: Any) -> bool:
     return isinstance(given, list | tuple) or hasattr(given, "__array__")
 
 
+def _from_levels(levels: Levels, samples: int = 0) -> Marginal:
+    maps, ends = (levels.quantile, levels.cdf), (float(levels.values[0]), float(levels.values[-1]))
+    return Marginal(levels.family, *maps, levels.mean, levels.std, ends, samples=samples, levels=levels)
+
+
 def _from_samples(given: Any) -> Marginal:
-    """The marginal of measured values.
+    """The marginal of measured values. It is discrete if they look so, unless they are marked `is_smoothed`.
 
     Its polynomials are in x whatever the tails, so that a linear model has the samples' moments.
     """
-    bins = Histogram(samples := checked_samples(given))
+    if (words := sampled_words(given)) is not None:
+        return _from_levels(Levels.of_samples(words))
+    samples = checked_samples(given)
+    if has_few_values(samples) and not getattr(given, "is_smoothed", False):
+        levels = Levels.of_samples(samples)
+        return _from_levels(levels, len(samples) if len(levels.values) > FEW_VALUES else 0)
+    bins = Histogram(samples)
     family = stieltjes(*bins.rule())
     return Marginal(family, bins.quantile, bins.cdf, bins.mean, bins.std, bins.support, samples=len(samples))
+
+
+def _check_single(parameters: Iterable[Any]) -> None:
+    if not all(isinstance(value, int | float) or np.ndim(value) == 0 for value in parameters):
+        raise ValueError("its parameters are arrays; give each input a distribution of its own")
 
 
 def marginal(distribution: Any) -> Marginal:
     """The marginal of an input, as a user gives it.
 
     Args:
-        distribution: A continuous `scipy.stats` distribution, an object with the same methods, or samples.
+        distribution: A `scipy.stats` distribution, an object with the same methods, samples, or a dict from
+            each value of a discrete input to its weight.
 
     Raises:
         ValueError: If it is none of these, or its parameters are invalid.
     """
+    if isinstance(distribution, Mapping):
+        return _from_levels(Levels(distribution))
     if are_samples(distribution):
         return _from_samples(distribution)
+    if isinstance(kind := getattr(distribution, "dist", distribution), stats.rv_discrete):
+        if kind is distribution and kind.shapes and not hasattr(kind, "xk"):
+            raise ValueError("it needs its parameters, as in stats.poisson(3)")
+        _check_single(distribution.support())
+        return _from_levels(Levels.of_distribution(distribution))
     if isinstance(getattr(distribution, "dist", None), stats.rv_continuous):
-        kind: Any = distribution.dist
         shape_names = (kind.shapes or "").replace(",", " ").split()
         given = dict(zip([*shape_names, "loc", "scale"], distribution.args, strict=False)) | distribution.kwds
-        if not all(isinstance(value, int | float) or np.ndim(value) == 0 for value in given.values()):
-            raise ValueError("its parameters are arrays; give each input a distribution of its own")
+        _check_single(given.values())
         loc, scale = float(given.get("loc", 0)), float(given.get("scale", 1))
         if not (math.isfinite(loc) and 0 < scale < math.inf):
             raise ValueError(f"its location ({loc:g}) must be finite, and its scale ({scale:g}) positive")
@@ -254,12 +285,20 @@ def marginal(distribution: Any) -> Marginal:
         name = kind.name
         if type(kind) is type(getattr(stats, name, None)):
             return _from_parameters(name, tuple(float(given[shape]) for shape in shape_names), loc, scale)
-    elif hasattr(distribution, "icdf") and math.isfinite(distribution.logpdf(distribution.median())):
+    elif hasattr(distribution, "icdf"):
+        _check_single([median := distribution.median()])
+        if math.isnan(median):
+            raise ValueError("its parameters are outside its domain")
         distribution = _RandomVariable(distribution)
+        # scipy gives a discrete distribution an infinite density at its values, and none between them.
+        if (
+            distribution.logpdf(median) == math.inf
+            and distribution.logpdf(median + 0.5) == -math.inf
+            and float(median).is_integer()
+        ):
+            return _from_levels(Levels.of_distribution(distribution))
     elif isinstance(distribution, stats.rv_continuous) and not isinstance(distribution, stats.rv_histogram):
         raise ValueError("it needs its parameters, as in stats.norm(0, 1)")
     if not hasattr(distribution, "logpdf") or not hasattr(distribution, "ppf"):
-        raise ValueError(
-            "it must be a continuous scipy.stats distribution, such as stats.norm(0, 1), or samples"
-        )
+        raise ValueError("it must be a scipy.stats distribution, such as stats.norm(0, 1), or samples")
     return _from_density(distribution)

@@ -9,6 +9,7 @@ Reweighting, unlike rescaling, moves no value out of the measured range.
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from solvers.arrays import Array
@@ -18,6 +19,17 @@ _BINS_PER_SCORE, _BINS_PER_RANGE = 16, 128
 # Samples that crowd at their extremes need bins that crowd there too.
 _NEAR_ENDS = 0.5 ** np.arange(7, 40)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+
+
+def sampled_words(given: Any) -> NDArray[Any] | None:
+    """The samples without the missing ones, if they are all words or all true and false."""
+    if getattr(given, "dtype", np.dtype(object)).kind in "fiuc":
+        return None
+    values = [
+        one for one in np.asarray(given, object).ravel().tolist() if repr(one) not in ("nan", "None", "<NA>")
+    ]
+    kinds = set(map(type, values))
+    return np.array(values) if kinds in ({str}, {bool}, {np.str_}) else None
 
 
 def checked_samples(given: Any) -> Array:
@@ -43,7 +55,7 @@ def checked_samples(given: Any) -> Array:
             f"{len(values):,}. For a range, or a mean and a std, give a distribution"
         )
     if values[-1] - values[0] <= 1e-13 * np.abs(values).max():
-        raise ValueError(f"all its samples are {values[0]:g}, so it is not uncertain. Fix it in the model")
+        raise ValueError(f"all its samples are {values[0]:g}, so it is not uncertain. Make it a constant")
     return values
 
 

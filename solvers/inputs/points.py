@@ -28,10 +28,10 @@ type Points = Array | _Columns
 
 def uncopied(space: InputSpace, x: Any) -> Points:
     """A user's points, as `InputSpace.points` takes them but not yet copied. Read them with `blocks`."""
-    if isinstance(x, np.ndarray) and x.shape[1:] == (space.dimension,):
+    if isinstance(x, np.ndarray) and x.shape[1:] == (space.dimension,) and x.dtype.kind not in "OUT":
         return x
-    if hasattr(x, "keys") and all(name in x for name in space.names):
-        columns = [np.asarray(x[name]) for name in space.names]
+    if hasattr(x, "keys") and all(name in x and np.ndim(x[name]) for name in space.names):
+        columns = [np.asarray(space.encoded(d, x[name])) for d, name in enumerate(space.names)]
         if columns[0].ndim == 1 and all(column.shape == columns[0].shape for column in columns):
             return _Columns(columns)
     return space.points(x)

@@ -16,10 +16,13 @@ class Family:
 
     They follow from p[0] = 1 and b[n+1]·p[n+1](z) = (z − a[n])·p[n](z) − b[n]·p[n−1](z). See Gautschi (2004),
     Orthogonal Polynomials: Computation and Approximation.
+
+    Those of a discrete distribution end at the `highest` degree.
     """
 
     a: Array
     b: Array
+    highest: int = MAX_DEGREE
 
     def __call__(self, z: Array, degree: int) -> Array:
         """The values of p[0] to p[degree] at `z`, along a new first axis."""
@@ -27,7 +30,8 @@ class Family:
 
     def jacobi_matrix(self, size: int) -> Array:
         """The tridiagonal matrix of E[z·p[i]·p[j]] for i, j < size, which multiplies a series by z."""
-        return np.asarray(np.diag(self.a[:size]) + np.diag(self.b[1:size], 1) + np.diag(self.b[1:size], -1))
+        links = self.b[1:size] * (_ORDERS[1:size] <= self.highest)
+        return np.asarray(np.diag(self.a[:size]) + np.diag(links, 1) + np.diag(links, -1))
 
     def derivatives(self, degree: int) -> Array:
         """The matrix whose row n holds the derivative of p[n], as coefficients of p[0] to p[degree]."""

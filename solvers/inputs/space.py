@@ -30,7 +30,7 @@ class InputSpace:
     - u, *scores*: independent standard normal variables.
 
     Args:
-        inputs: By name, each input's distribution or measured samples.
+        inputs: By name, each input's distribution, measured samples, or values with their weights.
         correlation: The correlations, in any form that `declared_correlation.pairs` reads.
 
     Attributes:
@@ -43,6 +43,10 @@ class InputSpace:
         dependent: Whether any inputs are correlated.
         regular: Whether no input is correlated or measured. Correlations and measured outliers leave rare
             regions in which the polynomials are large.
+        levels: The values of each discrete input, by its column.
+        are_discrete, are_words: For each input.
+        highest_powers: The degree at which each input's polynomials end.
+        direction_inputs, first_directions: Each of the `directions`' input, and each input's first.
 
     Raises:
         ValueError: If a distribution or a correlation is invalid. The message names it.
@@ -65,7 +69,7 @@ class InputSpace:
             except ValueError as error:
                 raise ValueError(f"input {name!r}: {error}") from None
             self.marginals.append(built[id(distribution)])
-            if are_samples(distribution):
+            if are_samples(distribution) and not self.marginals[-1].levels:
                 self.distributions[name] = checked_samples(distribution)
         try:
             declared, by_name = pairs(correlation, self.names), dict(zip(inputs, self.marginals, strict=True))
@@ -74,6 +78,13 @@ class InputSpace:
             raise ValueError(f"correlation: {error}") from None
         self.correlation, self.dependent = nested(declared), bool(declared)
         self.regular = not (self.dependent or any(one.samples for one in self.marginals))
+        self.levels = {d: one.levels for d, one in enumerate(self.marginals) if one.levels}
+        self.are_discrete = np.array([one.levels is not None for one in self.marginals])
+        self.are_words = np.array([bool(one.levels and one.levels.words) for one in self.marginals])
+        self.highest_powers: Integers = np.array([one.family.highest for one in self.marginals])
+        counts = np.where(self.are_words, self.highest_powers, 1)
+        self.direction_inputs: Integers = np.repeat(np.arange(self.dimension), counts)
+        self.first_directions: Integers = counts.cumsum() - counts
         self._loc = np.array([m.loc for m in self.marginals])
         self._scale = np.array([m.scale for m in self.marginals])
         self._transforms = [(d, m.transform) for d, m in enumerate(self.marginals) if m.transform]
@@ -85,13 +96,38 @@ class InputSpace:
         if hasattr(x, "keys"):
             if missing := [name for name in self.names if name not in x]:
                 raise ValueError(f"x has no column {missing[0]!r}; its columns are {list(x.keys())}")
-            x = np.column_stack([x[name] for name in self.names])
+            x = np.column_stack([self.encoded(d, x[name]) for d, name in enumerate(self.names)])
+        elif self.are_words.any() and (cells := np.asarray(x, object)).size % self.dimension == 0:
+            columns = cells.reshape(-1, self.dimension).T
+            x = np.reshape(
+                np.transpose([self.encoded(d, one.tolist()) for d, one in enumerate(columns)]), cells.shape
+            )
         points = np.asarray(x, dtype=float)
         if points.ndim < 2 and (self.dimension == 1 or points.size == self.dimension):
             points = points.reshape(-1, self.dimension)
         if points.ndim != 2 or points.shape[1] != self.dimension:
             raise ValueError(f"x must be N × {self.dimension}, a column per input, not {points.shape}")
         return points
+
+    def encoded(self, d: int, column: Any) -> Any:
+        """One input's column with its words, if it has any, as physical values."""
+        try:
+            return self.levels[d].encoded(np.atleast_1d(column)) if self.are_words[d] else column
+        except ValueError as error:
+            raise ValueError(f"input {self.names[d]!r}: {error}") from None
+
+    def decoded(self, x: Array) -> list[list[Any]]:
+        """The D columns of physical points as a user gives them, with words and whole numbers."""
+        return [
+            self.levels[d].decoded(one) if d in self.levels else one.tolist() for d, one in enumerate(x.T)
+        ]
+
+    def directions(self, z: Array) -> Array:
+        """The inputs with mean 0 and std 1 at N points, as rows. An input of k words has k − 1 rows."""
+        if not self.are_words.any():
+            return np.asarray(self.polynomials(z, 1)[1])
+        powers = 1 + np.arange(len(self.direction_inputs)) - self.first_directions[self.direction_inputs]
+        return np.asarray(self.polynomials(z, int(powers.max()))[powers, self.direction_inputs])
 
     def to_standard(self, x: Array) -> Array:
         """The standard coordinates z of physical points x."""
@@ -114,7 +150,10 @@ class InputSpace:
         t = z.copy() if self._transforms else z
         for d, transform in self._transforms:
             t[:, d] = transform.inverse(z[:, d])
-        return self._loc + self._scale * t
+        x: Array = self._loc + self._scale * t
+        for d, levels in self.levels.items():
+            x[:, d] = levels.snapped(x[:, d])
+        return x
 
     def _by_marginal(self, method: str, points: Array) -> Array:
         """Apply that method of each marginal to its column. Columns that share it take one call."""

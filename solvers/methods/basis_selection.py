@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from solvers.basis.index_sets import IndexSet, admissible_neighbours, count_terms, truncation
+from solvers.basis.index_sets import IndexSet
+from solvers.basis.space_terms import neighbours, truncated, truncated_count
 from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.methods.bpdn import Bpdn
@@ -54,7 +55,7 @@ class BasisSelection(PerInputSolver):
     def candidate_count(self, space: InputSpace) -> int:
         """That of the largest basis that may be tried."""
         return max(
-            min(count_terms(space.dimension, self.max_degree), self.max_candidates), space.dimension + 1
+            min(truncated_count(space, self.max_degree), self.max_candidates), truncated_count(space, 1)
         )
 
     def check_size(self, space: InputSpace, samples: int) -> None:
@@ -62,18 +63,18 @@ class BasisSelection(PerInputSolver):
         self.check_matrix(_INNER[self.inner]().most_added(self.candidate_count(space), samples), samples)
 
     def _first_bases(self, space: InputSpace, samples: int) -> list[IndexSet]:
-        sizes = {degree: count_terms(space.dimension, degree) for degree in range(1, self.max_degree + 1)}
+        sizes = {degree: truncated_count(space, degree) for degree in range(1, self.max_degree + 1)}
         allowed = (degree for degree, size in sizes.items() if size <= self.candidate_count(space))
         nearest = min(allowed, key=lambda degree: abs(sizes[degree] - INITIAL_TERMS_PER_RUN * samples))
         degrees = range(1, nearest + 1) if self.start == "cv" else [nearest]
-        return [truncation(space.dimension, degree) for degree in degrees]
+        return [truncated(space, degree) for degree in degrees]
 
-    def _expanded(self, restricted: IndexSet) -> Iterator[IndexSet]:
+    def _expanded(self, space: InputSpace, restricted: IndexSet) -> Iterator[IndexSet]:
         """The basis after each of the expansions, while the limits leave room."""
         terms = list(restricted)
         for _ in range(self.expansions):
             room = self.max_candidates - len(terms)
-            added = admissible_neighbours(terms, restricted.dimension, self.max_degree, room)
+            added = neighbours(space, terms, self.max_degree, room)
             if not added:
                 return
             terms += added
@@ -88,7 +89,7 @@ class BasisSelection(PerInputSolver):
         basis, best = best_option(data, [self._first_bases(data.space, len(data))], score)
         fit = inner.select(basis, data)
         for _ in range(self.iterations):
-            if is_exact(data, best) or not (bases := list(self._expanded(fit.basis))):
+            if is_exact(data, best) or not (bases := list(self._expanded(data.space, fit.basis))):
                 break
             basis, found = best_option(data, [bases], score, best)
             if not improves(data, found, best):

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from solvers.basis.index_sets import IndexSet, Term, admissible_neighbours, count_terms
+from solvers.basis.index_sets import IndexSet, Term
+from solvers.basis.space_terms import neighbours, truncated_count
 from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.regression.fit import Fit
@@ -55,7 +56,7 @@ def _grown(degree: int, data: TrainingData) -> Fit:
     """The fit after so many iterations, all on the same runs."""
     active: list[Term] = [()]
     for _ in range(degree):
-        active += _significant(active, admissible_neighbours(active, data.space.dimension), data)
+        active += _significant(active, neighbours(data.space, active), data)
     return _fit(active, data).without_rounding(data.rounding)
 
 
@@ -85,7 +86,7 @@ class Escape(RegressionSolver):
         return (self.max_degree or SEARCHED_DEGREE) if self.degree == "cv" else self.degree
 
     def candidate_count(self, space: InputSpace) -> int:
-        return count_terms(space.dimension, self._highest)
+        return truncated_count(space, self._highest)
 
     def _runs_for(self, space: InputSpace, terms: int) -> int:
         return max(ceiling(self.initial * space.dimension), ceiling(self.m * terms))
@@ -94,22 +95,20 @@ class Escape(RegressionSolver):
         return self._runs_for(space, self.candidate_count(space))
 
     def check(self, space: InputSpace) -> None:
-        first_draw = self._runs_for(space, space.dimension + 1)
+        first_draw = self._runs_for(space, truncated_count(space, 1))
         self.check_size(space, first_draw)
-        _check_matrix(space.dimension + 1, first_draw)
+        _check_matrix(truncated_count(space, 1), first_draw)
 
     def regress(self, data: TrainingData) -> Fit:
         return _grown(_best_degree(data, self._highest) if self.degree == "cv" else self.degree, data)
 
     def solve(self, space: InputSpace) -> Solving:
         # Every output starts from the same D + 1 terms, so steps 2 and 6 make a single first draw.
-        runs = yield Draw(self._runs_for(space, space.dimension + 1))
+        runs = yield Draw(self._runs_for(space, truncated_count(space, 1)))
         active: dict[str, list[Term]] = {name: [()] for name in runs.values}
         for degree in range(1, self._highest + 1):
             # A set grown k − 1 times has no neighbour above degree k, so step 4 needs no filter.
-            admissible = {
-                name: admissible_neighbours(terms, space.dimension) for name, terms in active.items()
-            }
+            admissible = {name: neighbours(space, terms) for name, terms in active.items()}
             largest = max(len(active[name]) + len(admissible[name]) for name in active)
             needed = self._runs_for(space, largest)
             if needed > len(runs.points):

@@ -72,6 +72,7 @@ class MonteCarlo(Solver):
         return {name: MonteCarloResult.of(space, self.samples, one) for name, one in runs.moments.items()}
 
     def fit(self, data: TrainingData) -> Result:
+        data = data[data.drawn]
         if len(data) < 2:
             raise SolverError("a standard deviation takes at least 2 runs")
         return MonteCarloResult.of(data.space, len(data), Moments.of(data.values))

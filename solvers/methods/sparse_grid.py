@@ -143,6 +143,11 @@ class SparseGrid(Solver):
             start += count
 
     def check(self, space: InputSpace) -> None:
+        for d in space.levels:
+            raise SolverError(
+                f"sparse_grid would run the model between the values of {space.names[d]}, which is discrete. "
+                "Use another solver"
+            )
         dimension, level = space.dimension, self.level
         nodes = (level + 1) ** dimension
         if self.grid == "smolyak":

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
-from solvers.basis.index_sets import IndexSet, count_terms, truncation
+from solvers.basis.index_sets import IndexSet, count_terms
+from solvers.basis.space_terms import truncated, truncated_count
 from solvers.data import TrainingData
 from solvers.inputs.space import InputSpace
 from solvers.regression.fit import Fit
@@ -91,18 +92,18 @@ class TruncatedSolver(SizedSolver):
         usual = max(SEARCHED_CANDIDATES, count_terms(dimension, 2))
         return min(self.max_candidates or usual, MAX_CANDIDATES)
 
-    def _levels(self, dimension: int, samples: int | None) -> Iterator[dict[int, tuple[int, float]]]:
+    def _levels(self, space: InputSpace, samples: int | None) -> Iterator[dict[int, tuple[int, float]]]:
         """The bases that "cv" tries: for each degree, a dict from a basis's size to its degree and q-norm.
 
         The smallest basis is tried even if it is over the limit.
         """
         degrees = range(1, (self.max_degree or SEARCHED_DEGREE) + 1) if self.degree == "cv" else [self.degree]
         q_norms = list(Q_NORMS) if self.q_norm == "cv" else [self.q_norm]
-        most = self.most_searched(dimension, samples)
+        most = self.most_searched(space.dimension, samples)
         for degree in degrees:
             level: dict[int, tuple[int, float]] = {}
             for place, q_norm in enumerate(q_norms):
-                count = count_terms(dimension, degree, q_norm, self.interaction)
+                count = truncated_count(space, degree, q_norm, self.interaction)
                 if count > most and (place or degree > degrees[0]):
                     del q_norms[place:]
                     break
@@ -113,8 +114,8 @@ class TruncatedSolver(SizedSolver):
 
     def largest_basis(self, space: InputSpace, samples: int | None) -> int:
         if self.degree != "cv" and self.q_norm != "cv":
-            return count_terms(space.dimension, self.degree, self.q_norm, self.interaction)
-        return max(map(max, self._levels(space.dimension, samples)))
+            return truncated_count(space, self.degree, self.q_norm, self.interaction)
+        return max(map(max, self._levels(space, samples)))
 
     def candidate_count(self, space: InputSpace) -> int:
         """Under "cv", that of the largest basis that may be tried."""
@@ -131,11 +132,11 @@ class TruncatedSolver(SizedSolver):
 
     def regress(self, data: TrainingData) -> Fit:
         def basis(option: tuple[int, float]) -> IndexSet:
-            return truncation(data.space.dimension, *option, self.interaction)
+            return truncated(data.space, *option, self.interaction)
 
         if self.degree != "cv" and self.q_norm != "cv":
             return self.select(basis((self.degree, self.q_norm)), data)
-        levels = (level.values() for level in self._levels(data.space.dimension, len(data)))
+        levels = (level.values() for level in self._levels(data.space, len(data)))
         best, _ = best_option(data, levels, lambda option, bound: self.score(basis(option), data, bound))
         return self.select(basis(best), data)
 

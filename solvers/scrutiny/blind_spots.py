@@ -29,7 +29,10 @@ _INTERACTIONS = 0.3
 """Of all pairs together."""
 _IDLE = 0.3
 """Spread over all inputs, since one that seems idle may not be so between its levels."""
+_UNSEEN_WORD, _UNSEEN_NUMBER = 4.0, 1.0
+"""The squared error to expect at a value that no run has."""
 
+_FEW_LEVELS = 12
 _RARE_GAP = 1e-3
 _MOST_PAIRED, _MOST_LEVELS = 30, 200
 _GRID = special.ndtr(np.linspace(-3, 3, 61))
@@ -105,13 +108,42 @@ def _tangled(data: TrainingData) -> Mask:
     return tangled
 
 
-def blind_spots(
-    data: TrainingData, expansion: Expansion, total_indices: Callable[[], Array]
-) -> BlindSpots | None:
-    """Of a table that a user brought; None if its rows could be a sample of the inputs."""
+def missing_levels(data: TrainingData) -> dict[int, Mask]:
+    """For each discrete input of which the runs lack a value, which values those are."""
+    x = data.space.to_physical(data.points) if data.space.levels else data.points
+    found = {
+        d: np.bincount(levels.places(x[:, d]), minlength=len(levels.values)) == 0
+        for d, levels in data.space.levels.items()
+    }
+    return {d: missing for d, missing in found.items() if missing.any()}
+
+
+def _with_gaps(data: TrainingData, is_given: bool) -> Mask:
+    """The inputs of which the runs leave some range or value open. Only a table can do so for most."""
     layout, space = data.layout, data.space
-    sparse = _has_gap(data) | (layout.is_designed & (layout.levels < len(data)))
-    tangled = _tangled(data)
+    sparse = np.zeros(space.dimension, bool)
+    if is_given:
+        sparse = _has_gap(data) | (layout.is_designed & (layout.levels < len(data)))
+    lacking = missing_levels(data)
+    for d, levels in space.levels.items():
+        if d not in lacking or levels.words or len(levels.values) <= _FEW_LEVELS:
+            sparse[d] = d in lacking
+        else:
+            sparse[d] &= (1 - levels.weights @ lacking[d]) ** len(data) < _RARE_GAP
+    return sparse
+
+
+def blind_spots(
+    data: TrainingData, expansion: Expansion, total_indices: Callable[[], Array], is_given: bool
+) -> BlindSpots | None:
+    """None if the runs could be a sample of the inputs, and have every value of those that have few.
+
+    Args:
+        is_given: Whether to judge the runs as a table that a user brought.
+    """
+    layout, space = data.layout, data.space
+    sparse = _with_gaps(data, is_given)
+    tangled = _tangled(data) if is_given else np.zeros(space.dimension, bool)
     if not (sparse.any() or tangled.any()):
         return None
     weights = np.nan_to_num(total_indices()) + _IDLE / space.dimension
@@ -120,10 +152,15 @@ def blind_spots(
     alone = np.where(unknown, max(1 / space.dimension, weights[tangled].max(initial=0)), 0.0)
     for d in np.flatnonzero(sparse & ~unknown).tolist():
         alone[d] = weights[d] * _left_open(space, d, layout.values_of(d))
-    if not layout.is_designed:
+    for d, missing in missing_levels(data).items():
+        if sparse[d] and not unknown[d]:
+            # Nothing ties a word's effect to those of the others, and a few numbers may be only codes.
+            share = _UNSEEN_WORD if space.are_words[d] else _UNSEEN_NUMBER
+            alone[d] = max(alone[d], share * weights[d] * (space.levels[d].weights @ missing))
+    if not (is_given and layout.is_designed):
         return BlindSpots(alone, np.zeros_like(alone))
     if expansion.coefficients[1:].any():
-        alone += _NEXT_POWER * _highest_shown(expansion, layout.levels)
+        alone += _NEXT_POWER * _highest_shown(expansion, layout.levels) * (sparse | ~space.are_discrete)
     weights /= weights.sum()
     return BlindSpots(alone, 2 * _INTERACTIONS * weights * _hidden_pairs(data, weights))
 

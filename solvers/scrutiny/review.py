@@ -11,7 +11,7 @@ import numpy as np
 from solvers.arrays import Array
 from solvers.data import TrainingData
 from solvers.result import BaseResult
-from solvers.scrutiny.blind_spots import BlindSpots, blind_spots, further_runs
+from solvers.scrutiny.blind_spots import BlindSpots, blind_spots, further_runs, missing_levels
 from solvers.scrutiny.bounds import bounds, field_bounds
 from solvers.scrutiny.failures import are_clustered
 from solvers.scrutiny.heavy_tails import moment_order
@@ -38,12 +38,17 @@ def _blind_note(data: TrainingData, spots: BlindSpots) -> str:
     )
     if fixed := [names[d] for d in alone if levels[d] == 1]:
         parts.append(f"any effect of {_listed(fixed)}, which it never changes")
-    if few := [f"{names[d]} ({levels[d]} values)" for d in alone if levels[d] > 1]:
+    missing = {d: one for d, one in missing_levels(data).items() if d in alone and levels[d] > 1}
+    for d, absent in missing.items():
+        values = data.space.levels[d].decoded(data.space.levels[d].values[absent])
+        parts.append(f"the output where {names[d]} is {_listed(list(map(str, values)))}")
+    if few := [f"{names[d]} ({levels[d]} values)" for d in alone if levels[d] > 1 and d not in missing]:
         parts.append(f"the output between and beyond the table's values of {_listed(few)}")
     if len(crossed):
         parts.append(f"interactions of {_listed([names[d] for d in crossed])}")
     return (
-        f"This table cannot show {'; nor '.join(parts)}. The intervals and the verdict allow "
+        f"{'This table' if data.given else 'These runs'} cannot show {'; nor '.join(parts)}. The intervals "
+        "and the verdict allow "
         f"{min(spots.share, 1):.1%} of the variance for that."
     )
 
@@ -84,8 +89,11 @@ def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> 
         limits = Limits(*bounds(data.values, data.points), float(data.values.min()), float(data.values.max()))
     else:
         limits = Limits(*field_bounds(data.values, data.points))
-    if data.given and (data.layout.is_designed or not failing):
-        spots = blind_spots(data, result.expansion, lambda: np.array(list(result.sobol_total.values())))
+    is_given = data.given and (data.layout.is_designed or not failing)
+    if is_given or space.levels:
+        spots = blind_spots(
+            data, result.expansion, lambda: np.array([*result.sobol_total.values()]), is_given
+        )
     if not (failing or spots or order < math.inf or np.any(data.scatter)):
         return replace(result, limits=limits, notes=notes)
 
@@ -93,7 +101,7 @@ def reviewed[Found: BaseResult[Any, Any]](result: Found, data: TrainingData) -> 
     spots = spots or BlindSpots(none, none)
     if spots.share > _NOTABLE:
         notes.append(_blind_note(data, spots))
-        further = further_runs(space, seed=len(data))
+        further = further_runs(space, seed=len(data)) if data.given else None
     if failing:
         notes.append(
             f"The failed runs gather in a region that holds about {failing:.0%} of the inputs' probability. "

@@ -58,5 +58,6 @@ def lone_run(values: Array) -> int | None:
 
 def described(space: InputSpace, z: Array) -> str:
     """A run, by its inputs' values."""
-    x = zip(space.names[:_NAMED_INPUTS], space.to_physical(z[None])[0], strict=False)
-    return f"The run at {', '.join(f'{name} = {value:g}' for name, value in x)}"
+    x = zip(space.names[:_NAMED_INPUTS], space.decoded(space.to_physical(z[None])), strict=False)
+    shown = (f"{name} = {value:{'g' if isinstance(value, float) else ''}}" for name, (value,) in x)
+    return f"The run at {', '.join(shown)}"

@@ -48,7 +48,7 @@ class Integrals(NamedTuple):
 @lru_cache(maxsize=256)
 def _from_score(one: Marginal) -> Map:
     """`Marginal.from_score`, interpolated because many quantile functions are slow."""
-    if one.is_score or one.samples:
+    if one.is_score or one.is_stepped:
         return one.from_score
     spline = interpolate.PchipInterpolator(SCORES, one.from_score(SCORES))
     return lambda scores: spline(np.clip(scores, -MAX_SCORE, MAX_SCORE))
@@ -61,7 +61,7 @@ def _series(one: Marginal, power: int) -> Array:
         return np.eye(1, ORDER, power - 1).ravel()
     values = one.family(_from_score(one)(SCORES), power)[power]
     # The grid of scores misses a little variance at a histogram's steps, so restore the unit norm.
-    return series(values) / (math.sqrt(WEIGHTS @ (values - WEIGHTS @ values) ** 2) if one.samples else 1)
+    return series(values) / (math.sqrt(WEIGHTS @ (values - WEIGHTS @ values) ** 2) if one.is_stepped else 1)
 
 
 def _conditional_covariance(one: Marginal, power: int, spread: float) -> Map:
@@ -69,7 +69,7 @@ def _conditional_covariance(one: Marginal, power: int, spread: float) -> Map:
 
     It is returned as a function, from N means of the score to power × power × N covariances.
     """
-    offsets, weights = SCORES[:: 4 if one.samples else 32], WEIGHTS[:: 4 if one.samples else 32]
+    offsets, weights = SCORES[:: 4 if one.is_stepped else 32], WEIGHTS[:: 4 if one.is_stepped else 32]
     if one.is_score:
         rule = normal_rules.gauss_hermite(1, power)
         offsets, weights = rule.points[:, 0], rule.weights
@@ -179,7 +179,7 @@ class Cluster:
         count = 2 ** int(np.log2(np.clip(work / cost / REPLICATES, _FEWEST_POINTS, _MOST_POINTS)))
         if all(one.is_score for one in self.marginals) and (degree + 1) ** size <= REPLICATES * count:
             return [normal_rules.gauss_hermite(size, degree)]
-        if not any(one.samples for one in self.marginals) and normal_rules.grid_size(size) <= 2 * count:
+        if not any(one.is_stepped for one in self.marginals) and normal_rules.grid_size(size) <= 2 * count:
             return list(normal_rules.shifted_grids(size))
         return list(normal_rules.sobol_points((self._axes**2).sum(axis=1), count))
 

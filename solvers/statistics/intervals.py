@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from solvers.arrays import Array
+from solvers.arrays import Array, Mask
 from solvers.basis.expansion import Expansion
 from solvers.basis.side_by_side import side_by_side
 from solvers.inputs.space import InputSpace
@@ -158,6 +158,19 @@ class CrossValidation:
         missed = (miss / math.hypot(miss, _root_mean_square(np.ravel(std)))) ** 2 if miss else 0.0
         half, kept = self._factor(level) * self.sobol_errors + 100 * ROUNDING, indices * (1 - missed)
         return np.clip(kept - half, 0, 1), np.clip(kept + missed + half, 0, 1)
+
+    def for_group(self, inside: Mask, kind: str) -> Self:
+        """With the standard error of a group's `closed` or `total` index in place of the inputs' own.
+
+        A sum errs by at most the sum of its parts' errors. And a group's closed index is 1 less the total
+        index of the others, so theirs bound it too.
+        """
+        own, other = (0, 1) if kind == "closed" else (1, 0)
+        errors = [
+            rows[row].sum() if rows.shape[1] == 1 else rows.max(axis=0).sum()
+            for rows, row in ((self.sobol_errors[:, inside], own), (self.sobol_errors[:, ~inside], other))
+        ]
+        return replace(self, sobol_errors=np.min(errors))
 
     def prediction_half_width(self, level: float) -> float | Array:
         """The conformal quantile of the residuals; with too few, at least what a normal law gives."""

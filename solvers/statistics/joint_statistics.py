@@ -75,7 +75,7 @@ class JointStatistics:
         if interpolated := [
             one for d in self._copula.inputs if not (one := self._space.marginals[d]).is_score
         ]:
-            errors += (_STEPPED if any(one.samples for one in interpolated) else _SMOOTH) * (self.std > 0)
+            errors += (_STEPPED if any(one.is_stepped for one in interpolated) else _SMOOTH) * (self.std > 0)
         return errors[:2] * self._unit, errors[2:].reshape(2, self._space.dimension, -1)
 
     def _total(self, members: set[int]) -> Array:

@@ -1,5 +1,6 @@
 import json
 import sys
+import textwrap
 from os.path import relpath
 from pathlib import Path
 from typing import Annotated
@@ -13,9 +14,16 @@ from harness.storage.out_folder import beside
 
 def command(
     table: Annotated[Path, argument("TABLE", "A table with a row for each run.")],
+    second: Annotated[
+        Path | None, argument("[OUTPUTS]", "The outputs, if they are in a table of their own.")
+    ] = None,
     inputs: Annotated[
-        Path, option("FILE", "A file of inputs.NAME = {...} lines, or a study with one problem.")
-    ],
+        Path | None,
+        option(
+            "FILE",
+            "A file of inputs.NAME = {...} lines, or a study with one problem. By default one is proposed.",
+        ),
+    ] = None,
     outputs: Annotated[
         list[str] | None,
         option("COLUMN", "May be repeated. The default is every other column of results.", "--output"),
@@ -52,18 +60,38 @@ def command(
     from harness.cli.summary import print_summary
     from harness.storage.result_rows import result_rows
     from harness.storage.store import Store
-    from harness.user_data.fitting import fit_table, read_runs, read_solvers
+    from harness.user_data.fitting import fit_table, read_runs, read_solvers, runs_of
     from harness.user_data.further_runs import write_further_runs
+    from harness.user_data.inputs import InputsFile
+    from harness.user_data.outputs import named_columns
+    from harness.user_data.proposed_inputs import proposed_inputs, write_proposal
+    from harness.user_data.run_table import read_run_table
 
     chosen = read_solvers(solvers or (), settings or ())
     names = [name.strip() for name in columns.split(",")] if columns else []
     folder = out or beside(table, ".results")
-    runs = read_runs(table, inputs, outputs or (), fields or (), names)
+    console, outputs, fields = terminal.console(sys.stderr if as_json else None), outputs or [], fields or []
+    proposal = folder.absolute().with_name(f"{table.stem}.inputs.toml")
+    if inputs or proposal.exists():
+        if not inputs:
+            console.warn(
+                f"The inputs are those of {relpath(proposal)}. Delete it to have them proposed again."
+            )
+        runs = read_runs(table, inputs or proposal, outputs, fields, names, second)
+    else:
+        read, results = read_run_table(table, second, (), outputs, names)
+        lines = proposed_inputs(read, results + named_columns(read, outputs, fields))
+        write_proposal(lines, table, proposal)
+        shown = "".join(f"\n  {textwrap.shorten(line, 200, placeholder=' …')}" for line in lines)
+        console.warn(
+            "No --inputs are given, so these are assumed. Check and edit them in "
+            f"{relpath(proposal)}:{shown}\n"
+        )
+        runs = runs_of(read, InputsFile.read(proposal), outputs, fields)
     store = Store(folder)
     with terminal.console(sys.stderr).status(f"Fitting {len(runs.given.z):,} runs"):
         records = fit_table(runs, chosen, store, workers)
-    console = terminal.console(sys.stderr if as_json else None)
-    further = write_further_runs(records, runs.space.names, store.folder)
+    further = write_further_runs(records, runs.space, store.folder)
     try:
         if as_json:
             print(json.dumps(result_rows(records), allow_nan=False), flush=True)

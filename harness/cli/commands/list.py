@@ -14,6 +14,8 @@ def command() -> None:
         return [name, (kind.__doc__ or "").splitlines()[0], ", ".join(settings)]
 
     def keys(name: str) -> str:
+        if name == "discrete":
+            return "values, weights; or low, high"
         required = [key for key, field in NAMED[name].model_fields.items() if field.is_required()]
         return "; or ".join(", ".join(form) for form in NAMED[name].forms or [required])
 
@@ -23,7 +25,5 @@ def command() -> None:
     solvers = [row(name, solver_type(name)) for name in SOLVERS]
     console.print(terminal.table(["solver", "what it does", "settings"], solvers, left=3), "")
     console.print(terminal.table(["distribution", "keys"], [[name, keys(name)] for name in NAMED], left=2))
-    console.print(
-        "Any other continuous scipy.stats name works too, with scipy's parameters. low and high truncate."
-    )
+    console.print("Any other scipy.stats name works too, with scipy's parameters. low and high truncate.")
     console.print(f"\nDesigns: {', '.join(DESIGNS)}")

@@ -4,6 +4,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from harness.cli.parameters import argument, option
 from harness.errors import BadInput
 
@@ -21,6 +23,12 @@ def command(
     extend: Annotated[
         Path | None, option("TABLE", "Write the points that follow those of this table.")
     ] = None,
+    auto: Annotated[
+        bool,
+        typer.Option(
+            "--auto", help="Write the points that auto would choose next, given that table's results."
+        ),
+    ] = False,
     out: Annotated[Path | None, option("FILE", "A new CSV file. The default is standard output.")] = None,
 ) -> None:
     """Write a design as CSV, to run the model by hand and then use `pce fit`."""
@@ -31,8 +39,17 @@ def command(
     file = InputsFile.read(inputs)
     earlier = read_table(extend, file.keys) if extend else None
     sample = Sample.of(file, file.declared(earlier)[1], count, design, seed)
-    sample = sample.after(earlier) if earlier else sample
-    text = sample.text(outputs or ())
+    if auto:
+        from harness.user_data.next_round import next_round
+
+        text, runs = next_round(sample, earlier, outputs or ())
+    else:
+        sample = sample.after(earlier) if earlier else sample
+        text = sample.text(outputs or ())
+        runs = (
+            f"Runs {sample.start + 1:,} to {sample.start + count:,} of the {sample.design} design with seed "
+            f"{sample.seed}"
+        )
     header = next(text)
     if out is None:
         sys.stdout.writelines(chain([header], text))
@@ -48,5 +65,4 @@ def command(
         raise BadInput(f"{out} exists, and may hold results. Give --out a new name") from None
     except OSError as error:
         raise BadInput(f"cannot write {out}: {error.strerror}") from None
-    runs = f"Runs {sample.start + 1:,} to {sample.start + count:,}"
-    print(f"{runs} of the {sample.design} design with seed {sample.seed} are in {out}")
+    print(f"{runs} are in {out}")

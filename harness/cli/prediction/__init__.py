@@ -7,6 +7,7 @@ from harness.cli.prediction.cautions import cautions
 from harness.cli.prediction.columns import Predictions
 from harness.cli.prediction.writing import as_csv, as_json, write_file
 from harness.errors import BadInput
+from harness.user_data.run_table import points_of
 from harness.wording import counted
 from problems.tables import read_table
 from solvers.fields.result import AnyResult
@@ -21,9 +22,9 @@ def predict_table(
 
     Notes go to standard error, so that the predictions can be piped. `level` is that of the intervals.
     """
-    names = next(iter(results.values())).space.names
-    table = read_table(path, names)
-    predictions = Predictions(results, table.columns(names), level, gradient)
+    space = next(iter(results.values())).space
+    table = read_table(path, space.names)
+    predictions = Predictions(results, points_of(table, space), level, gradient)
     if len(table) * predictions.width > MAX_NUMBERS:
         raise BadInput(
             f"{len(table):,} rows of {predictions.width:,} columns are over the limit of {MAX_NUMBERS:,} "

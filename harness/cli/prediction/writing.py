@@ -12,7 +12,8 @@ from pydantic import TypeAdapter
 
 from harness.cli.prediction.columns import FLAGS, Predictions
 from harness.errors import BadInput
-from harness.storage.csv_writing import header_line
+from harness.storage.csv_writing import csv_rows, header_line
+from solvers.arrays import Array
 
 # Pydantic writes floats several times faster than Python does, and what is not finite as null.
 _json = TypeAdapter[Any](Any).dump_json
@@ -20,6 +21,11 @@ _FIRST_LINE_ENDINGS = (
     ",".join(FLAGS).encode(),
     *(f'"{FLAGS[1]}":{one}}}'.encode() for one in ("true", "false")),
 )
+
+
+def _decoded(predictions: Predictions, numbers: Array) -> list[list[Any]]:
+    count = predictions.space.dimension
+    return [*predictions.space.decoded(numbers[:, :count]), *numbers[:, count:].T.tolist()]
 
 
 def as_csv(predictions: Predictions) -> Iterator[bytes]:
@@ -31,6 +37,12 @@ def as_csv(predictions: Predictions) -> Iterator[bytes]:
     ]
     yield header_line([*names, *FLAGS]).encode(errors="backslashreplace")
     for numbers, flags in predictions.blocks():
+        if predictions.space.levels:
+            columns = [
+                [None if one != one else one for one in column] for column in _decoded(predictions, numbers)
+            ]
+            yield csv_rows([*columns, *flags.T.astype(int).tolist()]).encode()
+            continue
         # One flat JSON list, with each row's last comma made a line end, is much faster than `to_csv`.
         width = numbers.shape[1] + len(FLAGS)
         cells = np.hstack([numbers, flags]).ravel().tolist()
@@ -49,7 +61,9 @@ def as_json(predictions: Predictions) -> Iterator[bytes]:
     ]
     keys, lead = (*names, *FLAGS), b"["
     for numbers, flags in predictions.blocks():
-        rows = zip(*(numbers[:, place].tolist() for place in places), *flags.T.tolist(), strict=True)
+        inputs = predictions.space.decoded(numbers[:, : predictions.space.dimension])
+        outputs = (numbers[:, place].tolist() for place in places[len(inputs) :])
+        rows = zip(*inputs, *outputs, *flags.T.tolist(), strict=True)
         yield lead + b",\n".join([_json(dict(zip(keys, row, strict=True))) for row in rows])
         lead = b",\n"
     yield b"]\n"

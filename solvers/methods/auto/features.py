@@ -8,6 +8,7 @@ from scipy import sparse
 
 from solvers.arrays import Array, Mask
 from solvers.basis.index_sets import IndexSet
+from solvers.basis.space_terms import nominal
 from solvers.inputs.polynomials import HERMITE
 from solvers.inputs.space import InputSpace
 from solvers.methods.auto.prior import LOGARITHM, RIDGE_TILT, Prior
@@ -24,7 +25,7 @@ class Logarithms:
         """`varied` says which inputs the runs vary."""
         probabilities = np.tile([[0.001], [0.16], [0.5], [0.84], [0.999]], space.dimension)
         quantiles = space.to_physical(space.marginal_quantiles(probabilities))
-        plain = np.array([marginal.transform is None for marginal in space.marginals])
+        plain = np.array([marginal.transform is None for marginal in space.marginals]) & ~space.are_words
         varies = np.abs(quantiles[3] - quantiles[1]) > FEATURES.least_variation * np.abs(quantiles[2])
         one_sign = np.sign(quantiles[0]) == np.sign(quantiles[4])
         self.space, self.inputs = space, np.flatnonzero(one_sign & plain & varies & varied)
@@ -80,7 +81,7 @@ class Features:
         """The values of those that follow the polynomial terms, in blocks of rows."""
         if self.direction is None:
             return [self.logarithms(z)]
-        standardised = self.space.polynomials(z, 1)[1]
+        standardised = self.space.directions(z)
         along = _along(self.direction, standardised)
         return [self.logarithms(z), along[2:], along[1] * standardised]
 
@@ -105,28 +106,36 @@ class Features:
         """Of a fit's part in the `others`, by the physical inputs at physical points, as N × D."""
         space, gradient = self.space, np.zeros_like(x)
         if self.direction is not None:
-            standardised = space.polynomials(space.to_standard(x), 1)[1]
+            standardised = space.directions(space.to_standard(x))
             stds = np.array([one.family.b[1] for one in space.marginals])
-            gradient += self._ridge_gradient(coefficients, standardised, True).T * space.slopes(x) / stds
+            slopes = self._ridge_gradient(coefficients, standardised, True)[space.first_directions]
+            gradient += slopes.T * space.slopes(x) / stds
         gradient[:, self.logarithms.inputs] += self._split(coefficients)[1] * self.logarithms.slopes(x)
         return gradient
 
     def log_variances(self, prior: Prior) -> sparse.csr_array:
         """The matrix from the hyperparameters to the log prior variances of the coefficients."""
-        rows = [prior.of_terms(self.basis), prior.of_inputs(LOGARITHM, self.logarithms.inputs, 1.0)]
+        rows = [
+            prior.of_terms(nominal(self.space, self.basis)),
+            prior.of_inputs(LOGARITHM, self.logarithms.inputs, 1.0),
+        ]
         if self.direction is not None:
             rows += [
                 prior.of_ridge(FEATURES.ridge_degree - 1),
-                prior.of_inputs(RIDGE_TILT, np.arange(prior.dimension), 0.5),
+                prior.of_inputs(RIDGE_TILT, self.space.direction_inputs, 0.5),
             ]
         return prior.design(rows)
 
     def steepest_direction(self, coefficients: Array, z: Array) -> Array:
         """The leading active direction (Constantine, 2015), from the ridge and the terms up to degree 2."""
-        basis, standardised = self.basis, self.space.polynomials(z[:200], 1)[1]
+        space, plain = self.space, nominal(self.space, self.basis)
+        # In the terms of the directions, of which each polynomial of a word is one.
+        directions = space.first_directions[plain.inputs] + self.basis.powers - plain.powers
+        basis = IndexSet(len(space.direction_inputs), directions, plain.powers)
+        standardised = space.directions(z[:200])
         polynomial, logarithmic, *_ = self._split(coefficients)
         gradients = np.zeros_like(standardised)
-        gradients[self.logarithms.inputs] += logarithmic[:, None]
+        gradients[space.first_directions[self.logarithms.inputs]] += logarithmic[:, None]
         linear, square = basis.degrees == 1, (basis.degrees == 2) & (basis.powers[:, 0] == 2)
         product, first = (basis.degrees == 2) & ~square, basis.inputs[:, 0]
         gradients[first[linear]] += polynomial[linear, None]

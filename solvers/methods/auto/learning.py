@@ -2,15 +2,25 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from operator import itemgetter
 
 import numpy as np
 from scipy import special
 
 from solvers.arrays import Array, Integers
-from solvers.basis.index_sets import IndexSet, count_terms, truncation
+from solvers.basis.index_sets import IndexSet
+from solvers.basis.space_terms import (
+    highest_nominal_powers,
+    nominal,
+    spelt_out,
+    spelt_out_count,
+    truncated,
+    truncated_count,
+)
 from solvers.data import TrainingData
 from solvers.inputs.layout import Layout
+from solvers.inputs.space import InputSpace
 from solvers.methods.auto.ensemble import Ensemble, Member
 from solvers.methods.auto.evidence import Optimum, maximise
 from solvers.methods.auto.features import Features, Logarithms
@@ -30,6 +40,7 @@ _MOST_LEARNING_RUNS = 500
 _MOST_LOCAL_RUNS = 1500
 _MOST_SPARSE_CANDIDATES = 4000
 _JUDGING_POINTS = 512
+_MOST_SPELT_OUT = 3
 
 
 @dataclass(frozen=True)
@@ -57,9 +68,18 @@ class _Learner:
         self.terms = min(max(wanted, FEATURES.fewest_terms), FEATURES.most_terms) + dimension
         self.logarithms = Logarithms(data.space, data.layout.levels > 1)
 
+    def _likeliest_terms(self, theta: Array) -> IndexSet:
+        """Fewer nominal terms are taken if words would multiply them too far."""
+        space, count = self.data.space, self.terms
+        while True:
+            terms = self.prior.likeliest_terms(theta, count, highest_nominal_powers(space))
+            if count <= space.dimension + 1 or spelt_out_count(space, terms) <= _MOST_SPELT_OUT * self.terms:
+                return spelt_out(space, terms)
+            count = max(count // 2, space.dimension + 1)
+
     def _round(self, theta: Array, spread: Array, direction: Array | None = None) -> _LearnedPrior:
         """Choose the terms that the hyperparameters `theta` favour, and learn the prior on those."""
-        basis = self.prior.likeliest_terms(theta, self.terms)
+        basis = self._likeliest_terms(theta)
         features = Features(basis[self.data.shows(basis)], self.logarithms, direction)
         values, design = features(self.subset.points), features.log_variances(self.prior)
         optimum = maximise(values, design, self.warps, theta, self.prior.mean, spread)
@@ -130,10 +150,12 @@ def _local_members(
     return members
 
 
-def _plain_candidates(dimension: int) -> IndexSet:
+def _plain_candidates(space: InputSpace) -> IndexSet:
     """The largest total-degree basis within the limit, without the constant."""
-    fitting = (p for p in range(1, MAX_POWER + 1) if count_terms(dimension, p) <= _MOST_SPARSE_CANDIDATES)
-    return truncation(dimension, max(fitting, default=1))[1:]
+    fitting = takewhile(
+        lambda p: truncated_count(space, p) <= _MOST_SPARSE_CANDIDATES, range(1, MAX_POWER + 1)
+    )
+    return truncated(space, max(fitting, default=1))[1:]
 
 
 def _is_exact(found: tuple[SparseMember, float] | None, data: TrainingData) -> bool:
@@ -179,11 +201,11 @@ def fit_ensemble(data: TrainingData, zero: float, fronts: int | None) -> Ensembl
     """
     if plane := exact_plane(data):
         return Ensemble([(1.0, SparseMember.of(plane, data))])
-    learner, candidates = _Learner(data, zero), _plain_candidates(data.space.dimension)
+    learner, candidates = _Learner(data, zero), _plain_candidates(data.space)
     sparse = [fit_sparse(candidates, learner.subset)]
     if data.layout.is_designed and not _is_exact(sparse[0], data):
         # On such rows, many a high power is so like a low one that it leads the search astray.
-        sparse.append(fit_sparse(candidates[candidates.degrees <= 2], learner.subset))
+        sparse.append(fit_sparse(candidates[nominal(data.space, candidates).degrees <= 2], learner.subset))
     if not _is_exact(sparse[-1], data):
         plain = learner.plain()
         sparse.append(fit_sparse(plain.features.basis, learner.subset))
@@ -194,7 +216,11 @@ def fit_ensemble(data: TrainingData, zero: float, fronts: int | None) -> Ensembl
     learned = [plain] if is_coarse or data.space.dimension == 1 else [plain, learner.with_ridge(plain)]
     smooth = [(learner.member(one), one.optimum.mode.log_evidence) for one in learned]
     best, local = max(smooth, key=itemgetter(1))[0], []
-    may_help = not is_coarse and len(data) >= LOCAL.fewest_runs and data.space.dimension <= LOCAL.most_inputs
+    may_help = (
+        not is_coarse
+        and len(data) >= LOCAL.fewest_runs
+        and len(data.space.direction_inputs) <= LOCAL.most_inputs
+    )
     if fronts is not None and may_help and best.variance(rule.points) @ rule.weights > LOCAL.smooth_enough:
         local = _local_members(data, zero, learner.rows, rule, fronts)
     if local and len(data) > _MOST_LOCAL_RUNS:

@@ -25,8 +25,8 @@ _MOST_JOINT_POINTS = 1024
 
 
 def standardised(space: InputSpace, z: Array, varies: Mask) -> Array:
-    """The inputs with mean 0 and std 1, as N × D. Those that the runs never varied are 0."""
-    return np.asarray(space.polynomials(z, 1)[1].T * varies)
+    """The space's `directions`, as columns. Those of inputs that the runs never varied are 0."""
+    return np.asarray(space.directions(z).T * varies[space.direction_inputs])
 
 
 @dataclass(eq=False)
@@ -53,7 +53,7 @@ class LocalMember(GaussianMember):
 
     def __post_init__(self) -> None:
         self.kernel, *self._others = (
-            Kernel(theta, self.space.dimension, self.pairs) for theta in self.thetas
+            Kernel(theta, len(self.space.direction_inputs), self.pairs) for theta in self.thetas
         )
         self.noise, self._runs = self.kernel.noise, self._inputs(self.points)
 
@@ -133,7 +133,7 @@ class LocalMember(GaussianMember):
     def input_effects(self) -> Array:
         """The RMS change of the latent mean when each standardised input alone is drawn again."""
         s = self._runs[np.random.default_rng(0).integers(len(self._runs), size=(2, 128))]
-        moved = (np.where(swapped, s[1], s[0]) for swapped in np.eye(s.shape[2], dtype=bool))
+        moved = (np.where(self.space.direction_inputs == d, s[1], s[0]) for d in range(self.space.dimension))
         before = self.kernel(s[0], self._runs)
         return np.array(
             [np.std((self.kernel(one, self._runs) - before) @ self._posterior[1]) for one in moved]
@@ -144,6 +144,7 @@ class LocalMember(GaussianMember):
         slopes = np.vstack(
             [self.kernel.slopes(s, self._runs, self._posterior[1]) for s in blocks(self._inputs(z), 256)]
         )
+        slopes = slopes[:, self.space.first_directions]
         slopes *= self.varies * self.space.slopes(x) / [one.family.b[1] for one in self.space.marginals]
         latent, levelling = self._held_back(self._mean(self.kernel, self._posterior[1], z))
         return np.asarray(slopes * (levelling * self.warp.outputs(latent)[1])[:, None])

@@ -97,11 +97,16 @@ class Prior:
             learned[block] = math.sqrt(squares / (determined + PRIOR.spread_weight))
         return learned
 
-    def likeliest_terms(self, values: Array, count: int) -> IndexSet:
-        """All linear terms, and those of most prior variance, by a beam search over their factors."""
+    def likeliest_terms(self, values: Array, count: int, highest: Integers) -> IndexSet:
+        """All linear terms, and those of most prior variance, by a beam search over their factors.
+
+        Args:
+            highest: The highest power of each input.
+        """
         own = {name: values[block] for name, block in self.blocks.items()}
         power = np.arange(MAX_POWER + 1)
         by_power = (own["power"] + own["input_power"].reshape(self.dimension, -1)) * (power > 1)
+        by_power[power > highest[:, None]] = -np.inf
         by_input = (own["input"] + own["nonlinear"] + values[INTERACTION])[:, None]
         scores = (by_input + own["slope"][:, None] * (power - 1) + by_power + values[DEGREE] * power)[
             :, 1:

@@ -25,13 +25,18 @@ def _new(rows: Integers, present: Integers, count: int) -> Integers:
     return both[np.sort(first[first >= len(present)])[:count]]
 
 
-def _products(rows: Integers, coefficients: Array) -> Integers:
+def _highest(space: InputSpace) -> Integers:
+    """The highest power to try of each input. A word needs all of its own."""
+    return np.where(space.are_words, space.highest_powers, np.minimum(space.highest_powers, _HIGHEST_POWER))
+
+
+def _products(space: InputSpace, rows: Integers, coefficients: Array) -> Integers:
     """Products of the largest terms, as candidates: a curved function of a sum has those of its terms."""
     sizes = np.abs(coefficients[1:])
     strongest = np.argsort(-sizes)[:100]
     pairs = np.argsort(-np.outer(sizes, sizes[strongest]), axis=None)[: 4 * _CANDIDATES]
     products = rows[1:][pairs // len(strongest)] + rows[1:][strongest[pairs % len(strongest)]]
-    bounded: Integers = products[products.max(axis=1) <= _HIGHEST_POWER]
+    bounded: Integers = products[(products <= _highest(space)).all(axis=1)]
     return bounded
 
 
@@ -44,7 +49,12 @@ def _grow(fit: Regression, leading: Integers, tolerance: float) -> bool:
         if len(fit.terms.rows) > 1:
             taken = np.vstack([fit.terms.rows, candidates])
             candidates = np.vstack(
-                [candidates, _new(_products(fit.terms.rows, fit.terms.coefficients), taken, _CANDIDATES // 2)]
+                [
+                    candidates,
+                    _new(
+                        _products(fit.space, fit.terms.rows, fit.terms.coefficients), taken, _CANDIDATES // 2
+                    ),
+                ]
             )
         before, room = fit.terms.error, max(fit.most_terms - len(fit.terms.rows), 0)
         if len(candidates) and fit.extend(candidates, room, tolerance) > room:
@@ -62,13 +72,10 @@ def _leading_terms(space: InputSpace, ensemble: Ensemble) -> tuple[Integers, Arr
         if isinstance(member, LocalMember):
             effects = member.input_effects()
             # Each power of each input that matters: products of those follow as the projection grows.
-            powers, inputs = np.meshgrid(np.arange(1, _HIGHEST_POWER + 1), np.arange(space.dimension))
-            rows.append(
-                (np.eye(space.dimension, dtype=np.int8)[inputs] * powers[..., None]).reshape(
-                    -1, space.dimension
-                )
-            )
-            sizes.append(weight * (effects[inputs] / powers**2).ravel())
+            inputs, lower = np.nonzero(np.arange(_highest(space).max()) < _highest(space)[:, None])
+            powers = lower + 1
+            rows.append(np.eye(space.dimension, dtype=np.int8)[inputs] * powers[:, None])
+            sizes.append(weight * (effects[inputs] / np.where(space.are_words[inputs], 1, powers) ** 2))
         else:
             rows.append(member.basis.dense())
             sizes.append(weight * np.abs(member.coefficients[1 : 1 + len(member.basis)]))

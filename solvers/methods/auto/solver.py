@@ -142,8 +142,9 @@ class Auto(Solver):
         grown = 0 if phase is Phase.FIRST_CHOICE else max(dimension // 2, spent // 4)
         return self.batch or min(max(SAMPLING.smallest_batch, grown), MAX_BATCH)
 
-    def _chosen(
-        self, fits: list[AutoFit], failed: Array, size: int, explored: int, seed: int
+    @classmethod
+    def chosen(
+        cls, fits: list[AutoFit], failed: Array, size: int, explored: int, seed: int
     ) -> tuple[Array, int]:
         """A batch, and how many of its points explore corners: all while every fit is exact.
 
@@ -155,7 +156,7 @@ class Auto(Solver):
             return exploring(space, taken, size, seed), size
         is_wary = explored < SAMPLING.corner_runs and any(fit.ensemble.fronts for fit in fits)
         corners = exploring(space, taken, size // 2 if is_wary else 0, seed)
-        rest = self.acquisition(space, models, np.vstack([failed, corners]), size - len(corners), seed)
+        rest = cls.acquisition(space, models, np.vstack([failed, corners]), size - len(corners), seed)
         return np.vstack([corners, rest]), len(corners)
 
     def solve(self, space: InputSpace) -> Solving:
@@ -186,7 +187,7 @@ class Auto(Solver):
             if draws:
                 runs.drawn = yield Draw(drawn + min(size, left, runs.free_draws or size))
                 continue
-            points, cornered = self._chosen(list(fits.values()), runs.failed, size, explored, seed)
+            points, cornered = self.chosen(list(fits.values()), runs.failed, size, explored, seed)
             was_exact, explored = cornered == size, explored + cornered
             yield from runs.evaluate(points, left)
         return {name: self._stopped(result, budget, met) for name, result in results.items()}

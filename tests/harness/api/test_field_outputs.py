@@ -6,7 +6,6 @@ import pytest
 import harness
 from harness.storage.records import StreamId
 from harness.storage.run_log import open_log, recover
-from harness.storage.runs import Runs, joined
 from harness.storage.store import Store
 from support import assert_same, mpirun, pce, records, write
 
@@ -62,28 +61,14 @@ def test_a_study_stores_fields_and_gives_the_same_under_mpi(tmp_path):
     assert "A field of 50 components" in said and "same 50 values in every run" in said
 
 
-def test_a_short_or_missing_field_is_a_failed_run_and_its_values_are_kept(tmp_path):
+def test_a_field_is_fitted_without_the_runs_that_fall_short_and_their_values_are_kept(tmp_path):
     (row,) = records(study(tmp_path, "cut_short"))
     assert row["failed_runs"] > 0 and row["std"][-1] == pytest.approx(np.sqrt(2 / 3))
     ((_, runs),) = Store(tmp_path / "study.results").read().all_runs()
     a, b = runs.x.T
-    assert np.array_equal(runs.failed, (a > 0.7) | (b >= 0.8))
+    assert np.array_equal(runs.failed, b >= 0.8)
     short = np.flatnonzero((a > 0.7) & (b < 0.8))[0]
-    assert (
-        "has 30 of the 50 values" in runs.failures[short] and np.isfinite(runs.values["y"][short, :30]).all()
-    )
-
-
-def test_the_longest_run_counts_in_any_order():
-    def run(index, length):
-        return Runs(np.array([index]), np.zeros((1, 1)), {"y": np.ones((1, length))}, np.zeros(1), {})
-
-    for order in ([0, 1, 2], [2, 1, 0], [1, 0, 2]):
-        assert joined([run(index, [3, 5, 5][index]) for index in order]).failed.tolist() == [
-            True,
-            False,
-            False,
-        ]
+    assert np.isfinite(runs.values["y"][short]).tolist() == [True] * 30 + [False] * 20
 
 
 def test_a_hole_is_named(tmp_path):
@@ -107,5 +92,5 @@ def test_a_field_in_a_task_s_log_comes_back_bit_for_bit(tmp_path):
     stream, values = StreamId("p", "s"), np.random.default_rng(0).random(100)
     with open_log(tmp_path / "log") as log:
         log.started(stream, 0, 2)
-        log.succeeded(0, np.zeros(2), {"u": values, "y": np.float64(0.1)}, 1.0)
+        log.succeeded(0, np.zeros(2), {"u": values, "y": np.float64(0.1)}, 1.0, {})
     assert np.array_equal(recover(tmp_path / "log").records.runs_of(stream).values["u"], [values])

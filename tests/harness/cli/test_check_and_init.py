@@ -57,7 +57,11 @@ def test_check_tells_bad_input_from_a_failed_run(tmp_path):
     write_starter("command", tmp_path)
     edit(tmp_path / "study.toml", 'column = "stress"', 'column = "strss"')
     done = pce("check", tmp_path / "study.toml")
-    assert done.returncode == 1 and "the nominal run failed" in done.stderr and "kept at" in done.stderr
+    assert (
+        done.returncode == 1
+        and "the nominal run lacks output stress" in done.stderr
+        and "kept at" in done.stderr
+    )
     edit(tmp_path / "study.toml", "column", "colum")
     done = pce("check", tmp_path / "study.toml")
     assert done.returncode == 2 and "Did you mean 'column'" in done.stderr

@@ -79,7 +79,9 @@ def test_four_shards_at_once_one_of_them_twice_while_others_merge_and_read(seria
     assert [finish(shard).returncode for shard in shards] == [0] * 4
     assert pce("merge", out).returncode == 0
     assert_same(result_rows(Store(out).read()), serial[0])
-    assert [path.name for path in out.rglob("*") if path.is_file()] == ["results.h5"]
+    assert [path.name for path in out.rglob("*") if path.is_file() and "used" not in path.parts] == [
+        "results.h5"
+    ]
 
 
 def test_merge_names_what_is_missing(tmp_path):

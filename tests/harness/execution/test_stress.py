@@ -11,10 +11,7 @@ import numpy as np
 import pytest
 
 import harness
-from harness.analysis.failures import run_counts
 from harness.cli import terminal
-from harness.storage.records import Records, StreamId
-from harness.storage.runs import Runs
 from harness.storage.store import Store
 from harness.study.reader import read_study
 from support import BIN, finish, mpirun, pce, records, start, wait_for, write
@@ -245,11 +242,3 @@ def test_open_mpi_s_pseudo_terminal_gets_no_escape_codes(monkeypatch):
     log = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})()
     terminal.console(log).print("word " * 30 + "end", style="yellow")
     assert log.getvalue() == "word " * 30 + "end\n"
-
-
-def test_fields_that_fall_short_by_different_amounts_are_one_reason():
-    stored = Records()
-    for index, size in enumerate([9, 3, 5]):
-        run = Runs(np.array([index]), np.zeros((1, 1)), {"y": np.ones((1, size))}, np.ones(1), {})
-        stored.add_runs(StreamId("problem", "sobol-0"), run)
-    assert list(run_counts(stored)["problem"].reasons.values()) == [2]

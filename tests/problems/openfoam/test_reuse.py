@@ -11,13 +11,13 @@ STUDY = """
 [[problem]]
 model.openfoam = "case"
 model.entries."0/U"."boundaryField.inlet.value" = "({{ speed }} 0 0)"
-model.morph.wall = { low = [0.3, 0], high = [0.7, 0.1], control_points = [5, 2], free = [[2, 1]], std = { y = 0.002 } }
+model.morph.w = { low = [0.3, 0], high = [0.7, 0.1], control_points = [5, 2], free = [[2, 1]], std = 0.002 }
 model.outputs.drop = { function = "inletPressure", column = "areaAverage(p)" }
 inputs.speed = { distribution = "normal", mean = 0.1, std = 0.01 }
 [[solver]]
 name = "ols"
 degree = 1
-samples = 4
+samples = 5
 """
 
 
@@ -29,6 +29,6 @@ def test_an_output_a_comment_and_a_wider_box_keep_the_runs_the_mesh_and_the_nomi
         table = harness.run(
             write(channel.folder, study=STUDY.replace("inputs", more).replace("0.002", "0.00201"))
         )
-    assert table["reused_runs"].tolist() == [4, 4]
+    assert table["reused_runs"].tolist() == [5, 5]
     assert table["mean"].tolist() == pytest.approx([first["mean"][0], 1000 * first["mean"][0]], rel=1e-9)
     assert len(list(channel.folder.glob("study.results/work/*/nominal"))) == 1
