@@ -8,7 +8,7 @@ OWN_UV := .uv/bin/uv
 UV := $(or $(shell command -v uv),$(OWN_UV))
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints $(LOCK) --compile-bytecode
 
-.PHONY: setup demo thesis test lint peers lock
+.PHONY: setup demo thesis test test-all reader lint peers lock
 
 setup: .venv/installed
 
@@ -32,7 +32,13 @@ thesis: setup
 	$(BIN)/python experiments/thesis/reproduce.py
 
 test: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not slow"
+
+test-all: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+reader: setup | $(UV)
+	$(UV) pip install --quiet --python $(BIN)/python --constraints $(LOCK) vtk
 
 lint: setup
 	$(BIN)/ruff check .

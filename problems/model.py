@@ -34,6 +34,8 @@ class HasMedian(Protocol):
 
     def median(self) -> float: ...
 
+    def quantile(self, probability: float) -> float: ...
+
 
 class Model(ABC):
     """A simulation or function whose outputs are studied.

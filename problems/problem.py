@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from problems.arguments import Arguments
 from problems.inputs.distributions import Input
@@ -64,6 +64,10 @@ class ModelSettings(Settings):
     def own_groups(self) -> dict[str, list[str]]:
         """Those of `own_inputs` that belong together."""
         return {}
+
+    def swept(self, folder: Path) -> list[tuple[dict[str, Any], Self]]:
+        """One section for each combination of the values that this one sweeps, with those values by name."""
+        return [({}, self)]
 
     @abstractmethod
     def build(self, names: Arguments | Sequence[str], folder: Path) -> Model:

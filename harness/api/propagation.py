@@ -120,7 +120,7 @@ def propagate(
         finally:
             release()
     if not results:
-        raise StudyFailed(str(dispatcher.error or "a worker was told to stop"))
+        raise StudyFailed(str(dispatcher.error or [*dispatcher.unprepared, "a worker was told to stop"][0]))
     for name, why in cost.failed_outputs.items():
         warnings.warn(f"{name} has no result: {why}", stacklevel=2)
     result = next(iter(results.values()))

@@ -96,6 +96,14 @@ def _check_problem(
         raise RunFailed(f"the nominal run lacks {next(iter(nominal.unread[0].values()))}")
     rows = [[f"  {name}", _described(values[0])] for name, values in nominal.values.items()]
     console.print(table(["  output", "at the inputs' medians"], rows))
+    if isinstance(model, OpenFoamModel):
+        from harness.cli.case_check import check_arrivals, compare_with_allrun
+
+        if model.procedure.warm_start and not model.warm_starts:
+            console.say("  Runs start cold, since a trial did not show a warm start to be harmless.")
+        with signals.interruptible():
+            compare_with_allrun(model, nominal, console)
+            check_arrivals(model, console)
     seconds = _seconds_per_run(subject, nominal, console)
     console.print(f"  Time per run: {duration(seconds)}")
     console.say(f"  Cost: {_cost(resumption, subject, seconds)}.")

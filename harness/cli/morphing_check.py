@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 from harness.cli.terminal import Terminal
 from problems.model import ModelError
+from problems.openfoam.cuts import cut
 from problems.openfoam.mesh import Faces, Mesh
 from problems.openfoam.model import OpenFoamModel
 from problems.openfoam.morphed_mesh import cut_sides
@@ -20,28 +21,6 @@ from solvers.arrays import Array
 _SHAPES = 5
 _LEAST_VISIBLE = 0.01
 """Displacements under this share of the box are drawn larger."""
-
-
-def section(faces: Faces, points: Array, shape: Array, axis: int, level: float) -> Array:
-    """The line segments in which a plane cuts the undeformed faces, moved to where `shape` has them.
-
-    Args:
-        faces: The faces to cut.
-        points: The undeformed points of the mesh, P × 3.
-        shape: The deformed points, P × 3.
-        axis: The coordinate that is constant on the plane.
-        level: Its value there.
-
-    Returns:
-        S × 2 × 2: the two ends of each segment, in the other two coordinates.
-    """
-    heights = points[:, axis] - level
-    crossing = (heights[faces.corners] > 0) != (heights[faces.next_corners] > 0)
-    one, other = faces.corners[crossing], faces.next_corners[crossing]
-    share = (heights[one] / (heights[one] - heights[other]))[:, None]
-    # The edges of a face cross the plane an even number of times, and they are listed together.
-    ends: Array = np.delete(shape[one] + share * (shape[other] - shape[one]), axis, axis=1)
-    return ends.reshape(-1, 2, 2)
 
 
 def _magnification(box: Box) -> int:
@@ -72,7 +51,7 @@ def _draw_view(row: list[Axes], mesh: Mesh, shapes: list[Array], name: str, box:
     larger = [mesh.points + factor * (shape - mesh.points) for shape in shapes]
 
     def lines(axes: Axes, faces: Faces, shape: Array, color: str, width: float, label: str = "") -> None:
-        segments = list(section(faces, mesh.points, shape, normal, level))
+        segments = list(cut(faces, mesh.points, shape, normal, level)[0])
         axes.add_collection(LineCollection(segments, colors=color, linewidths=width, label=label))
 
     boundary = mesh.boundary(empty=False)

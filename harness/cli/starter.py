@@ -8,7 +8,7 @@ from harness.study.settings import choose
 STARTERS = Path(__file__).with_name("starters")
 
 
-def write_starter(kind: str, folder: Path) -> list[Path]:
+def write_starter(kind: str, folder: Path, case: Path | None = None) -> list[Path]:
     """Copy a starter study into a folder, and return its files. If any of them exists, nothing is written."""
     source = STARTERS / choose(kind, sorted(path.name for path in STARTERS.iterdir()), "kind", "pce init")
     files = {
@@ -16,6 +16,12 @@ def write_starter(kind: str, folder: Path) -> list[Path]:
         for path in sorted(source.rglob("*"))
         if path.is_file() and "__pycache__" not in path.parts
     }
+    if case:
+        from harness.cli.case_study import case_study
+
+        if source.name != "openfoam":
+            raise BadInput("--case goes with `pce init openfoam`")
+        files = {folder / "study.toml": case_study(case, folder).encode()}
     try:
         if taken := [path for path in files if path.exists() or path.is_symlink()]:
             raise BadInput(

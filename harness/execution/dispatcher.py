@@ -86,6 +86,8 @@ class Dispatcher:
         self.halted: set[str] = set()
         """Problems for which nothing more is started."""
         self.error: ModelError | None = None
+        self.unprepared: list[ModelError] = []
+        """Why some problems could not start, such as a nominal solve that failed. The others go on."""
         self.draining = False
         """Whether nothing more is started, because a spot check has failed."""
         self.waits_for_others = False
@@ -223,7 +225,12 @@ class Dispatcher:
         if stream.is_suspect(indices):
             self._suspects_under_way.add((stream, indices))
         suspect = any(one.id.problem == subject.key for one, _ in self._suspects_under_way)
-        model = self.model_for(subject, suspect)
+        try:
+            model = self.model_for(subject, suspect)
+        except ModelError as error:
+            self.unprepared.append(error)
+            self.halted.add(subject.key)
+            return True
         stream.queued.popleft()
         stream.queued.extendleft([rest] if rest else [])
         self._enqueue(subject, stream, depth)

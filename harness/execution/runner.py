@@ -28,6 +28,7 @@ from harness.storage.unfinished import unfinished_report
 from harness.study.plan import Cell
 from harness.study.problem_section import Subject
 from harness.study.reader import Study
+from problems.model import ModelError
 from problems.usage.ledger import WatchedModel
 
 _POLL_SECONDS = 0.2
@@ -75,8 +76,11 @@ class _FolderSink(Journal, MemorySink):
         if match := self.unprepared.get(subject.key):
             if isinstance(subject.model, WatchedModel):
                 subject.model.ledger.open(self.store.ledger(match.accepted.ledger), match.comparison.states)
-            with signals.interruptible():
-                subject.model.prepare(self.store.work(subject.work))
+            try:
+                with signals.interruptible():
+                    subject.model.prepare(self.store.work(subject.work))
+            except ModelError as error:
+                raise ModelError(f"{subject.title}: {error}") from None
             del self.unprepared[subject.key]
 
 
@@ -210,7 +214,7 @@ def _run_passes(
                 refusal = f"{_said_of(check)}, so the stored runs do not hold. Run without --runs-still-hold"
             else:
                 observer.notice(f"{_said_of(check)}. So the model has changed.")
-        error = str(dispatcher.error) if dispatcher.error else None
+        error = "\n".join(map(str, filter(None, [*dispatcher.unprepared, dispatcher.error]))) or None
         if not dispatcher.draining:
             return resumption, new_runs, error
         if refusal or dispatcher.error or signals.received():

@@ -108,8 +108,8 @@ class GroupTask:
 
         dispatcher.start(work())
         dispatcher.run(feed=lambda: False, tick=watch)
-        if dispatcher.error:
-            raise dispatcher.error
+        if error := dispatcher.error or next(iter(dispatcher.unprepared), None):
+            raise error
         if signals.urgent() and not sink.unsaved:
             raise signals.Interrupted
         return sink.unsaved, dispatcher.new_runs, dispatcher.new_failures

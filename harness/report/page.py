@@ -13,13 +13,13 @@ import jinja2
 
 from harness.analysis.reading import Analysis
 from harness.errors import BadInput
-from harness.report import answer, comparisons, distribution, failed_runs, provenance, sensitivities
+from harness.report import answer, comparisons, distribution, failed_runs, maps, provenance, sensitivities
 from harness.report.blocks import Block, Chart
 from harness.report.drawing import FORMATS, draw
 from harness.storage.out_folder import writing_in
 from harness.wording import counted
 
-SECTIONS = (answer, distribution, sensitivities, comparisons, failed_runs, provenance)
+SECTIONS = (answer, maps, distribution, sensitivities, comparisons, failed_runs, provenance)
 _PIXELS_PER_INCH = 100
 _OUR_TITLE = ": uncertainty report</title>"
 

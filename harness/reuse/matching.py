@@ -219,6 +219,7 @@ class Matcher:
         key = asked[0].key if asked else digest(simulation.key, entry.question_key)
         match.entry = replace(entry, simulation=simulation.key, stored_key=key)
         match.subject = replace(subject, key=key, work=self._work_name(match.entry, subject))
+        match.entry = replace(match.entry, work=match.subject.work)
         if earlier := next(iter(self._earlier(entry)), None):
             match.earlier, match.changes = earlier, self._changes(match, earlier)
         return match

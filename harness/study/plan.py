@@ -81,7 +81,8 @@ class ProblemEntry:
     captions: dict[str, dict[str, str]] = field(default_factory=dict)
     simulation: str = ""
     stored_key: str = ""
-    """These two are set once the problem is matched with a results folder."""
+    work: str = ""
+    """These three are set once the problem is matched with a results folder."""
 
     @property
     def version(self) -> Version:

@@ -105,21 +105,22 @@ def _own_problems(name: str, section: Mapping[str, Any], folder: Path, place: st
     captions.update(declared.captions)
     expressions = read_derived(parts.get("derived"), declared.arguments, captions, place)
     axes = read_axes(parts.get("outputs"), captions, place)
-    if (count := prod(map(len, declared.sweeps.values()))) > MAX_SWEPT_CONSTANTS:
+    variants = settings.swept(folder)
+    if (count := len(variants) * prod(map(len, declared.sweeps.values()))) > MAX_SWEPT_CONSTANTS:
         raise BadInput(
             f"{place}: the constants have {count:,} combinations, and the limit is {MAX_SWEPT_CONSTANTS:,}"
         )
-    for values in product(*declared.sweeps.values()):
+    for (entries, variant), *values in product(variants, *declared.sweeps.values()):
         swept = dict(zip(declared.sweeps, values, strict=True))
         constants = {**declared.arguments.constants, **swept}
         arguments = with_derived_inputs(replace(declared.arguments, constants=constants), expressions)
         _check_derived_inputs(arguments, declared.inputs, place)
-        model = _built(settings, arguments, expressions, folder, place)
+        model = _built(variant, arguments, expressions, folder, place)
         problem = Problem(declared.inputs, model, {}, declared.correlation, constants, declared.groups)
         own_axes = {name: Along(axis) for name, axis in model.axes().items()} | axes
         further = FurtherOutputs.of(arguments, expressions, model.taken(), own_axes)
         _check_outputs(further, problem, captions, place)
-        yield _Found(name, swept, problem, further, captions)
+        yield _Found(name, entries | swept, problem, further, captions)
 
 
 def _check_derived_inputs(arguments: Arguments, inputs: Mapping[str, Input], place: str) -> None:

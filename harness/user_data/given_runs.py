@@ -95,7 +95,7 @@ def given_runs(
         )
     notes += absurd
     failures, scatters = z[failed], dict[str, Array | float]()
-    z, values = z[good], {name: one[good] for name, one in outputs.items()}
+    z, values = z[good], {name: one[good] if failed.any() else one for name, one in outputs.items()}
     if len(repeats):
         notes.append(
             f"rows that repeat an earlier row's inputs are averaged with it: {named(repeats.tolist())}"

@@ -19,7 +19,8 @@ from problems.model import ModelError, RunFailed, did_you_mean
 type Values = Mapping[str, Any]
 """A point, as the value of each input by name: a number, a word, or a random field's array."""
 
-BRACES = re.compile(rb"\{\{([^{}\r\n]*)\}\}")
+BRACES = re.compile(rb"(?!(?<=\$)\{\{[^{}\r\n]*\$)\{\{([^{}\r\n]*)\}\}")
+"""It leaves out OpenFOAM's own expressions, such as ${{ 2 * $speed }}."""
 
 
 def _name_and_format(match: re.Match[bytes], names: Collection[str]) -> tuple[str, str]:

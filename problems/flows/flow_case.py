@@ -45,7 +45,7 @@ class FlowCase(BuiltIn):
         section = self.model_section()
         if self.resolution == "coarse":
             section["entries"] = section.get("entries", {}) | self.coarse_entries()
-        settings = OpenFoamSettings.model_validate(section)
+        settings = OpenFoamSettings.model_validate({"warm_start": True, **section})
         inputs = self.flow_inputs() | settings.own_inputs()
         model = settings.build(list(inputs), CASES)
         return Problem(inputs, model, self._references(settings.openfoam), groups=settings.own_groups())

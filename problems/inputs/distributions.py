@@ -48,8 +48,11 @@ class Input(Settings):
         """The distribution as a frozen `scipy.stats` one, or as a `Truncated` with the same methods."""
         return _freeze(self)
 
+    def quantile(self, probability: float) -> float:
+        return float(self.frozen().ppf(probability))
+
     def median(self) -> float:
-        return float(self.frozen().ppf(0.5))
+        return self.quantile(0.5)
 
     @property
     def words(self) -> list[Any]:
@@ -277,9 +280,9 @@ class Discrete(Input):
     def is_whole(self) -> bool:
         return not self.words and all(float(one).is_integer() and abs(one) < 2**53 for one in self.frozen())
 
-    def median(self) -> float:
+    def quantile(self, probability: float) -> float:
         below = np.cumsum(list((weights := self.frozen()).values()))
-        place = int(np.searchsorted(below, below[-1] / 2, side="right"))
+        place = int(np.searchsorted(below, below[-1] * probability, side="right"))
         return float(place if self.words else list(weights)[place])
 
     def describe(self) -> dict[str, Any]:
@@ -305,8 +308,8 @@ class Samples(Input):
             raise ValueError("samples take no low or high: the input stays within their range")
         return self._untruncated()
 
-    def median(self) -> float:
-        return float(np.median(self.values))
+    def quantile(self, probability: float) -> float:
+        return float(np.quantile(self.values, probability, method="averaged_inverted_cdf"))
 
     def describe(self) -> dict[str, Any]:
         return {"distribution": self.distribution, "values": list(self.values)}
@@ -348,10 +351,10 @@ class ScipyDiscrete(Input):
     def is_whole(self) -> bool:
         return True
 
-    def median(self) -> float:
+    def quantile(self, probability: float) -> float:
         if isinstance(found := self.frozen(), dict):
-            return Discrete(values=tuple(found), weights=tuple(found.values())).median()
-        return float(found.ppf(0.5 + 1e-12))
+            return Discrete(values=tuple(found), weights=tuple(found.values())).quantile(probability)
+        return float(found.ppf(probability + 1e-12))
 
 
 def _shapes(kind: Any) -> list[str]:

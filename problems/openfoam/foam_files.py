@@ -15,13 +15,18 @@ def require_foamlib() -> None:
         raise ModelError("OpenFOAM models need foamlib. Install it with: pip install foamlib")
 
 
+def existing(path: Path) -> Path | None:
+    """The file or its .gz form, if there is either."""
+    return next(filter(Path.is_file, [path, path.with_name(f"{path.name}.gz")]), None)
+
+
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[Any]:
     """Open a file, or its .gz form, as a mapping. Data without a keyword is under the key None."""
     from foamlib import FoamFile, FoamFileDecodeError
 
     try:
-        with FoamFile(path if path.exists() else path.with_name(f"{path.name}.gz")) as file:
+        with FoamFile(existing(path) or path) as file:
             yield file
     except FoamFileDecodeError as error:
         raise ModelError(f"cannot read {path}: {str(error)[:500]}") from None

@@ -2,20 +2,23 @@
 
 import math
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import PositiveInt
 
 from problems.external.outputs import Outputs, Reading, cause_of, positions_name, read_text
 from problems.external.positions import EVEN_EXAMPLE, interpolated, spelt_out
 from problems.model import Array, did_you_mean
 from problems.openfoam.case import MESH, time_folders
 from problems.tables.column import NoSuchColumn, column_cells
-from problems.tables.numbers import Unreadable, to_number
+from problems.tables.numbers import Unreadable, looks_numeric
 
+SETTLING_SHARE = 0.1
+"""An output has settled if it is still over this share of a steady solve's iterations."""
+_LEAST_MARK = 1e37
+"""OpenFOAM writes ±1e300 for a missing value, or 1e37 in single precision."""
 _TIME_HEADER = re.compile(r"^#\s*Time\b", re.MULTILINE)
 _SURFACE_HEADER = re.compile(r"#.*\b(FACE|POINT)_DATA\b")
 _ASK_FOR_POSITIONS = f"Give the positions to keep, as in {EVEN_EXAMPLE}, or their column, as in along = 1"
@@ -39,36 +42,35 @@ def _numbers(text: str, column: int | str) -> Array:
     return Reading().numbers(column_cells(text, column))
 
 
+def check_marks(values: Array) -> Array:
+    """The same values, unless one is not finite or marks a missing value."""
+    if not np.isfinite(values).all():
+        raise Unreadable("it is not finite")
+    if np.abs(values).max(initial=0) >= _LEAST_MARK:
+        raise Unreadable("OpenFOAM marks it as missing, as it does for a probe outside the mesh")
+    return values
+
+
+def _from_start(path: Path, times: Array) -> Array:
+    """The steps that lead to each row. The first is from the start, unless writing began later."""
+    steps = np.diff(times, prepend=float(path.parent.name))
+    if len(steps) > 1 and not 0 <= steps[0] <= 1.5 * steps[1]:
+        steps[0] = steps[1]
+    return steps
+
+
 class FunctionOutput(Reading):
-    """An output: a column that a function object writes, or a sum of several, each with its own `scale`."""
+    """A column that a function object writes."""
 
     function: str | None = None
     column: PositiveInt | str | None = None
     file: str | None = None
-    sum: list[FunctionOutput] | None = None
+    row: str | None = None
+    """The field or patch whose rows count, where the table has several for each time."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.sum and self.model_fields_set - {"sum", "scale"}:
-            raise ValueError("beside sum there can only be scale. Give the other keys to each of its terms")
-        if not self.sum and not (self.function and self.column):
-            raise ValueError(
-                'an output needs function and column, as in { function = "forces", column = "Cl" }'
-            )
-        if len({term.is_field for term in self.sum or []}) > 1:
-            raise ValueError("the terms of a sum must be all numbers or all fields")
-        return self
-
-    @property
-    def is_field(self) -> bool:
-        return self.sum[0].is_field if self.sum else super().is_field
-
-    def functions(self) -> Iterator[str]:
-        """The names of the function objects that this output reads."""
-        for term in self.sum or []:
-            yield from term.functions()
-        if self.function:
-            yield self.function
+    def _values(self, cells: list[str]) -> Array:
+        """Without the scale."""
+        return check_marks(Reading(component=self.component).numbers(cells))
 
     def read(self, case: Path, last_iteration: float | None) -> float:
         """Read the output as one number.
@@ -78,12 +80,26 @@ class FunctionOutput(Reading):
             last_iteration: That of a steady solve, or None. A table that ends earlier is refused, since it
                 holds an unconverged value.
         """
-        if self.sum:
-            return self.scale * math.fsum(term.read(case, last_iteration) for term in self.sum)
         path, text, cells = self._column(case)
-        if last_iteration and self.take == "last" and _TIME_HEADER.search(text):
-            self._check_is_last(path, to_number(column_cells(text, 1)[-1]), last_iteration)
+        values = self._values({"last": cells[-1:], "first": cells[:1]}.get(self.take, cells))
+        if not _TIME_HEADER.search(text):
+            self._check_is_last(path, float(path.parent.name), last_iteration)
+        elif self.take == "last":
+            self._check_is_last(path, float(_numbers(text, 1)[-1]), last_iteration)
+        elif self.take == "mean" and len(values) > 1:
+            # Each row stands for the step that led to it, as in OpenFOAM's fieldAverage.
+            return self.scale * float(np.average(values, weights=_from_start(path, _numbers(text, 1))))
         return self.number(cells)
+
+    def late_values(self, case: Path, last_iteration: float) -> list[Array]:
+        """The values over the last `SETTLING_SHARE` of a steady solve. Empty if too few were written."""
+        _, text, cells = self._column(case)
+        begin = (1 - SETTLING_SHARE) * last_iteration
+        if _TIME_HEADER.search(text):
+            early = np.flatnonzero(_numbers(text, 1) <= begin)
+            return list(self._values(cells[early[-1] :])[:, None]) if len(early) else []
+        times = [time for time in self._times(case) if float(time.name) <= begin]
+        return [self._values(one) for one in (self._column(case, times[-1])[2], cells)] if times else []
 
     def _check_is_last(self, path: Path, written: float, last_iteration: float | None) -> None:
         if last_iteration and not math.isclose(written, last_iteration):
@@ -99,22 +115,18 @@ class FunctionOutput(Reading):
             case, last_iteration: As for `read`.
             mesh_varies: Whether runs differ in their mesh. A sampled line then needs fixed positions.
         """
-        if self.sum:
-            first, *others = (term.curve(case, last_iteration, mesh_varies) for term in self.sum)
-            if any(
-                len(one.values) != len(first.values) or not np.array_equal(one.positions, first.positions)
-                for one in others
-            ):
-                raise Unreadable("the terms of the sum lie at different positions. Give each the same at")
-            return first._replace(values=self.scale * sum((one.values for one in others), first.values))
         path, text, cells = self._column(case)
-        values, in_time = self.numbers(cells), bool(_TIME_HEADER.search(text))
+        values, in_time = self.scale * self._values(cells), bool(_TIME_HEADER.search(text))
         if not in_time:
             self._check_is_last(path, float(path.parent.name), last_iteration)
         if surface := _SURFACE_HEADER.match(text):
             return self._on_surface(case, text, values, at_points=surface[1] == "POINT")
         positions, along = _numbers(text, self.along or 1), "time" if in_time else None
         if self.at is not None:
+            if in_time and self.along is None:
+                # The first row is written after the first step, for which it stands.
+                positions = np.insert(positions, 0, positions[0] - _from_start(path, positions)[0])
+                values = np.insert(values, 0, values[0])
             return self._interpolated(positions, values, along)
         if self.along is not None:
             return Curve(values, positions, self.along)
@@ -137,13 +149,12 @@ class FunctionOutput(Reading):
         if self.at is None and self.along is None:
             return Curve(values[in_mesh_order(coordinates, case / MESH, at_points)], np.empty(0))
         positions = _numbers(text, self.along or 1)
-        order = in_curve_order(coordinates, positions)
+        order = in_curve_order(coordinates, positions, None if self.at is None else spelt_out(self.at))
         if self.at is None:
             return Curve(values[order], positions[order], self.along)
         return self._interpolated(positions[order], values[order], "x")
 
-    def _files(self, case: Path) -> list[Path]:
-        """The newest version of each file in the function object's last time folder."""
+    def _times(self, case: Path) -> list[Path]:
         root = case / "postProcessing"
         if not (times := time_folders(root / str(self.function))):
             known = [path.name for path in root.glob("*")]
@@ -151,21 +162,43 @@ class FunctionOutput(Reading):
                 f"the function object {self.function} wrote nothing.{did_you_mean(str(self.function), known)}"
                 f"\nOpenFOAM only warns of mistakes. Those that wrote: {', '.join(known) or 'none'}"
             )
+        return times
+
+    def _files(self, time: Path) -> list[Path]:
+        """The newest version of each file in one of the function object's time folders."""
         # A second solve writes coefficient_0.dat beside the first one's coefficient.dat.
         newest = {}
-        for path in sorted(times[-1].iterdir(), key=lambda path: (path.stat().st_mtime_ns, path.name)):
+        for path in sorted(time.iterdir(), key=lambda path: (path.stat().st_mtime_ns, path.name)):
             if path.is_file():
-                newest[path.stem.removesuffix(f"_{times[-1].name}") + path.suffix] = path
+                newest[path.stem.removesuffix(f"_{time.name}") + path.suffix] = path
         chosen = [path for name, path in newest.items() if self.file in (None, name)]
         if not chosen:
             raise Unreadable(f"{self.function} wrote no {self.file or 'file'}. It wrote: {', '.join(newest)}")
         return chosen
 
-    def _column(self, case: Path) -> tuple[Path, str, list[str]]:
+    def _own_rows(self, text: str) -> str:
+        """The table without the rows of other fields or patches, which fieldMinMax and yPlus have."""
+        rows = {
+            line: words[1] for line in text.splitlines() if line[:1] != "#" and len(words := line.split()) > 2
+        }
+        is_labelled = _TIME_HEADER.search(text) and re.search(
+            r"^#\s*Time\s+(field|patch)\b", text, re.MULTILINE
+        )
+        labels = (
+            list(dict.fromkeys(one for one in rows.values() if not looks_numeric(one))) if is_labelled else []
+        )
+        if self.row is None and len(labels) < 2:
+            return text
+        if self.row not in labels:
+            choice = f'Choose one, as in row = "{labels[0]}"' if labels else "Leave out row"
+            raise Unreadable(f"{self.function} has rows for {', '.join(labels) or 'times only'}. {choice}")
+        return "\n".join(line for line in text.splitlines() if rows.get(line, self.row) == self.row)
+
+    def _column(self, case: Path, time: Path | None = None) -> tuple[Path, str, list[str]]:
         """The path and text of the one file that has the column, and the column's entries."""
         found, missing = [], []
-        for path in self._files(case):
-            text = read_text(path)
+        for path in self._files(time or self._times(case)[-1]):
+            text = self._own_rows(read_text(path))
             try:
                 found.append((path, text, column_cells(text, self.column or 1)))
             except NoSuchColumn as error:

@@ -45,7 +45,10 @@ def _packaged(prefix: Path) -> Installation | None:
     """The installation at a prefix, if it is laid out as conda-forge's or Debian's."""
     for project in (prefix, prefix / "share/openfoam"):
         if (prefix / "bin" / _MARKER_PROGRAM).is_file() and (project / "etc/controlDict").is_file():
-            return Installation(prefix / "bin", {"WM_PROJECT_DIR": str(project)})
+            tutorials = (
+                {"FOAM_TUTORIALS": str(project / "tutorials")} if (project / "tutorials").is_dir() else {}
+            )
+            return Installation(prefix / "bin", {"WM_PROJECT_DIR": str(project), **tutorials})
     return None
 
 

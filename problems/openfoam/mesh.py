@@ -2,7 +2,9 @@
 
 import gzip
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from problems.model import Array
-from problems.openfoam.foam_files import header, opened
+from problems.openfoam.foam_files import existing, header, opened
 from problems.openfoam.morphing import Indices
+
+MESH_FILES = ("points", "faces", "owner", "neighbour", "boundary")
 
 
 def _contents(path: Path) -> Any:
@@ -40,7 +44,7 @@ class Faces:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        data = path.read_bytes() if path.exists() else gzip.decompress(path.with_suffix(".gz").read_bytes())
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         if b"faceCompactList" in data[:4096]:
             offsets, corners = _contents(path)
             return cls(np.diff(offsets).astype(np.intp), corners.astype(np.intp))
@@ -96,28 +100,39 @@ class Cells:
     side_signs: Array
     """1 where the face's normal points out of the cell, and −1 where it points in."""
 
+    def _sides(self, points: Array) -> tuple[Array, Array]:
+        """The centre and the outward area vector of each side, 3 × S each."""
+        centres, areas = (part.take(self.side_faces, axis=1) for part in self.faces.centres_and_areas(points))
+        return centres, areas * self.side_signs
+
+    def _centroids_and_volumes(self, centres: Array, areas: Array) -> tuple[Array, Array]:
+        """3 × C and C. As in OpenFOAM, a cell is made of pyramids on its faces."""
+
+        def cell_means(values: Array, weights: Array) -> Array:
+            sums = np.array([np.bincount(self.side_cells, row * weights) for row in values])
+            with np.errstate(all="ignore"):
+                return np.asarray(sums / np.bincount(self.side_cells, weights))
+
+        apexes = cell_means(centres, np.ones(len(self.side_cells))).take(self.side_cells, axis=1)
+        volumes = np.einsum("ij,ij->j", areas, centres - apexes) / 3
+        return cell_means(0.75 * centres + 0.25 * apexes, volumes), np.bincount(
+            self.side_cells, volumes
+        ).astype(float)
+
+    def geometry(self, points: Array) -> tuple[Array, Array]:
+        """The C × 3 centroids and the C volumes, for P × 3 points."""
+        centroids, volumes = self._centroids_and_volumes(*self._sides(points))
+        return centroids.T, volumes
+
     def inverted(self, points: Array) -> NDArray[np.bool_]:
         """A mask of the cells whose centroid lies outside one of their faces, for P × 3 points.
 
         This is checkMesh's test of face pyramids. The pyramids add up to the volume, so it also finds every
         cell whose volume is not positive.
         """
-        centres, areas = (part.take(self.side_faces, axis=1) for part in self.faces.centres_and_areas(points))
-        areas *= self.side_signs
-
-        def cell_means(values: Array, weights: Array) -> Array:
-            sums = np.array([np.bincount(self.side_cells, row * weights) for row in values])
-            with np.errstate(all="ignore"):
-                means: Array = sums / np.bincount(self.side_cells, weights)
-            return means.take(self.side_cells, axis=1)
-
-        def pyramids(apexes: Array) -> Array:
-            volumes: Array = np.einsum("ij,ij->j", areas, centres - apexes)
-            return volumes
-
-        estimates = cell_means(centres, np.ones(len(self.side_cells)))
-        centroids = cell_means(0.75 * centres + 0.25 * estimates, pyramids(estimates))
-        return np.bincount(self.side_cells, ~(pyramids(centroids) > 0)) > 0
+        centres, areas = self._sides(points)
+        centroids = self._centroids_and_volumes(centres, areas)[0].take(self.side_cells, axis=1)
+        return np.bincount(self.side_cells, ~(np.einsum("ij,ij->j", areas, centres - centroids) > 0)) > 0
 
 
 @dataclass(frozen=True)
@@ -134,10 +149,57 @@ class Mesh:
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Read a polyMesh folder, in text or binary, compressed or not."""
-        owners = np.asarray(_contents(folder / "owner"), np.intp)
-        neighbours = np.asarray(_contents(folder / "neighbour"), np.intp)
-        points = np.asarray(_contents(folder / "points"), float)
-        return cls(points, Faces.read(folder / "faces"), owners, neighbours, _contents(folder / "boundary"))
+        return cls.from_files({name: existing(folder / name) or folder / name for name in MESH_FILES})
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, Path]) -> Self:
+        """From the path of each of `MESH_FILES`."""
+        owners, neighbours = (np.asarray(_contents(files[name]), np.intp) for name in ("owner", "neighbour"))
+        points, patches = np.asarray(_contents(files["points"]), float), _contents(files["boundary"])
+        return cls(points, Faces.read(files["faces"]), owners, neighbours, patches)
+
+    @property
+    def cell_count(self) -> int:
+        return int(max(self.owners.max(), self.neighbours.max(initial=0))) + 1
+
+    @cached_property
+    def face_geometry(self) -> tuple[Array, Array]:
+        """The centres and the area vectors, F × 3 each."""
+        centres, areas = self.faces.centres_and_areas(self.points)
+        return centres.T, areas.T
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return self.cells_touching(np.ones(len(self.points), bool))
+
+    @cached_property
+    def cell_geometry(self) -> tuple[Array, Array]:
+        """The C × 3 centroids and the C volumes."""
+        return self._cells.geometry(self.points)
+
+    def cells_at(self, places: Array) -> Indices:
+        """The cell that holds each of N × 3 places, or −1. A rounding error outside still counts."""
+        corners, sides = self.points[self.faces.corners], self._cells
+        low, high = np.full((2, self.cell_count, 3), [[[np.inf]], [[-np.inf]]])
+        for ends, extreme in ((low, np.minimum), (high, np.maximum)):
+            extreme.at(ends, sides.side_cells, extreme.reduceat(corners, self.faces.starts)[sides.side_faces])
+        slack = 1e-3 * (high - low)
+        low, high, found = low - slack, high + slack, np.full(len(places), -1)
+        near = np.flatnonzero(((low <= places.max(axis=0)) & (high >= places.min(axis=0))).all(axis=1))
+        own = np.isin(sides.side_cells, near)
+        cells, (centres, areas) = (
+            sides.side_cells[own],
+            (part[sides.side_faces[own]] for part in self.face_geometry),
+        )
+        depths = np.einsum("ij,ij->i", areas, centres - self.cell_geometry[0][cells])
+        for number, place in enumerate(places):
+            rows = np.isin(cells, near[((low[near] <= place) & (place <= high[near])).all(axis=1)])
+            # How far beyond each face it lies, where the cell's centre is at −1.
+            beyond = np.einsum("ij,ij->i", areas[rows], place - centres[rows]) / depths[rows]
+            worst = {cell: beyond[cells[rows] == cell].max() for cell in set(cells[rows].tolist())}
+            if worst and min(worst.values()) < 0.05:
+                found[number] = min(worst, key=worst.__getitem__)
+        return found
 
     def boundary(self, empty: bool) -> Faces:
         """The faces of the `empty` patches (the front and back of a 2D mesh), or those of all the others."""

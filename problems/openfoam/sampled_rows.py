@@ -38,9 +38,17 @@ def in_mesh_order(coordinates: Array, mesh_folder: Path, at_points: bool) -> Ind
     return np.argsort(numbers)
 
 
-def in_curve_order(coordinates: Array, positions: Array) -> Indices:
-    """The order that sorts rows by position. Refused if it jumps between the two sides of a body."""
+def in_curve_order(coordinates: Array, positions: Array, at: Array | None = None) -> Indices:
+    """The rows in the order of their positions. Refused if that jumps between the two sides of a body.
+
+    Args:
+        at: Keep only the rows that interpolation at these positions needs.
+    """
     order = np.argsort(positions)
+    if at is not None:
+        low, high = positions[positions <= at[0]], positions[positions >= at[-1]]
+        ends = (low.max() if len(low) else -np.inf), (high.min() if len(high) else np.inf)
+        order = order[(ends[0] <= positions[order]) & (positions[order] <= ends[1])]
     nearest = KDTree(coordinates[order]).query(coordinates[order], k=[2])[1][:, 0]
     if (np.diff(positions[order]) == 0).any() or (np.abs(nearest - np.arange(len(order))) > 1).any():
         raise Unreadable(

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from pydantic import Field, StrictBool, field_validator
+from pydantic import Field, NonNegativeFloat, StrictBool, field_validator
 
 from problems.external.folder_model import FolderSettings
 from problems.external.outputs import compiled
 from problems.external.programs import Command
 from problems.inputs.distributions import Input
-from problems.openfoam.function_objects import FunctionOutput
 from problems.openfoam.morphing import Box
+from problems.openfoam.outputs import CaseOutput
 
 
 class CaseSettings(FolderSettings):
@@ -17,20 +17,22 @@ class CaseSettings(FolderSettings):
 
     openfoam: str
     """The case's folder."""
-    outputs: dict[str, FunctionOutput] = Field(min_length=1)
+    outputs: dict[str, CaseOutput] = Field(min_length=1)
     entries: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """The dictionary entries to set, by file."""
     morph: dict[str, Box] = Field(default_factory=dict)
     mesh: list[Command] | str | None = None
-    """The commands that make the mesh. By default blockMesh, unless the case comes with its mesh."""
+    """The commands that make the mesh. By default those of Allrun, or blockMesh if there is no mesh."""
     steps: list[Command] | str | None = None
-    """The commands of a run. By default the application that controlDict names."""
+    """The commands of a run. By default Allrun, or else the application that controlDict names."""
     remesh: bool | None = None
     """Whether every run makes its own mesh. By default, if an input is in a mesher's dictionary."""
     warm_start: bool | None = None
-    """Whether runs start from the nominal solution. By default, if the case converges on a shared mesh."""
+    """Whether runs start from the nominal solution. By default, if a trial shows that to be harmless."""
     converged: StrictBool | str | None = None
-    """What the solver's log must show, as a pattern. By default a steady case must meet residualControl."""
+    """What the solver's log must show, as a pattern. By default a steady case must converge or settle."""
+    settled: NonNegativeFloat = 1e-3
+    """The share by which an output may move over the last tenth of the iterations, and count as settled."""
     installation: str | None = None
 
     @field_validator("converged")

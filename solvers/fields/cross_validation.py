@@ -1,7 +1,7 @@
 """How far each component of a field's fit can be trusted."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,24 +15,38 @@ from solvers.statistics.unseen import Unseen
 
 _SAMPLE = 2000
 _MOST_ERROR_MODES, _FINEST_ERROR_MODE, _MOST_RUNS = 100, 1e-6, 1000
+_MOST_ERROR_NUMBERS = 10**7
+
+type HeldOut = Callable[[], Iterator[tuple[slice, Array, Array]]]
+"""Goes through a field in blocks: the components, their held-out deviations, and the predictions of those."""
+
+
+def _missed_share(errors: Array, deviations: Array, values: Array) -> float:
+    spread = root_mean_square(deviations)
+    varies = spread > ROUNDING * root_mean_square(values)
+    return float(root_mean_square(errors) / spread) ** 2 if varies else math.nan
 
 
 def relative_field_error(actual: Array, predicted: Array) -> float:
     """Mean squared error over variance, each summed over the components; NaN where nothing varies."""
     shifted = actual - actual[0]
-    spread = root_mean_square(shifted - shifted.mean(axis=0))
-    varies = spread > ROUNDING * root_mean_square(actual)
-    return float(root_mean_square(actual - predicted) / spread) ** 2 if varies else math.nan
+    return _missed_share(actual - predicted, shifted - shifted.mean(axis=0), actual)
 
 
-def _principal(residuals: Array) -> tuple[Array, Array]:
+def _principal(held_out: HeldOut, error_std: Array, runs: int) -> tuple[Array, Array]:
     """Scores of mean square 1 and modes, whose product is the leading part of the residuals."""
-    size = root_mean_square(residuals) or 1
-    rows = residuals[:: -(-len(residuals) // _MOST_RUNS)] / size
-    values, vectors = np.linalg.eigh(rows @ rows.T)
-    kept = np.flatnonzero(values.cumsum() > _FINEST_ERROR_MODE * values.sum())[::-1][:_MOST_ERROR_MODES]
-    modes = vectors[:, kept].T @ rows / math.sqrt(len(rows))
-    return residuals @ modes.T / size / (values[kept] / len(rows)), size * modes
+    size, rows = root_mean_square(error_std) or 1, slice(None, None, -(-runs // _MOST_RUNS))
+    parts = ((actual[rows] - predicted[rows]) / size for _, actual, predicted in held_out())
+    values, vectors = np.linalg.eigh(sum(part @ part.T for part in parts))
+    most = min(_MOST_ERROR_MODES, _MOST_ERROR_NUMBERS // len(error_std))
+    kept = np.flatnonzero(values.cumsum() > _FINEST_ERROR_MODE * values.sum())[::-1][:most]
+    scores, modes = np.zeros((runs, len(kept))), np.empty((len(kept), len(error_std)))
+    for block, actual, predicted in held_out():
+        residuals = (actual - predicted) / size
+        modes[:, block] = vectors[:, kept].T @ residuals[rows] / math.sqrt(len(vectors))
+        scores += residuals @ modes[:, block].T
+    modes *= size
+    return scores / (values[kept] / len(vectors)), modes
 
 
 @dataclass(frozen=True)
@@ -66,31 +80,36 @@ class FieldCrossValidation(CrossValidation):
         return cls(*none, *_four(summary), pointwise_errors, *unknown, math.nan)
 
     @classmethod
-    def pooled(
-        cls, parts: Sequence[CrossValidation], stds: Array, actual: Array, predicted: Array, field: Field
-    ) -> Self:
+    def pooled(cls, parts: Sequence[CrossValidation], stds: Array, held_out: HeldOut, field: Field) -> Self:
         """From the errors and stds of the fitted components, and the held-out deviations of all of them.
 
         Each component's standard errors are in the same ratio to its held-out error as the fitted ones' are.
         """
-        residuals = actual - predicted
-        error_std = root_mean_square(residuals, axis=0)
+        runs, count = len(parts[0].actual), len(field.centre)
+        drawn = np.random.default_rng(0).choice(runs * count, min(_SAMPLE, runs * count), replace=False)
+        (rows, columns), sample = np.divmod(drawn, count), np.empty((2, len(drawn)))
+        error_std, sizes, spreads = np.empty(count), np.empty(count), np.empty(count)
+        for block, actual, predicted in held_out():
+            error_std[block] = root_mean_square(actual - predicted, axis=0)
+            sizes[block], shifted = root_mean_square(actual, axis=0), actual - actual[0]
+            spreads[block] = root_mean_square(shifted - shifted.mean(axis=0), axis=0)
+            own = (block.start <= columns) & (columns < block.stop)
+            sample[:, own] = [one[rows[own], columns[own] - block.start] for one in (actual, predicted)]
         misses = root_mean_square(np.array([part.actual - part.predicted for part in parts]))
         ratios = root_mean_square(np.array([part.moment_errors for part in parts]), axis=0) / (misses or 1)
         ratios[:2] = np.minimum(ratios[:2], 1)
         pointwise = np.outer(ratios[:3], error_std)
-        pointwise[:2] += ROUNDING * (np.abs(field.centre) + 100 * root_mean_square(actual, axis=0))
+        pointwise[:2] += ROUNDING * (np.abs(field.centre) + 100 * sizes)
         shares = (stds / (stds.max() or 1)) ** 2 + ROUNDING
-        sample = np.random.default_rng(0).choice(actual.size, min(_SAMPLE, actual.size), replace=False)
         return cls(
-            actual.flat[sample],
-            predicted.flat[sample],
+            sample[0],
+            sample[1],
             np.average([part.sobol_errors for part in parts], axis=0, weights=shares),
             *_four(ratios * root_mean_square(error_std)),
             pointwise,
             error_std,
-            *_principal(residuals),
-            relative_field_error(actual, predicted) * (1 + ratios[3] ** 2),
+            *_principal(held_out, error_std, runs),
+            _missed_share(error_std, spreads, sizes) * (1 + ratios[3] ** 2),
         )
 
     def allowing(self, unseen: Unseen) -> Self:

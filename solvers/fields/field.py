@@ -7,6 +7,13 @@ import numpy as np
 from solvers.arrays import Array
 
 MAX_COMPONENTS = 1_000_000
+_BLOCK_NUMBERS = 2**21
+
+
+def column_blocks(rows: int, columns: int) -> list[slice]:
+    """Ranges of columns that are small enough to copy, so that a large field is in memory only once."""
+    width = max(_BLOCK_NUMBERS // max(rows, 1), 1)
+    return [slice(start, min(start + width, columns)) for start in range(0, columns, width)]
 
 
 @dataclass(frozen=True, eq=False)

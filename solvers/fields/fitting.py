@@ -1,9 +1,9 @@
 """Fitting a field: a solver fits its skeleton, and least squares on the runs gives the other components."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from scipy import linalg
@@ -13,7 +13,7 @@ from solvers.basis.expansion import Expansion
 from solvers.basis.side_by_side import side_by_side
 from solvers.data import TrainingData
 from solvers.fields.cross_validation import FieldCrossValidation
-from solvers.fields.field import Field, root_mean_square
+from solvers.fields.field import Field, column_blocks, root_mean_square
 from solvers.fields.result import AnyResult, FieldResult
 from solvers.fields.skeleton import Deviations, Skeleton
 from solvers.inputs.space import InputSpace
@@ -82,24 +82,26 @@ def _by_skeleton(deviations: Deviations, fitted: Fitter) -> tuple[list[int], Arr
     trust = 1 / np.hypot(misses, _LEAST_MISS * root_mean_square(misses) + 1e-12)
     reading = _solved(modes[:rank, components] * trust, np.eye(rank))
     reading *= (trust * skeleton.weights[components])[:, None]
-    scores, triangle = np.linalg.qr(deviations.values[:, components] @ reading / math.sqrt(len(deviations)))
+    del modes
+    scores, triangle = np.linalg.qr(deviations.of(components) @ reading / math.sqrt(len(deviations)))
     reading, modes = (
         reading @ np.linalg.inv(triangle),
-        scores.T @ deviations.values / math.sqrt(len(deviations)),
+        deviations.combined(scores.T / math.sqrt(len(deviations))),
     )
     left = deviations.variances - np.einsum("ij,ij->j", modes, modes)
     left[left < 1e-12 * deviations.variances] = 0
     # The fits of neighbours miss much the same, so each component takes on the share of those that make it.
     sizes = np.transpose([(_unexplained_std(one), one.std) for one in results]) / deviations.unit
-    unexplained, stds = sizes @ np.abs(reading @ modes)
+    unexplained, stds = np.hstack([sizes @ np.abs(reading @ modes[:, block]) for block in deviations.blocks])
     left += deviations.variances * (unexplained / np.where(stds > 0, stds, 1)) ** 2
-    field = Field(deviations.centre, deviations.unit * modes, deviations.unit * np.sqrt(left))
+    modes *= deviations.unit
+    field = Field(deviations.centre, modes, deviations.unit * np.sqrt(left))
     return components, reading / deviations.unit, field
 
 
 def _one_by_one(deviations: Deviations, fitted: Fitter) -> tuple[list[int], Array, Field]:
     components = np.flatnonzero(deviations.varies).tolist() or [0]
-    sizes = deviations.unit * np.abs(deviations.values[:, components]).max(axis=0)
+    sizes = deviations.unit * np.abs(deviations.of(components)).max(axis=0)
     modes = np.zeros((len(components), len(deviations.centre)))
     modes[np.arange(len(components)), components] = sizes
     unexplained = np.zeros_like(deviations.centre)
@@ -144,9 +146,12 @@ def fit_field(solver: Solver, data: TrainingData) -> FieldResult:
 
 
 def _sampled(space: InputSpace, deviations: Deviations) -> FieldResult:
-    (count, size), variances = deviations.values.shape, deviations.variances
+    count, size, variances = len(deviations), len(deviations.centre), deviations.variances
     std = deviations.unit * np.sqrt(variances * count / (count - 1))
-    kurtosis = np.mean((deviations.values**2 / np.where(variances > 0, variances, 1)) ** 2, axis=0)
+    units = np.where(variances > 0, variances, 1)
+    kurtosis = np.hstack(
+        [np.mean((deviations.of(one) ** 2 / units[one]) ** 2, axis=0) for one in deviations.blocks]
+    )
     excess = np.maximum(kurtosis - (count - 3) / (count - 1), 0)
     errors = std * np.sqrt([np.ones(size), excess / 4, np.zeros(size)]) / math.sqrt(count)
     field = Field(deviations.centre, np.empty((0, size)), std)
@@ -172,15 +177,30 @@ def _cross_validate(
     if not len(parts[0].actual):
         return FieldCrossValidation.unfitted(data.space.dimension, np.full((3, len(centre)), math.nan), 0)
     seen = data.values[:, components] - centre[components]
-    actual, guessed = data.values - centre, seen.copy()
+    guessed = seen.copy()
     guessed[data.drawn] = np.transpose([part.predicted for part in parts]) - centre[components]
     guessed[data.drawn] += np.transpose([_projection_errors(one, data.points[data.drawn]) for one in results])
     scores, guessed = seen @ reading, guessed @ reading
-    predicted = guessed @ field.modes
-    if shared:
-        # The modes have seen the held-out runs too, so each fold finds its own.
-        scores, guessed = (np.column_stack([np.ones(len(one)), one]) for one in (scores, guessed))
-        for held_out in data.folds():
-            predicted[held_out] = guessed[held_out] @ _solved(scores[~held_out], actual[~held_out])
     judged, stds = slice(None) if data.drawn.all() else data.drawn, np.array([one.std for one in results])
-    return FieldCrossValidation.pooled(parts, stds, actual[judged], predicted[judged], field)
+    known, estimated = (np.column_stack([np.ones(len(one)), one]) for one in (scores, guessed))
+    folds, blocks = list(data.folds()) if shared else [], column_blocks(*data.values.shape)
+
+    @cache
+    def inverse(fold: int) -> Array:
+        return _solved(known[~folds[fold]], np.eye(int((~folds[fold]).sum())))
+
+    @lru_cache(maxsize=1)
+    def held_out(number: int) -> tuple[Array, Array]:
+        actual = data.values[:, blocks[number]] - centre[blocks[number]]
+        predicted = guessed @ field.modes[:, blocks[number]]
+        # The modes have seen the held-out runs too, so each fold finds its own.
+        for fold, rows in enumerate(folds):
+            is_wide = actual.shape[1] > len(actual)
+            modes = inverse(fold) @ actual[~rows] if is_wide else _solved(known[~rows], actual[~rows])
+            predicted[rows] = estimated[rows] @ modes
+        return actual[judged], predicted[judged]
+
+    def in_blocks() -> Iterator[tuple[slice, Array, Array]]:
+        return ((block, *held_out(number)) for number, block in enumerate(blocks))
+
+    return FieldCrossValidation.pooled(parts, stds, in_blocks, field)

@@ -94,21 +94,21 @@ class FieldResult(BaseResult[Array, FieldCrossValidation]):
     def std_se(self) -> Array | float:
         return math.nan if self.expansion else self.errors.pointwise_errors[1]
 
-    def _pointwise(self, parts: Array) -> dict[str, Array]:
+    def pointwise_indices(self, kind: str) -> Iterator[tuple[str, Array]]:
+        """Each input with its "first" or "total" index at each component, made one input at a time."""
         whole = self._variances(self._scores.covariance)
         whole[whole == 0] = math.nan
-        return {
-            name: self._variances(part) / whole for name, part in zip(self.space.names, parts, strict=True)
-        }
+        for name, part in zip(self.space.names, getattr(self._scores, kind), strict=True):
+            yield name, self._variances(part) / whole
 
     @cached_property
     def sobol_first_pointwise(self) -> dict[str, Array]:
         """NaN where a component is constant."""
-        return self._pointwise(self._scores.first)
+        return dict(self.pointwise_indices("first"))
 
     @cached_property
     def sobol_total_pointwise(self) -> dict[str, Array]:
-        return self._pointwise(self._scores.total)
+        return dict(self.pointwise_indices("total"))
 
     def _indices(self) -> Array:
         """The pointwise indices, averaged with the variances as weights (Gamboa et al., 2014)."""

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from solvers.arrays import Array, Mask
+from solvers.fields.field import column_blocks
 from solvers.statistics.moments import ROUNDING
 
 _MOST_RUNS = 1000
@@ -31,16 +32,32 @@ class Deviations:
         low, high = y.min(axis=0), y.max(axis=0)
         self.varies: Mask = high - low > ROUNDING * np.maximum(-low, high)
         self.unit = float((high - low)[self.varies].max(initial=0)) or 1.0
-        middle = low / 2 + high / 2
-        self.values: Array = y - middle
-        self.values *= self.varies / self.unit
-        shift = self.values.mean(axis=0)
-        self.values -= shift
-        self.centre: Array = middle + self.unit * shift
-        self.variances: Array = np.einsum("ij,ij->j", self.values, self.values) / len(y)
+        self._y, self._middle, self._shift = y, low / 2 + high / 2, np.zeros(y.shape[1])
+        self.blocks = column_blocks(*y.shape)
+        self.variances: Array = np.empty(y.shape[1])
+        for block in self.blocks:
+            values = self.of(block)
+            self._shift[block] = values.mean(axis=0)
+            values -= self._shift[block]
+            self.variances[block] = np.einsum("ij,ij->j", values, values) / len(y)
+        self.centre: Array = self._middle + self.unit * self._shift
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self._y)
+
+    def of(self, components: slice | list[int], rows: slice = slice(None)) -> Array:
+        """Those of some components."""
+        values: Array = self._y[rows, components] - self._middle[components]
+        values *= self.varies[components] / self.unit
+        values -= self._shift[components]
+        return values
+
+    def combined(self, weights: Array, rows: slice = slice(None)) -> Array:
+        """K × C: the sums of the runs with K × N weights."""
+        sums = np.empty((len(weights), len(self.varies)))
+        for block in self.blocks:
+            sums[:, block] = weights @ self.of(block, rows)
+        return sums
 
 
 class Skeleton:
@@ -51,12 +68,13 @@ class Skeleton:
         sizes = variances + _SMALL**2 * variances[deviations.varies].mean()
         self.weights: Array = (sizes * np.mean(variances / sizes, where=deviations.varies)) ** -0.5
         """They make the components' mean variance 1."""
-        self._rows = deviations.values[:: -(-len(deviations) // _MOST_RUNS)] * self.weights
+        self._deviations, self._rows = deviations, slice(None, None, -(-len(deviations) // _MOST_RUNS))
         self.components: list[int] = []
 
     @cached_property
     def _spectrum(self) -> tuple[Array, Array]:
-        values, vectors = np.linalg.eigh(self._rows @ self._rows.T)
+        parts = (self._deviations.of(one, self._rows) * self.weights[one] for one in self._deviations.blocks)
+        values, vectors = np.linalg.eigh(sum(part @ part.T for part in parts))
         kept = values > _FINEST * values.sum()
         return values[kept][::-1], vectors[:, kept][:, ::-1]
 
@@ -71,7 +89,8 @@ class Skeleton:
         """The modes under the threshold of Gavish and Donoho (2014), if the spectrum ends flat."""
         values = self._spectrum[0]
         lower, median = np.quantile(values, [0.25, 0.5])
-        ratio = min(self._rows.shape) / max(self._rows.shape)
+        shape = len(self._spectrum[1]), len(self.weights)
+        ratio = min(shape) / max(shape)
         edge = np.polyval([0.56, -0.95, 1.82, 1.43], ratio) ** 2 * median * (lower > _FLAT * median)
         noise: Mask = (values < edge) & (np.arange(len(values)) >= _FEWEST_MODES_IN_NOISE)
         return noise
@@ -79,7 +98,8 @@ class Skeleton:
     def modes(self, count: int) -> Array:
         """At most `count` × C, orthonormal in the weighted components."""
         values, vectors = self._spectrum
-        modes: Array = (vectors[:, :count] / np.sqrt(values[:count])).T @ self._rows
+        modes = self._deviations.combined((vectors[:, :count] / np.sqrt(values[:count])).T, self._rows)
+        modes *= self.weights
         return modes
 
     def extend(self, modes: Array, count: int) -> list[int]:

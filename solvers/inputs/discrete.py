@@ -72,7 +72,7 @@ class Levels:
         self.given = {value: given[value] for value in kept}
         self.weights: Array = np.array(list(self.given.values())) / math.fsum(given.values())
         self.mean = float(self.weights @ self.values)
-        self.std = math.sqrt(self.weights @ (self.values - self.mean) ** 2)
+        self.std = float(np.hypot.reduce(np.sqrt(self.weights) * (self.values - self.mean)))
         self._nodes = (self.values - self.mean) / self.std
         self._below = np.append(0, self.weights.cumsum())
 

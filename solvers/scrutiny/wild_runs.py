@@ -16,7 +16,8 @@ _ABSURD = 1e20
 
 def wild_runs(values: Array) -> Mask:
     """Of N values, or of N × C: those a million times the rest, where the rest span far less than that."""
-    sizes = np.abs(values).reshape(len(values), -1).max(axis=1) if values.size else np.empty(0)
+    rows = values.reshape(len(values), -1) if values.size else np.empty((0, 1))
+    sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1))
     if (
         len(sizes) < 4
         or sizes.max() / 10**_LEAST_GAP <= np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]

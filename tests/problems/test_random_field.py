@@ -139,7 +139,7 @@ def test_a_study_with_a_field_runs_under_mpi_and_notices_a_changed_mesh(tmp_path
         ({"field": GRID, "rest": 'inputs.k_1 = { distribution = "expon" }'}, "Rename either"),
         (
             {"field": GRID, "model": 'model = { command = ["true"], template = ".", outputs.y.file = "y" }'},
-            "only a Python model can receive a random field",
+            "no file or argument uses the inputs k, q",
         ),
     ],
 )

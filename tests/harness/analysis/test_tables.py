@@ -140,7 +140,7 @@ def test_folders_join_and_problems_of_one_name_stay_apart(ishigami, tmp_path):
     other = run(tmp_path, '[[problem]]\nname = ["ishigami", "toy_linear"]')
     analysis = analyse(ishigami, other, ishigami / "results.h5")
     assert [case.problem.title for case in analysis.cases] == ["ishigami", "ishigami (study 2)", "toy_linear"]
-    empty = {"failures", "kucherenko", "pointwise", "pointwise_sobol", "pointwise_kucherenko"}
+    empty = {"failures", "groups", "kucherenko", "pointwise", "pointwise_sobol", "pointwise_kucherenko"}
     assert {name for name in TABLES if table(analysis, name).empty} == empty
     assert len(analyse(ishigami, other, problems=["toy_linear"]).cases) == 1
 

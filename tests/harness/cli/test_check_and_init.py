@@ -60,7 +60,7 @@ def test_check_tells_bad_input_from_a_failed_run(tmp_path):
     assert (
         done.returncode == 1
         and "the nominal run lacks output stress" in done.stderr
-        and "kept at" in done.stderr
+        and "no column 'strss'" in done.stderr
     )
     edit(tmp_path / "study.toml", "column", "colum")
     done = pce("check", tmp_path / "study.toml")

@@ -68,7 +68,6 @@ def test_positions_that_give_no_curve(rows, message):
 @pytest.mark.parametrize(
     "way",
     [
-        {"column": 2, "along": 1},
         {"column": 2, "at": [0, 1]},
         {"along": 1, "at": [0, 1]},
         {"key": "s", "along": 1, "at": [0, 1]},

@@ -46,8 +46,8 @@ def test_a_format_gives_fixed_width_fields():
     ("text", "message"),
     [
         ("\n{{ X }}", r"input, line 2: \{\{ X \}\} is not an input. Did you mean 'x'"),
-        ("{{ 2*x }}", "no arithmetic"),
-        ("{{ x:d }}", "no valid number format"),
+        ("{{ 2*x* }}", "not valid arithmetic"),
+        ("{{ x:q }}", "no valid number format"),
     ],
 )
 def test_a_mistaken_placeholder_fails_before_any_run(shop, text, message):

@@ -2,6 +2,7 @@ import struct
 
 import pytest
 
+from problems.external.placeholders import fill
 from problems.model import ModelError
 from problems.openfoam.entries import with_entries
 
@@ -39,6 +40,25 @@ late 2;
 )
 def test_only_the_value_changes(table, old, new):
     assert with_entries(DICTIONARY, table, ["x"], "here") == DICTIONARY.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("text", "table", "expected"),
+    [
+        ("omega 100 [rpm];", {"omega": "{{ x }}"}, "omega {{ x }} [rpm];"),
+        ("a ${{ 2*$x }}; b 1;", {"b": 2}, "a ${{ 2*$x }}; b 2;"),
+        ("#if $on\na 1;\n#else\na 2;\n#endif\n", {"a": 3}, "#if $on\na 3;\n#else\na 3;\n#endif\n"),
+        (
+            "#if 1\nd { a 1; }\n#else\nd { a 2; }\n#endif\n",
+            {"d.a": 3},
+            "#if 1\nd { a 3; }\n#else\nd { a 3; }\n#endif\n",
+        ),
+        ('RAS { #include "b" }', {"RAS.coeffs.C1": 1.5}, 'RAS { #include "b" \ncoeffs { C1 1.5; }\n}'),
+    ],
+)
+def test_units_expressions_branches_and_new_entries(text, table, expected):
+    assert with_entries(text.encode(), table, ["x"], "here").decode() == expected
+    assert fill(expected.encode(), {"x": 7}).decode() == expected.replace("{{ x }}", "7")
 
 
 def test_binary_data_is_passed_over():

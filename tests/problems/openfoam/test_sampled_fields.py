@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from openfoam_support import SPEED, WALLS, on_every_installation
-from problems.openfoam.function_objects import FunctionOutput
+from problems.openfoam.outputs import CaseOutput
 from problems.tables.numbers import Unreadable
 from support import require
 
@@ -62,7 +62,7 @@ def test_the_fields_of_a_straight_channel_are_poiseuilles(sampled):
         (WALL, 9999, False, "did not write the last iteration"),
     ]:
         with pytest.raises(Unreadable, match=message):
-            FunctionOutput(**table).curve(case, last_iteration, mesh_varies)
+            CaseOutput(**table).curve(case, last_iteration, mesh_varies)
 
 
 @on_every_installation
@@ -85,7 +85,7 @@ def test_a_time_series(sampled):
     model = sampled.prepared(outputs={"p": {**series, "at": [0.6, 0.8]}}, entries=entries, keep=True)
     assert model.run(np.array([0.1]), "a")["p"] == pytest.approx(fixed["p"][[11, 15]], rel=0.03)
     with pytest.raises(Unreadable, match="time steps vary"):
-        FunctionOutput(**series).curve(sampled.work / "kept/a", None, False)
+        CaseOutput(**series).curve(sampled.work / "kept/a", None, False)
 
 
 @pytest.mark.parametrize("openfoam", ["/usr"], indirect=True)

@@ -223,10 +223,12 @@ def test_mistakes_are_named_before_any_solve(channel, table, message):
     assert not list(channel.folder.rglob("log.*simpleFoam"))
 
 
-def test_a_steady_case_needs_a_test_of_convergence(channel):
+def test_without_residual_control_small_residuals_say_that_a_solve_has_converged(channel):
     channel.edit("system/fvSolution", "residualControl", "// residualControl")
-    with pytest.raises(ModelError, match="no residualControl"):
-        channel.build()
+    model = channel.prepared(entries=SPEED | {"system/controlDict": {"endTime": 200}})
+    assert model.run(FAST, "a")["drop"] == pytest.approx(1.2 * 0.13, rel=0.1)
+    with pytest.raises(RunFailed, match=r"(?s)not converged.*written too seldom"):
+        channel.prepared(entries=SPEED | {"system/controlDict": {"endTime": 9}}).run(FAST, "a")
 
 
 def test_a_nominal_solve_that_hangs_is_ended(channel, monkeypatch):

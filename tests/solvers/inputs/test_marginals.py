@@ -107,7 +107,7 @@ def test_other_kinds_of_scipy_distribution(distribution):
         stats.norm(0, 0),
         stats.uniform(1, -1),
         stats.beta(-1, 2),
-        stats.poisson(3),
+        stats.poisson,
         stats.norm,
         stats.norm([0, 1]),
         3.0,

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import harness
+from harness import Smoothed
 from harness.errors import BadInput
 from solvers.catalog import SOLVERS
 from solvers.inputs.designs import design
@@ -40,14 +41,14 @@ def integrated(space, function):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_the_identity_has_the_moments_of_the_samples(name):
     samples = SAMPLES[name]
-    result = harness.propagate(lambda k: k, {"k": samples}, "omp", degree=2, samples=30)
+    result = harness.propagate(lambda k: k, {"k": Smoothed(samples)}, "omp", degree=2, samples=30)
     assert abs(result.mean - samples.mean()) < 1e-6 * samples.std()
     assert result.std == pytest.approx(samples.std(), rel=1e-6)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_the_basis_is_orthonormal_for_the_law_that_is_drawn_from(name):
-    space = InputSpace({"k": SAMPLES[name]})
+    space = InputSpace({"k": Smoothed(SAMPLES[name])})
     unit = stats.norm.cdf(np.linspace(-6, 6, 50_001))[:, None]
     drawn = space.quantiles(unit)
     assert np.abs(space.probabilities(drawn) - unit).max() < 1e-6
@@ -72,6 +73,8 @@ def test_any_samples_keep_their_moments_and_their_range(counted, scale):
         return
     (one,) = InputSpace({"k": scale * plain}).marginals
     assert (one.loc / scale, one.scale / scale) == pytest.approx((plain.mean(), plain.std()), abs=1e-9)
+    (one,) = InputSpace({"k": Smoothed(scale * plain)}).marginals
+    assert (one.loc / scale, one.scale / scale) == pytest.approx((plain.mean(), plain.std()), abs=1e-9)
     assert (one.family.a[0], one.family.b[1]) == pytest.approx((0, 1), abs=1e-7)
     assert np.isfinite(one.family.a).all() and (one.family.b[1:] > 0).all()
     low, high = (one.loc + one.scale * one.quantile(np.array([0, 1]))) / scale
@@ -90,7 +93,7 @@ def test_a_curved_model_is_near_its_values_on_the_samples():
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("name", ["skewed", "rounded", "three"])
 def test_every_solver(solver, name):
-    samples, inputs = SAMPLES[name], {"k": SAMPLES[name].tolist(), "w": stats.norm(2, 1)}
+    samples, inputs = SAMPLES[name], {"k": Smoothed(SAMPLES[name]), "w": stats.norm(2, 1)}
     runs = {"sparse_grid": {}, "escape": {}, "monte_carlo": {"samples": 4000}}.get(solver, {"samples": 40})
     result = harness.propagate(lambda k, w: k * w, inputs, solver, **runs)
     std = np.sqrt(5 * np.mean(samples**2) - 4 * samples.mean() ** 2)
@@ -106,7 +109,7 @@ def test_every_solver(solver, name):
 @pytest.mark.parametrize("name", ["skewed", "rounded", "two modes", "outlier"])
 def test_with_a_correlation(name):
     samples, pearson = SAMPLES[name], 0.1 if name == "outlier" else 0.6
-    inputs, correlation = {"k": samples, "w": stats.norm(0, samples.std())}, {("k", "w"): pearson}
+    inputs, correlation = {"k": Smoothed(samples), "w": stats.norm(0, samples.std())}, {("k", "w"): pearson}
     result = harness.propagate(
         lambda k, w: k + w, inputs, "ols", degree=1, samples=20, correlation=correlation
     )
@@ -114,7 +117,7 @@ def test_with_a_correlation(name):
     # A normal input's mean, given the other's score, is linear in that score.
     slope = result.space.copula.matrix[0, 1]
     drawn = slope * integrated(
-        InputSpace({"k": samples}), lambda z: z[:, 0] * np.linspace(-7, 7, 800_001)[1::2]
+        InputSpace({"k": Smoothed(samples)}), lambda z: z[:, 0] * np.linspace(-7, 7, 800_001)[1::2]
     )
     low, high = result.interval("std", 0.999)
     assert low <= samples.std() * np.sqrt(2 + 2 * drawn) <= high and high - low < 0.01 * result.std

@@ -71,7 +71,7 @@ def test_the_search_finds_the_terms_of_most_prior_variance(seed):
     theta = prior.mean + np.random.default_rng(seed).normal(size=len(prior.mean)) * prior.spread / 5
     scores = dict(zip(every, prior.design([prior.of_terms(every)]) @ theta, strict=True))
     expected = sorted((term for term in scores if sum(p for _, p in term) > 1), key=scores.get)[-15:]
-    assert set(expected) <= set(prior.likeliest_terms(theta, 30))
+    assert set(expected) <= set(prior.likeliest_terms(theta, 30, np.full(3, 40)))
 
 
 @given(st.integers(0, 10**6), st.sampled_from([-3.0, 0.0, 5.0]))

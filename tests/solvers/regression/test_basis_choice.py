@@ -12,6 +12,7 @@ from scipy import stats
 import harness
 from solvers.basis.index_sets import IndexSet, admissible_neighbours
 from solvers.data import TrainingData
+from solvers.inputs.space import InputSpace
 from support import ROOT, write
 
 
@@ -60,7 +61,7 @@ def test_cv_error_repeats_the_choice_of_basis_in_each_fold(solver):
     x = cube(40, 3)
     y = np.exp(x @ [1, 0.5, 0.2])
     predicted = np.empty(40)
-    for out in TrainingData.of(None, x, y).folds():
+    for out in TrainingData.of(InputSpace(uniform(3)), x, y).folds():
         predicted[out] = harness.fit(x[~out], y[~out], uniform(3), solver, max_degree=5).predict(x[out])
     expected = np.mean((predicted - y) ** 2) / y.var()
     assert harness.fit(x, y, uniform(3), solver, max_degree=5).cv_error == pytest.approx(expected)

@@ -132,9 +132,13 @@ def test_the_twin_rows_of_a_saltelli_design_do_not_vouch_for_each_other(seed):
 
 def test_blocks_are_found_in_any_order_and_drawn_rows_have_none():
     order = np.random.default_rng(0).permutation(64)
-    blocks = Layout(saltelli(8, 0)[order]).blocks
+
+    def blocks_of(z):
+        return Layout(z, np.zeros(z.shape[1], bool)).blocks
+
+    blocks = blocks_of(saltelli(8, 0)[order])
     assert len(set(zip(blocks, order % 8, strict=True))) == len(set(blocks)) == 8
-    assert Layout(np.random.default_rng(0).random((64, 3))).blocks is Layout(grid([0, 1, 2])).blocks is None
+    assert blocks_of(np.random.default_rng(0).random((64, 3))) is blocks_of(grid([0, 1, 2])) is None
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
