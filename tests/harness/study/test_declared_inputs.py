@@ -90,7 +90,7 @@ def test_results_do_not_need_the_file_of_samples(tmp_path):
         ('inputs.b = { distribution = "samples", file = "k.csv", column = "r" }', "no column 'r'"),
         ('inputs.b = { distribution = "samples", file = "k.csv", column = "q" }', "all its samples are 2"),
         ('inputs.b = { distribution = "samples", values = [1, 2, 3], low = 0 }', "unknown key 'low'"),
-        ('inputs.b = { distribution = "samples", values = "k.csv" }', "must all be numbers"),
+        ('inputs.b = { distribution = "samples", values = "k.csv" }', "For a table, write file"),
     ],
 )
 def test_refusals(tmp_path, lines, message):
