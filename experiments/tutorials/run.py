@@ -1,9 +1,10 @@
 """Take tutorials through `pce init` and `pce run`, unedited, and compare each with its own Allrun.
 
-python experiments/tutorials/draw.py results/own 40 7 > results/drawn.txt
-python experiments/tutorials/run.py results/own results/studies results/drawn.txt [BUDGET]
+python experiments/tutorials/draw.py results/own 70 > results/drawn.txt
+python experiments/tutorials/run.py results/own results/studies LIST [BUDGET]
 
-Only the budget is lowered. The comparison is of every cell of the study's field, at the nominal point.
+LIST names the tutorials, as first.txt and further.txt do. Only the budget is lowered.
+The comparison is of every cell of the study's field, at the nominal point.
 """
 
 import os
@@ -51,10 +52,11 @@ def outcome(own: Path, studies: Path, budget: str, name: str) -> str:
     gap = np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1)
     lacking = rows.loc[rows["error"].notna(), "output"].tolist()
     varies = "varies" if any(np.any(std) for std in rows["std"]) else "is constant"
-    return f"differs by {gap:.1g}; {output['field']} {varies}; {rows['failed_runs'].max()} failed runs; lacks {lacking}"
+    failures = f"{rows['failed_runs'].max()} failed runs; lacks {lacking}"
+    return f"differs by {gap:.1g}; {output['field']} {varies}; {failures}"
 
 
-def main(own: str, studies: str, listed: str, budget: str = "6") -> None:
+def main(own: str, studies: str, listed: str, budget: str = "4") -> None:
     names = Path(listed).read_text().split()
     with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         for name, line in zip(

@@ -33,7 +33,9 @@ def plain_run(factors: np.ndarray) -> np.ndarray:
         ]:
             (case / name).write_text(re.sub(old, new, (case / name).read_text()))
         for program in ("blockMesh", "simpleFoam"):
-            subprocess.run(program, cwd=case, env=ENVIRONMENT | {"PWD": str(case)}, capture_output=True, check=True)
+            subprocess.run(
+                program, cwd=case, env=ENVIRONMENT | {"PWD": str(case)}, capture_output=True, check=True
+            )
         return np.linalg.norm(FoamCase(case)[-1]["U"].internal_field, axis=1)
 
 

@@ -11,7 +11,7 @@ from harness.analysis.reading import Analysis
 from harness.storage.store import Store
 from problems.openfoam.morphing import Box
 from problems.openfoam.outputs import CaseOutput
-from problems.openfoam.solution import Solution, times_with
+from problems.openfoam.solution import Solution, mesh_files, times_with
 from solvers.arrays import Array
 from solvers.fields.result import FieldResult
 
@@ -54,7 +54,9 @@ def on_mesh(analysis: Analysis, case: Case) -> OnMesh | None:
     output, folder = mesh_output(case), nominal_case(analysis, case.problem)
     if not (output and folder and times_with(folder, str(output.field), output.region)):
         return None
-    return OnMesh(case, output.solution(folder), output.patch)
+    solution = output.solution(folder)
+    has_mesh = mesh_files(folder, output.region, solution.time)["owner"].exists()
+    return OnMesh(case, solution, output.patch) if has_mesh else None
 
 
 def statistics(result: FieldResult, quantiles: Sequence[float]) -> Iterator[tuple[str, Array, bool]]:

@@ -15,7 +15,7 @@ from problems.openfoam import survey
 from problems.openfoam.allrun import ALLRUN
 from problems.openfoam.case import Case
 
-_CHOSEN_INPUTS, _LISTED_INPUTS, _LISTED_FIELDS, _SHARE = 2, 25, 8, 0.02
+_LISTED_INPUTS, _LISTED_FIELDS, _SHARE = 25, 8, 0.02
 
 
 def _line(keys: list[str], value: Any, is_chosen: bool = True) -> str:
@@ -40,8 +40,10 @@ def _inputs(case: Case) -> Iterator[str]:
     if not (found := survey.candidate_inputs(case)[:_LISTED_INPUTS]):
         raise ModelError("no entry of it looks like a physical quantity. Start from `pce init openfoam`")
     yield f"\n# Each std is a guess, at {_SHARE:.0%} of the case's own value. Put in what you know."
-    for number, one in enumerate(found):
-        is_chosen = number < _CHOSEN_INPUTS and (not number or one.rank < 6)
+    # Two of different kinds, since a case may hold properties that its solver never reads.
+    chosen = [found[0], *[one for one in found if found[0].rank < one.rank < 6][:1]]
+    for one in found:
+        is_chosen = one in chosen
         normal = {"distribution": "normal", "mean": one.value, "std": float(f"{_SHARE * abs(one.value):.2g}")}
         yield _line(
             ["model", "entries", one.file, *(key.strip('"') for key in one.keys)], one.text, is_chosen
@@ -70,13 +72,14 @@ def _outputs(case: Case) -> Iterator[str]:
 
 def case_study(root: Path, folder: Path) -> str:
     """The text of a study file in `folder`, for the case at `root`."""
+    relative = os.path.relpath(root.resolve(), folder.resolve())
     try:
         case = Case(root, Template(), ())
         case.start_from_original(case.scripts_behind([ALLRUN]), ())
         lines = [
             "[[problem]]",
             _line(["name"], root.resolve().name),
-            _line(["model", "openfoam"], os.path.relpath(root.resolve(), folder.resolve())),
+            _line(["model", "openfoam"], str(root.resolve()) if relative.startswith("../../") else relative),
             *_settings(case),
             *_inputs(case),
             *_outputs(case),

@@ -89,7 +89,9 @@ def _samples(parameters: object, name: str, place: str, folder: Path) -> Input:
     if (source.file is None) == (source.values is None) or (source.column and not source.file):
         raise BadInput(f"{place}: samples need either values, or a file and perhaps its column")
     if isinstance(source.values, str):
-        raise BadInput(f'{place}: values is a list of the samples. For a table, write file = "{source.values}"')
+        raise BadInput(
+            f'{place}: values is a list of the samples. For a table, write file = "{source.values}"'
+        )
     try:
         values = source.values if source.file is None else _column(folder / source.file, source.column, name)
         if (words := sampled_words(values)) is None:

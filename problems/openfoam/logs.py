@@ -12,7 +12,8 @@ from problems.model import RunFailed
 CONVERGED = r"solution converged in"
 _RESIDUAL = re.compile(r"Solving for (\S+), Initial residual = ([^,]+), Final residual = ([^,]+),")
 _TIME = re.compile(r"^Time = ([-+.\de]+)", re.MULTILINE)
-_FATAL = re.compile(r"FOAM FATAL (?:IO )?ERROR[^\n]*\n\s*(?:\[\d+\]\s*)*([^\n]*)")
+# Plotting scripts borrow the words to say that gnuplot is missing.
+_FATAL = re.compile(r"FOAM FATAL (?:IO )?ERROR(?!.*gnuplot)[^\n]*\n\s*(?:\[\d+\]\s*)*([^\n]*)")
 _FLOATING_POINT = re.compile(r"sigFpe::sigHandler|killed by SIGFPE|Floating point exception(?! trapping)")
 _END = re.compile(r"^End\s*$", re.MULTILINE)
 _NOT_FINITE = "diverged: the solution is not finite"
@@ -29,7 +30,7 @@ def logs_of(folder: Path) -> list[Path]:
 
 def has_complaint(folder: Path) -> bool:
     """Whether any log has a fatal error, even one that a function object turned into a warning."""
-    return any(b"FOAM FATAL" in log.read_bytes() for log in logs_of(folder))
+    return any(_FATAL.search(log.read_text(errors="replace")) for log in logs_of(folder))
 
 
 def raise_any_crash(folder: Path, failure: str = "") -> None:

@@ -12,7 +12,7 @@ from problems.external.positions import interpolated, spelt_out
 from problems.model import Array
 from problems.openfoam.function_objects import SETTLING_SHARE, Curve, FunctionOutput, check_marks
 from problems.openfoam.sampled_rows import in_curve_order
-from problems.openfoam.solution import Solution, mesh_files, times_with
+from problems.openfoam.solution import SURFACE, Solution, mesh_files, times_with
 from problems.tables.numbers import Unreadable
 
 _OF_FIELDS, _OF_FUNCTIONS = {"patch", "line", "points", "region"}, {"function", "column", "file", "row"}
@@ -53,6 +53,8 @@ class CaseOutput(FunctionOutput):
             raise ValueError("a field is read at the last time. Its take is min, max, mean or all")
         if self.line is not None and (self.patch or list(map(len, self.line)) != [3, 3]):
             raise ValueError("a line is two points and no patch, as in line = [[0, 0, 0], [1, 0, 0]]")
+        if self.region == SURFACE and (self.patch or self.line):
+            raise ValueError(f"a field of {SURFACE} has no patch or line")
         if (self.along or self.at is not None) and not (self.patch and self.along in _AXES):
             raise ValueError('along and at need a patch and a coordinate, as in patch = "wall", along = "x"')
 
@@ -65,7 +67,7 @@ class CaseOutput(FunctionOutput):
     @property
     def is_on_mesh(self) -> bool:
         """Whether it has a component for each cell, or for each face of its patch."""
-        return bool(self.field and self.is_field and not (self.line or self.along))
+        return bool(self.field and self.is_field and not (self.line or self.along or self.region == SURFACE))
 
     def terms(self) -> Iterator[CaseOutput]:
         """The outputs that it is the sum of, or else itself."""
@@ -80,7 +82,11 @@ class CaseOutput(FunctionOutput):
             last = times_with(case, self.field, self.region)[-times:]
             own = [Solution(case, time, self.field, self.region).path for time in last]
             meshes = [path for time in last for path in mesh_files(case, self.region, time).values()]
-            return [path for path in own + meshes if path.exists()]
+            return [
+                path
+                for path in [*own, *meshes, *case.glob(f"constant/{SURFACE}/faMesh/faceLabels*")]
+                if path.exists()
+            ]
         tables = [
             path for path in (case / "postProcessing" / str(self.function)).rglob("*") if path.is_file()
         ]
@@ -121,7 +127,7 @@ class CaseOutput(FunctionOutput):
         if self.patch:
             areas = solution.mesh.face_geometry[1][solution.faces_of(self.patch)]
             return float(np.average(values, weights=np.linalg.norm(areas, axis=1)))
-        return float(np.average(values, weights=solution.mesh.cell_geometry[1]))
+        return float(np.average(values, weights=solution.sizes))
 
     def read(self, case: Path, last_iteration: float | None) -> float:
         if self.sum:

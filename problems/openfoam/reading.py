@@ -93,7 +93,7 @@ class CaseReader:
                 mesh_files(*one)
                 for one in ((folder, term.region, solution.time), (nominal, term.region, times[-1]))
             )
-            if file_digest(own["owner"]) != file_digest(usual["owner"]):
+            if own["owner"].exists() and file_digest(own["owner"]) != file_digest(usual["owner"]):
                 raise Unreadable(
                     "this run has other cells than the nominal one. Use take, a line, or along and at"
                 )

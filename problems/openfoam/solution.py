@@ -16,6 +16,8 @@ from problems.tables.numbers import Unreadable
 COMPUTED = ("wallShearStress", "yPlus", "wallHeatFlux", "vorticity", "Q", "MachNo", "CourantNo")
 """The fields that a solver computes with -postProcess -func NAME."""
 WIDTHS = {"Scalar": 1, "Vector": 3, "SphericalTensor": 1, "SymmTensor": 6, "Tensor": 9}
+SURFACE = "finite-area"
+"""The region of fields on a surface mesh, whose cells are faces of the volume mesh."""
 _LIKE_THEIR_CELLS = ("zeroGradient", "empty", "wedge")
 _MIRRORS = ("slip", "symmetry", "symmetryPlane")
 
@@ -28,6 +30,7 @@ def times_with(case: Path, field: str, region: str) -> list[Path]:
 def mesh_files(case: Path, region: str = "", time: Path | None = None) -> dict[str, Path]:
     """The files of the mesh at a time, by default the first: the latest that were written until then."""
     earlier = [one for one in time_folders(case) if time and float(one.name) <= float(time.name)]
+    region = "" if region == SURFACE else region
     folders = [folder / region / "polyMesh" for folder in (*reversed(earlier), case / "constant")]
     return {
         name: next(filter(None, (existing(one / name) for one in folders)), folders[-1] / name)
@@ -68,7 +71,9 @@ class Solution:
 
     @cached_property
     def mesh(self) -> Mesh:
-        return Mesh.from_files(mesh_files(self.case, self.region, self.time))
+        if not (files := mesh_files(self.case, self.region, self.time))["owner"].exists():
+            raise Unreadable("the case has no mesh")
+        return Mesh.from_files(files)
 
     def _entries(self, *paths: tuple[str, ...]) -> list[Any]:
         try:
@@ -79,7 +84,7 @@ class Solution:
 
     def _shaped(self, values: Any, kind: str) -> Array:
         """A uniform value gives one row."""
-        if not (width := WIDTHS.get(kind.removeprefix("vol").removesuffix("Field"))):
+        if not (width := WIDTHS.get(kind.removeprefix("vol").removeprefix("area").removesuffix("Field"))):
             raise Unreadable(f"{self.field} is a {kind}, and only fields of cells can be read")
         try:
             return np.asarray(values, float).reshape(-1, width)
@@ -90,7 +95,17 @@ class Solution:
     def cells(self) -> Array:
         kind, values = self._entries(("internalField",))
         rows = self._shaped(values, kind)
-        return rows if len(rows) > 1 else rows.repeat(self.mesh.cell_count, axis=0)
+        return rows if len(rows) > 1 else rows.repeat(len(self.sizes), axis=0)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The volume or the area of each cell. A case without a mesh, as chemFoam's are, has one cell."""
+        if not mesh_files(self.case, self.region, self.time)["owner"].exists():
+            return np.ones(1)
+        if self.region != SURFACE:
+            return self.mesh.cell_geometry[1]
+        with opened(self.case / "constant" / SURFACE / "faMesh/faceLabels") as file:
+            return np.asarray(np.linalg.norm(self.mesh.face_geometry[1][file[None]], axis=1))
 
     def faces_of(self, patch: str) -> slice:
         """The numbers of a patch's faces."""

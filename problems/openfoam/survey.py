@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from problems.openfoam.case import Case
 from problems.openfoam.entries import Keys, values_in
+from problems.openfoam.solution import SURFACE
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _VALUE = re.compile(
@@ -96,6 +97,8 @@ def _in_properties(case: Case, file: str) -> Iterator[Candidate]:
         elif key in _PROPERTIES:
             owner = keys[0] if len(keys) > 1 and keys[0] not in ("mixture", key) else ""
             yield from _candidate(1 if key in _PROPERTIES[:4] else 5, f"{key}_{owner}", file, keys, text)
+        elif len(keys) == 1 and key in ("T", "p"):
+            yield from _candidate(3 if key == "T" else 5, key, file, keys, text)
         elif keys[0] != "FoamFile" and re.search(r"\d\.\d|\de-", text) and "Dict" not in file:
             yield from _candidate(7, key, file, keys, text)
 
@@ -104,7 +107,8 @@ def _start_fields(case: Case) -> list[str]:
     return [
         name
         for name in case.template.sources
-        if name.startswith(f"{case.start}/") and re.search(r"class\s+vol\w+Field\s*;", case.text(name)[:4096])
+        if name.startswith(f"{case.start}/")
+        and re.search(r"class\s+(vol|area)\w+Field\s*;", case.text(name)[:4096])
     ]
 
 
@@ -125,13 +129,21 @@ def candidate_inputs(case: Case) -> list[Candidate]:
 def region_of(case: Case) -> str:
     """The first region, or nothing for a case of one."""
     listed = re.search(r"(?:fluid|solid)\s*\(\s*(\w+)", case.text("constant/regionProperties"))
-    return listed[1] if listed else ""
+    solves_cells = any(keys[0] == "solvers" for keys in _entries(case, "system/fvSolution"))
+    is_surface = not solves_cells and any(f"/{SURFACE}/" in name for name in _start_fields(case))
+    return listed[1] if listed else SURFACE if is_surface else ""
 
 
 def candidate_fields(case: Case) -> list[str]:
     """The names of the fields, starting with those that are solved for, and then by how often they matter."""
-    names = dict.fromkeys(PurePosixPath(name).name.removesuffix(".orig") for name in _start_fields(case))
-    solution = _entries(case, str(PurePosixPath("system", region_of(case), "fvSolution")))
+    region = region_of(case)
+    files = [name for name in _start_fields(case) if (f"/{SURFACE}/" in name) == (region == SURFACE)]
+    names = dict.fromkeys(PurePosixPath(name).name.removesuffix(".orig") for name in files)
+    if not names and "constant/thermophysicalProperties" in case.template.sources:
+        names = dict.fromkeys(["T", "p"])  # The solver makes its own initial fields.
+    solution = _entries(
+        case, str(PurePosixPath("system", region, "faSolution" if region == SURFACE else "fvSolution"))
+    )
     solved = " ".join(keys[1] for keys in solution if keys[0] == "solvers" and len(keys) > 2)
     words = set(re.findall(r"[\w.]*\w", solved))
     words |= {"T"} if words & {"h", "e"} else set()

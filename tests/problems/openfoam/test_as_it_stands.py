@@ -30,7 +30,10 @@ PLAIN = (
     START
     + "restore0Dir\nrunApplication blockMesh\nrunApplication setFields\nrunApplication $(getApplication)\n"
 )
-BY_SHELL = "#!/bin/sh\nrm -rf 0; cp -r 0.orig 0\nfor a in blockMesh setFields laplacianFoam; do $a > log.$a 2>&1; done\ntrue"
+BY_SHELL = """#!/bin/sh
+rm -rf 0; cp -r 0.orig 0
+for a in blockMesh setFields laplacianFoam; do $a > log.$a 2>&1; done
+true"""
 
 
 def add(case, name, text):
