@@ -53,6 +53,15 @@ class Answer:
     """For each output that a run lacks, the first such run's reason."""
 
 
+def _taken(values: Array, rows: Integers) -> Array:
+    """A field may be large, so its first rows are shared, and not copied."""
+    if values.ndim == 1 or not np.array_equal(rows, np.arange(len(rows))):
+        return np.asarray(values[rows])
+    shared = values[: len(rows)]
+    shared.flags.writeable = False
+    return shared
+
+
 class Group:
     """The cells of one problem, design and seed. They share their streams, so a run is paid for once."""
 
@@ -149,7 +158,9 @@ class Group:
         """The answer made of the successful `rows` among a stream's first `runs`."""
         # From the stored points, which are what the model saw, whichever machine computed them.
         points = self.subject.space.to_standard(stream.x[rows])
-        values = self._with_derived(stream.x[rows], {name: y[rows] for name, y in stream.values.items()})
+        values = self._with_derived(
+            stream.x[rows], {name: _taken(y, rows) for name, y in stream.values.items()}
+        )
         failed = np.ones(runs, bool)
         failed[rows] = False
         missing = self.subject.space.to_standard(stream.x[:runs][failed])

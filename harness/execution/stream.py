@@ -15,6 +15,9 @@ from solvers.arrays import Array, Integers, Mask
 ABSENT, CLAIMED, SUCCEEDED, FAILED = range(4)
 """The states of a run. A claimed run is queued or under way."""
 
+_LARGE_BYTES = 10**8
+"""A column of this size gets little room to spare."""
+
 FAILURE_LEAD = 10
 """A stream gives up when its failures lead its successes by this many. If one run in four fails, the
 chance of that is 2 in 100,000."""
@@ -29,7 +32,9 @@ class MostlyFailing(Exception):
 
 
 def _grown(column: Array, size: int) -> Array:
-    return np.concatenate([column, np.full((size - len(column), *column.shape[1:]), np.nan)])
+    grown = np.full((size, *column.shape[1:]), np.nan)
+    grown[: len(column)] = column
+    return grown
 
 
 def _ranges(chosen: Mask, offset: int) -> list[range]:
@@ -76,7 +81,8 @@ class Stream:
     def _states(self, size: int = 0) -> Integers:
         """A writable view of the runs' states, after making room for `size` runs."""
         if size > len(self._state):
-            size = max(size, len(self._state) * 3 // 2)
+            is_large = any(column.nbytes > _LARGE_BYTES for column in self.values.values())
+            size = max(size, len(self._state) * (17 if is_large else 24) // 16)
             self._state = self._state + bytes(size - len(self._state))
             self.x, self.seconds = _grown(self.x, size), _grown(self.seconds, size)
             self.values = {name: _grown(column, size) for name, column in self.values.items()}

@@ -9,6 +9,8 @@ import h5py
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+_LONG_ROW = 10_000
+
 
 def _checksum(texts: Iterable[bytes]) -> int:
     """The CRC-32 of a column of text. HDF5's own checksum would cover only the addresses of the texts."""
@@ -25,6 +27,17 @@ def write_text(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
 def write_numbers(group: h5py.Group, name: str, numbers: NDArray[Any]) -> None:
     """Write an array with a checksum, so that damage gives an error and not a wrong number."""
     group.create_dataset(name, data=numbers, fletcher32=bool(numbers.size and numbers.ndim))
+
+
+def write_stacked(group: h5py.Group, name: str, parts: list[NDArray[Any]]) -> None:
+    """As `write_numbers` of the parts joined. A large field's are written in turn, to spare a copy."""
+    if parts[0].ndim == 1 or parts[0].shape[1] < _LONG_ROW or not any(map(len, parts)):
+        write_numbers(group, name, np.concatenate(parts))
+        return
+    shape, start = (sum(map(len, parts)), parts[0].shape[1]), 0
+    dataset = group.create_dataset(name, shape, float, chunks=(1, shape[1]), fletcher32=True)
+    for part in parts:
+        dataset[start : (start := start + len(part))] = part
 
 
 def write_columns(group: h5py.Group, **columns: Any) -> None:

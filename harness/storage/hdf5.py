@@ -21,8 +21,8 @@ from harness.storage.columns import (
     read_rows,
     spans,
     write_columns,
-    write_numbers,
     write_ragged,
+    write_stacked,
 )
 from harness.storage.migration import migrate_from_1
 from harness.storage.records import (
@@ -102,7 +102,7 @@ def _write_runs(group: h5py.Group, streams: dict[str, Runs]) -> None:
     )
     values = group.create_group("y")
     for number, name in enumerate(names):
-        write_numbers(values, str(number), np.concatenate([part.values[name] for part in parts]))
+        write_stacked(values, str(number), [part.values[name] for part in parts])
 
 
 def _read_runs(group: h5py.Group, problem: str, records: Records) -> None:

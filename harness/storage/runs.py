@@ -95,6 +95,14 @@ def output_names(parts: Sequence[Runs]) -> dict[str, Shape]:
     return shapes
 
 
+def _chosen(parts: list[Array], rows: Integers) -> Array:
+    """These rows of the parts joined. A field's are copied only once."""
+    if parts[0].ndim == 1 or len(rows) > parts[0].shape[1]:
+        return np.asarray(np.concatenate(parts)[rows])
+    every = [row for part in parts for row in part]
+    return np.array([every[row] for row in rows.tolist()]).reshape(len(rows), parts[0].shape[1])
+
+
 def joined(parts: Sequence[Runs]) -> Runs:
     """The parts as one, with each run once and in stream order. Of two attempts, the better one stays."""
     if len(parts) == 1:
@@ -112,7 +120,7 @@ def joined(parts: Sequence[Runs]) -> Runs:
     return Runs(
         index[rows],
         np.concatenate([part.x for part in parts])[rows],
-        {name: np.concatenate([part.values[name] for part in parts])[rows] for name in names},
+        {name: _chosen([part.values[name] for part in parts], rows) for name in names},
         np.concatenate([part.seconds for part in parts])[rows],
         dict(sorted(item for part in remarked for item in part.failures.items())),
         {i: reasons for part in remarked for i, reasons in part.unread.items()},

@@ -16,7 +16,7 @@ from solvers.inputs.space import InputSpace
 from solvers.requests import Draw, Evaluations, Request
 from solvers.result import Result
 from solvers.scrutiny.review import reviewed
-from solvers.scrutiny.wild_runs import described, largest, wild_runs
+from solvers.scrutiny.wild_runs import described, largest, sizes_of, wild_runs
 from solvers.solver import Solver, SolverError, Solving
 from solvers.statistics.moments import Moments
 
@@ -28,6 +28,10 @@ _NAMED_RUNS = 3
 def _leading_components(y: Array) -> list[int]:
     deviations = Deviations(y)
     return Skeleton(deviations).leading(STEERING_COMPONENTS) if deviations.varies.any() else [0]
+
+
+def _stacked(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 and parts[0].ndim > 1 else np.concatenate(parts)
 
 
 def _component_name(name: str, component: int) -> str:
@@ -64,7 +68,9 @@ class _Runs:
         found = np.zeros(len(new.points), bool)
         for name, y in new.values.items() if len(found) else ():
             alike = [old for one in earlier if (old := one.values.get(name, y[:0])).shape[1:] == y.shape[1:]]
-            for row in np.flatnonzero(wild_runs(np.concatenate([y, *alike]) if alike else y)[: len(y)]):
+            for row in np.flatnonzero(
+                wild_runs(np.concatenate([sizes_of(one) for one in (y, *alike)]))[: len(y)]
+            ):
                 found[row] = True
                 self.absurd[new.points[row].tobytes()] = (
                     f"{described(self.space, new.points[row])} gave {name} = {largest(y[row]):g}, "
@@ -116,7 +122,7 @@ class _Runs:
         z = np.vstack([part.points for part in parts])
         drawn = np.arange(len(z)) < sum(len(part.points) for part in self.drawn)
         return {
-            name: self._data(z, np.concatenate([part.values[name] for part in parts]), drawn, z[:0], 0)
+            name: self._data(z, _stacked([part.values[name] for part in parts]), drawn, z[:0], 0)
             for name in parts[0].values
         }
 

@@ -14,10 +14,15 @@ _ABSURD = 1e20
 """Beside nothing but zeros, only a value this large is absurd."""
 
 
+def sizes_of(values: Array) -> Array:
+    """The largest magnitude in each run, of N values or of N × C."""
+    rows = values.reshape(len(values), -1) if values.size else np.empty((0, 1))
+    return np.asarray(np.maximum(rows.max(axis=1), -rows.min(axis=1)))
+
+
 def wild_runs(values: Array) -> Mask:
     """Of N values, or of N × C: those a million times the rest, where the rest span far less than that."""
-    rows = values.reshape(len(values), -1) if values.size else np.empty((0, 1))
-    sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    sizes = sizes_of(values)
     if (
         len(sizes) < 4
         or sizes.max() / 10**_LEAST_GAP <= np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
