@@ -33,7 +33,12 @@ ROUNDS = 3
 def errors(name: str, seed: int) -> list[float]:
     """By hand, by the solver, and on a fixed design."""
     problem = built_in(name)().build()
-    model, size = problem.model.function, min(max(2 * len(problem.inputs), 20), 40)
+    size = min(max(2 * len(problem.inputs), 20), 40)
+
+    def model(x: np.ndarray) -> np.ndarray:
+        found = problem.model.function(x)
+        return next(iter(found.values())) if isinstance(found, dict) else found
+
     with (
         tempfile.TemporaryDirectory() as holder,
         threadpool_limits(1),
