@@ -10,6 +10,7 @@ from harness.analysis.meshes import OnMesh, boxes_of, nominal_case, on_mesh
 from harness.analysis.reading import Analysis
 from harness.figures.maps import View, plot_geometry, plot_map
 from harness.report.blocks import Block, Chart, Panel, detailed
+from harness.report.distribution import poor_fit_warning
 from harness.report.fields import fit_title
 from problems.openfoam.mesh import Mesh
 from problems.openfoam.solution import mesh_files
@@ -54,7 +55,8 @@ def _maps(output: OnMesh) -> Chart:
 def blocks(analysis: Analysis) -> Iterator[Block]:
     cases = detailed(analysis)
     mapped = [found for case in cases if (found := on_mesh(analysis, case))]
-    yield from map(_maps, mapped)
+    for output in mapped:
+        yield from (*poor_fit_warning(output.case), _maps(output))
     for problem in dict.fromkeys(case.problem for case in cases):
         folder = nominal_case(analysis, problem)
         if folder and all(one.case.problem is not problem for one in mapped):

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import harness
+from harness.cli.starter import write_starter
+from harness.study.reader import read_study
 from openfoam_support import DROP, SPEED, on_every_installation
 from problems.inputs.distributions import Normal
 from problems.model import ModelError
@@ -150,15 +152,39 @@ def test_a_new_entry_is_added_only_if_it_is_read(channel):
         channel.prepared(entries=entries({"tau": 3}), warm_start=False)
 
 
-def test_a_warm_start_that_changes_the_answer_is_not_taken(bar):
-    """An insulated bar comes to rest at the mean of its initial temperatures."""
-    (bar.case / "system/setFieldsDict").unlink()
-    bar.edit("0.orig/T", "uniform 0", "uniform {{ hot }}")
-    model = bar.build(HOT, entries={}, outputs=HEAT, converged="End")
-    # Its schemes are transient, which alone would keep it cold.
-    object.__setattr__(model.procedure, "warm_start", True)
-    model.prepare(bar.work)
-    assert not model.warm_starts and model.run(np.array([7.0]), "a")["heat"] == pytest.approx(7)
+def tutorial(name):
+    case = Path(find_installation().variables["WM_PROJECT_DIR"], "tutorials", name)
+    if not case.exists():
+        pytest.skip("this installation has no tutorials")
+    return case
+
+
+def test_a_warm_start_that_changes_the_answer_is_not_taken(channel):
+    """A closed cavity keeps the mass that its initial temperature gave it, so p T₀ stays the same."""
+    entries = {
+        "0/T": {"internalField": "{{ start }}"},
+        "constant/turbulenceProperties": {"simulationType": "laminar"},
+        "constant/g": {"value": "(0 -0.001 0)"},
+        "system/blockMeshDict": {"blocks": "(hex (0 1 2 3 4 5 6 7) (6 6 2) simpleGrading (1 1 1))"},
+    }
+    model = channel.prepared(
+        {"start": Normal(mean=293, std=2)},
+        openfoam=str(tutorial("heatTransfer/buoyantSimpleFoam/buoyantCavity")),
+        steps=["buoyantSimpleFoam"],
+        entries=entries,
+        outputs={"p": {"field": "p", "take": "mean"}},
+    )
+    cold, hot = (start * model.run(np.array([start]), "a")["p"] for start in (288.0, 298.0))
+    assert model.procedure.warm_start and not model.warm_starts and cold == pytest.approx(hot, rel=1e-4)
+
+
+def test_a_mesh_that_is_kept_as_an_original(channel, openfoam):
+    openfoam(channel.case, "blockMesh")
+    (channel.case / "system/blockMeshDict").unlink()
+    (channel.case / "constant/polyMesh").rename(channel.case / "constant/polyMesh.orig")
+    assert channel.prepared(warm_start=False).run(np.array([0.1]), "a")["drop"] == pytest.approx(
+        0.12, rel=0.1
+    )
 
 
 def test_outputs_that_have_settled_count_as_converged(channel):
@@ -283,12 +309,7 @@ def test_a_list_of_entries_is_a_sweep_and_one_nominal_failure_stops_only_its_pro
     ],
 )
 def test_a_tutorial_gives_what_its_own_commands_give(openfoam, tmp_path, name):
-    from harness.cli.starter import write_starter
-    from harness.study.reader import read_study
-
-    case = Path(find_installation().variables["WM_PROJECT_DIR"], "tutorials", name)
-    if not case.exists():
-        pytest.skip("this installation has no tutorials")
+    case = tutorial(name)
     (subject,) = read_study(*write_starter("openfoam", tmp_path, case)).subjects.values()
     subject.model.prepare(tmp_path / "work")
     own = Path(shutil.copytree(case, tmp_path / "own"))
