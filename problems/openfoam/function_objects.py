@@ -83,12 +83,17 @@ class FunctionOutput(Reading):
         path, text, cells = self._column(case)
         values = self._values({"last": cells[-1:], "first": cells[:1]}.get(self.take, cells))
         if not _TIME_HEADER.search(text):
-            self._check_is_last(path, float(path.parent.name), last_iteration)
+            # The folder 0 holds a series, which has no times to go by.
+            if written := float(path.parent.name):
+                self._check_is_last(path, written, last_iteration)
         elif self.take == "last":
             self._check_is_last(path, float(_numbers(text, 1)[-1]), last_iteration)
         elif self.take == "mean" and len(values) > 1:
             # Each row stands for the step that led to it, as in OpenFOAM's fieldAverage.
-            return self.scale * float(np.average(values, weights=_from_start(path, _numbers(text, 1))))
+            steps = _from_start(path, _numbers(text, 1))
+            if len(steps) != len(values) or steps.min() < 0 or not steps.any():
+                raise Unreadable("its times do not rise from row to row, so it has no time average")
+            return self.scale * float(np.average(values, weights=steps))
         return self.number(cells)
 
     def late_values(self, case: Path, last_iteration: float) -> list[Array]:

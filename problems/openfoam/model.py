@@ -27,7 +27,7 @@ from problems.openfoam.morphed_mesh import MorphedMesh
 from problems.openfoam.outputs import CaseOutput
 from problems.openfoam.procedure import Procedure, scripts_of
 from problems.openfoam.reading import CaseReader
-from problems.openfoam.settings import CaseSettings
+from problems.openfoam.settings import SETTLED, CaseSettings
 from problems.openfoam.steps import check_cells, mesh_stamp, reconstruct, run_script, run_step, stage_original
 from problems.openfoam.sweeps import swept_entries
 from problems.openfoam.trials import Edit, is_entry_read, warm_start_holds
@@ -117,6 +117,7 @@ class OpenFoamModel(FolderModel):
             **super().fingerprint(),
             **self.procedure.fingerprint(self.programs),
             "morphing boxes": described(self.boxes),
+            **({} if self._reader.settled == SETTLED else {"settled": str(self._reader.settled)}),
         }
 
     def axes(self) -> dict[str, str]:

@@ -11,6 +11,8 @@ from problems.inputs.distributions import Input
 from problems.openfoam.morphing import Box
 from problems.openfoam.outputs import CaseOutput
 
+SETTLED = 1e-3
+
 
 class CaseSettings(FolderSettings):
     """What a study file says of an OpenFOAM case. `Procedure` fills in the keys that are None."""
@@ -31,7 +33,7 @@ class CaseSettings(FolderSettings):
     """Whether runs start from the nominal solution. By default, if a trial shows that to be harmless."""
     converged: StrictBool | str | None = None
     """What the solver's log must show, as a pattern. By default a steady case must converge or settle."""
-    settled: NonNegativeFloat = 1e-3
+    settled: NonNegativeFloat = SETTLED
     """The share by which an output may move over the last tenth of the iterations, and count as settled."""
     installation: str | None = None
 
