@@ -138,6 +138,13 @@ class Case:
         return "residualControl" in self.settings_text()
 
     @property
+    def stops_once_settled(self) -> bool:
+        """Whether its runTimeControl ends a solve that has settled, and never one that is going wrong."""
+        text = self.settings_text()
+        settles = "runTimeControl" in text and re.search(r"type\s+average\b|mode\s+minimum", text)
+        return bool(settles) and not re.search(r"equationMaxIter|minTimeStep|mode\s+maximum", text)
+
+    @property
     def writes_at_fixed_times(self) -> bool:
         """Whether all runs of a transient case write at the same times, whatever their inputs."""
         text = self.text("system/controlDict").partition("functions")[0]

@@ -10,6 +10,8 @@ from problems.external.process import last_text, log_tails
 from problems.model import RunFailed
 
 CONVERGED = r"solution converged in"
+STOPPED = "Stopping calculation"
+"""What runTimeControl prints when it ends a solve."""
 _RESIDUAL = re.compile(r"Solving for (\S+), Initial residual = ([^,]+), Final residual = ([^,]+),")
 _TIME = re.compile(r"^Time = ([-+.\de]+)", re.MULTILINE)
 # Plotting scripts borrow the words to say that gnuplot is missing.

@@ -12,7 +12,7 @@ from problems.external.outputs import Outputs
 from problems.external.process import log_tails
 from problems.model import Array, RunFailed, file_digest
 from problems.openfoam.case import Case, time_folders
-from problems.openfoam.logs import CONVERGED, Solve
+from problems.openfoam.logs import CONVERGED, STOPPED, Solve
 from problems.openfoam.outputs import CaseOutput
 from problems.openfoam.procedure import Procedure
 from problems.openfoam.settings import CaseSettings
@@ -41,6 +41,7 @@ class CaseReader:
     converged: str | None
     settled: float
     has_residual_control: bool
+    stops_once_settled: bool
     mesh_varies: bool
     must_write_last: bool
     start: str
@@ -53,6 +54,7 @@ class CaseReader:
             procedure.converged,
             settings.settled,
             case.has_residual_control,
+            case.stops_once_settled,
             bool(settings.morph) or procedure.remesh,
             case.is_steady or not case.writes_at_fixed_times,
             case.start,
@@ -71,9 +73,11 @@ class CaseReader:
         return Solve.checked(folder, bool(self.converged))
 
     def _is_in_doubt(self, solve: Solve | None) -> bool:
-        return bool(
-            solve and self.converged and not solve.has_converged(self.converged, self.has_residual_control)
-        )
+        if not (solve and self.converged):
+            return False
+        if self.converged == CONVERGED and self.stops_once_settled and STOPPED in solve.end:
+            return False
+        return not solve.has_converged(self.converged, self.has_residual_control)
 
     def post_processing(self, folder: Path) -> Iterator[list[str]]:
         """The commands for the fields, such as yPlus, that outputs need and the case did not write."""

@@ -203,6 +203,17 @@ def test_outputs_that_have_settled_count_as_converged(channel):
         channel.prepared(entries=entries, outputs=outputs)
 
 
+def test_a_solve_that_the_cases_own_control_stops_has_converged(channel):
+    control = """stop { type runTimeControl; libs ("libutilityFunctionObjects.so");
+        conditions { small { type equationInitialResidual; fields (p); value 1e-4; mode minimum; } } }"""
+    channel.edit("system/controlDict", "\n    inletPressure\n", f"\n{control}\ninletPressure\n")
+    model = channel.prepared(
+        outputs={"drop": {"field": "p", "patch": "inlet", "take": "mean"}}, warm_start=False
+    )
+    assert model.run(np.array([0.1]), "a")["drop"] == pytest.approx(0.12, rel=0.1)
+    assert "solution converged" not in next(channel.work.glob("nominal/case/log.*simpleFoam")).read_text()
+
+
 def test_a_solver_that_prints_no_execution_time(channel):
     add(channel.case, "solve", "#!/bin/sh\nsimpleFoam | grep -v ExecutionTime")
     assert channel.prepared(steps=["./solve"], warm_start=False).run(np.array([0.1]), "a")["drop"] > 0.12
