@@ -101,10 +101,11 @@ def test_refusals(tmp_path, lines, message):
 
 
 def test_the_manual(tmp_path):
-    study, script = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/inputs.md").read_text(), re.S)
+    study, script, discrete = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/inputs.md").read_text(), re.S)
     np.savetxt(tmp_path / "coupons.csv", VALUES, header="stiffness", comments="")
     model = "def deflection(width, load, stiffness):\n    return load / width / stiffness\n"
     assert read_study(write(tmp_path, model=model, study=study)).plan.problems[0].correlation
+    assert len(entry(tmp_path, discrete).inputs) >= 4
     exec(script, found := {})
     indices = found["result"].sobol_first["a"], found["result"].sobol_total["a"]
     assert indices == pytest.approx((0.89, 0.10), abs=0.005)
