@@ -105,7 +105,9 @@ def test_the_manual(tmp_path):
     np.savetxt(tmp_path / "coupons.csv", VALUES, header="stiffness", comments="")
     model = "def deflection(width, load, stiffness):\n    return load / width / stiffness\n"
     assert read_study(write(tmp_path, model=model, study=study)).plan.problems[0].correlation
-    assert len(entry(tmp_path, discrete).inputs) >= 4
+    study = f'[[problem]]\nmodel.python = "model.py:f"\n{discrete}'
+    model = "def f(blades, slats, closure, defects): ..."
+    assert len(read_study(write(tmp_path, model=model, study=study)).plan.problems[0].inputs) == 4
     exec(script, found := {})
     indices = found["result"].sobol_first["a"], found["result"].sobol_total["a"]
     assert indices == pytest.approx((0.89, 0.10), abs=0.005)
