@@ -21,7 +21,7 @@ _OPENER = "uncertainty.foam"
 
 
 def _point(space: InputSpace, given: Sequence[str]) -> Array:
-    x: Array = space.to_physical(space.marginal_quantiles(np.full((1, space.dimension), 0.5)))[0]
+    x = space.medians()
     for name, _, value in (text.partition("=") for text in given):
         d = list(space.names).index(choose(name.strip(), space.names, "input", "--at"))
         try:

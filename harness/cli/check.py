@@ -89,7 +89,7 @@ def _check_problem(
 
         with signals.interruptible():
             check_morphing(model, _random_points(subject, draws), work / "morphing.png", console)
-    medians = subject.space.to_physical(subject.space.quantiles(np.full((1, subject.space.dimension), 0.5)))
+    medians = subject.space.medians()[None]
     if (nominal := _run(subject, medians)).failures:
         raise RunFailed(f"the nominal run failed: {nominal.failures[0]}")
     if nominal.unread:

@@ -237,7 +237,7 @@ class Matcher:
         if not isinstance(subject.model, FolderModel):
             return entry.simulation
         space = subject.space
-        medians = space.to_physical(space.marginal_quantiles(np.full((1, space.dimension), 0.5)))[0]
+        medians = space.medians()
         nominal = {name: f"{median:.12g}" for name, median in zip(space.names, medians, strict=True)}
         nominal |= {space.names[d]: str(one.decoded(medians[[d]])) for d, one in space.levels.items()}
         return digest(entry.simulation, entry.version.key, nominal, entry.constants)

@@ -17,6 +17,7 @@ from problems.external.process import Workspace
 from problems.external.template import copy_contents
 from problems.model import Array, HasMedian, Model, ModelError, RunFailed, nominal_point
 from problems.openfoam import warm_start
+from problems.openfoam.allrun import ALLRUN
 from problems.openfoam.case import MESH, Case, time_folders
 from problems.openfoam.entries import set_entries
 from problems.openfoam.foam_files import require_foamlib
@@ -92,11 +93,12 @@ class OpenFoamModel(FolderModel):
 
     def set_inputs(self, inputs: Mapping[str, HasMedian]) -> None:
         super().set_inputs(inputs)
+        medians = nominal_point(inputs)
         try:
-            self.nominal = self.values_at(nominal_point(inputs))
+            self.nominal = self.values_at(medians)
         except RunFailed as failure:
             raise ModelError(f"at the inputs' medians, {failure}") from None
-        self._medians = dict(zip(inputs, nominal_point(inputs).tolist(), strict=True))
+        self._medians = dict(zip(inputs, medians.tolist(), strict=True))
         self._moved = {
             name: _off_median(one, upwards=not d % 2) for d, (name, one) in enumerate(inputs.items())
         }
@@ -190,7 +192,8 @@ class OpenFoamModel(FolderModel):
             for step in self.procedure.mesh:
                 self._step(workspace, step, self.nominal)
             if mesh_stamp(workspace.folder):
-                check_cells(workspace) if self.procedure.checks_cells or self.procedure.mesh else None
+                if self.procedure.checks_cells or self.procedure.mesh:
+                    check_cells(workspace)
             elif self.boxes:
                 raise ModelError(
                     f"model.morph needs a mesh in {MESH}. Give the steps that make it in model.mesh"
@@ -251,17 +254,15 @@ class OpenFoamModel(FolderModel):
 
     def _try_warm_start(self, target: Path) -> None:
         """Leave a file `holds` if a warm and a cold run agree, with all inputs off their medians."""
-        look = partial(
-            self._reader.results, fields=[one.name for one in (self.home / "nominal/fields").iterdir()]
-        )
+        if not (fields := [one.name for one in (self.home / "nominal/fields").iterdir()]):
+            return
+        look = partial(self._reader.results, fields=fields)
         try:
-            moved, nominal = (
-                self.values_at(np.array([*self._moved.values()])),
-                look(self.home / "nominal/case"),
-            )
+            moved = self.values_at(np.array([*self._moved.values()]))
+            nominal = look(self.home / "nominal/case")
         except RunFailed:
             return
-        if look.keywords["fields"] and warm_start_holds(self.trial, moved, nominal, look):
+        if warm_start_holds(self.trial, moved, nominal, look):
             (target / "holds").touch()
 
     def trial[T](
@@ -281,14 +282,14 @@ class OpenFoamModel(FolderModel):
 
     def by_allrun(self) -> dict[str, Array] | RunFailed | None:
         """The nominal outputs from the case's own Allrun. None if there is none, or if runs use it anyway."""
-        if not (procedure := self.procedure.of_allrun()):
+        if not self.procedure.departs_from_allrun:
             return None
 
         def work(workspace: Workspace) -> dict[str, Array] | RunFailed:
             self.template.copy_to(workspace.folder)
             self.template.fill_in(workspace.folder, self.nominal)
             try:
-                self._step(workspace, procedure.steps[0], self.nominal)
+                self._step(workspace, [f"./{ALLRUN}"], self.nominal)
                 self._finish(workspace)
                 return self._reader.results(workspace.folder)
             except RunFailed as failure:

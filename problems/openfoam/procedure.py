@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from problems.external.placeholders import used_inputs
@@ -164,12 +164,10 @@ class Procedure:
         checks_cells = bool(settings.steps or settings.mesh or settings.morph or remesh)
         return cls(mesh, steps, remesh, warm_start, converged, scripts, watched, checks_cells)
 
-    def of_allrun(self) -> Self | None:
-        """That in which the case's Allrun does everything. None if it has none, or if that is this one."""
-        steps = [[f"./{ALLRUN}"]]
-        if steps[0][0] not in self.scripts or self.steps == steps:
-            return None
-        return replace(self, mesh=[], steps=steps, warm_start=False, checks_cells=False)
+    @property
+    def departs_from_allrun(self) -> bool:
+        """Whether the case has an Allrun, and runs do something else than call it."""
+        return f"./{ALLRUN}" in self.scripts and self.steps != [[f"./{ALLRUN}"]]
 
     @property
     def steps_of_a_run(self) -> Steps:

@@ -170,6 +170,11 @@ class InputSpace:
         """Standard coordinates that follow the joint distribution, from uniform points of the unit cube."""
         return self.from_scores(special.ndtri(unit)) if self.copula else self.marginal_quantiles(unit)
 
+    def medians(self) -> Array:
+        """The physical point at which each input has its median."""
+        point: Array = self.to_physical(self.marginal_quantiles(np.full((1, self.dimension), 0.5)))[0]
+        return point
+
     def marginal_quantiles(self, probabilities: Array) -> Array:
         """Each input's own quantiles in standard coordinates, whatever the copula."""
         return self._by_marginal("quantile", probabilities)
